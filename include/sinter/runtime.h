@@ -1,0 +1,45 @@
+// Devices, streams, threads and counters.
+#ifndef SINTER_RUNTIME_H
+#define SINTER_RUNTIME_H
+
+#include <stdio.h>
+
+#include <sinter/tensor.h>
+
+// The usable GPUs: 0 without a driver, or in a build without CUDA.
+SN_API int sn_cuda_count(void);
+
+// The calling thread's CUstream or cudaStream_t. NULL, the default, is the legacy default stream.
+SN_API void sn_set_stream(void *stream);
+SN_API void *sn_stream(void);
+
+// Waits for the GPU work that this thread has queued, and reports errors that were found while it ran.
+SN_API SN_CHECKED sn_status sn_sync(void);
+
+// The most threads that a CPU statement uses. 0 restores the default: SINTER_THREADS, or else the usable cores.
+SN_API void sn_set_threads(int count);
+SN_API int sn_threads(void);
+
+// The CPU engine's instruction set: "avx512", "avx2" or "portable". The default is SINTER_SIMD, or else the best that
+// the processor has. Setting one that it lacks is an error. Set it while no other thread runs statements.
+SN_API SN_CHECKED sn_status sn_set_simd(const char *level);
+SN_API const char *sn_simd(void);
+
+// With fusion off, this thread's statements run one kernel an op, through pooled temporaries. It is on by default.
+SN_API void sn_set_fusion(bool on);
+
+// What this thread has done so far.
+typedef struct sn_counters {
+    uint64_t plans;      // statement lists planned; a hit in the plan cache is not counted
+    uint64_t compiles;   // kernels compiled by NVRTC
+    uint64_t disk_hits;  // kernels read from the disk cache
+    uint64_t steps;      // kernel launches, CPU passes and BLAS calls
+    uint64_t replays;    // plans replayed as one CUDA graph
+    uint64_t temp_bytes; // bytes of temporaries, summed over runs
+} sn_counters;
+SN_API sn_counters sn_read_counters(void);
+
+// Writes the devices, BLAS libraries, SIMD level and kernel cache, a line each.
+SN_API void sn_print_info(FILE *out);
+
+#endif

@@ -1,0 +1,14 @@
+// Sinter: lazy array expressions for C, fused into CUDA kernels or SIMD loops.
+#ifndef SINTER_SINTER_H
+#define SINTER_SINTER_H
+
+#include <sinter/expr.h>
+#include <sinter/index.h>
+#include <sinter/plan.h>
+#include <sinter/reduce.h>
+#include <sinter/run.h>
+#include <sinter/runtime.h>
+#include <sinter/tensor.h>
+#include <sinter/view.h>
+
+#endif

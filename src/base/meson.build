@@ -1,0 +1,1 @@
+sources += files('counters.c', 'dtype.c', 'error.c', 'ops.c')

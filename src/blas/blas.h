@@ -1,0 +1,48 @@
+// Matrix products behind one interface, with an OpenBLAS and a cuBLAS engine.
+#ifndef SN_BLAS_BLAS_H
+#define SN_BLAS_BLAS_H
+
+#include <stdio.h>
+
+#include "base/dtype.h"
+
+typedef enum sn_routine {
+    SN_GEMM,
+    SN_GEMV, // n is 1 and there is one batch: b and c are vectors, with any positive step
+    SN_GER,  // k is 1 and there is one batch: a and b are vectors, with any positive step. beta is 0 or 1
+} sn_routine;
+
+// A matrix is stored by rows or by columns, with a leading dimension that BLAS accepts. A vector uses only `step`.
+typedef struct sn_matrix {
+    int buffer;     // which of the run's pointers
+    int64_t offset; // in elements, as is all the rest
+    bool by_columns;
+    int64_t step;       // between rows, or columns, or a vector's elements
+    int64_t batch_step; // not negative; 0 shares the operand
+} sn_matrix;
+
+// c = alpha * a @ b + beta * c, with a m by k and b k by n. Sizes are at least 1, and sizes and `step`s fit 31 bits.
+// c overlaps neither operand. NaN and infinity in the operands must reach c, even beside zeros.
+typedef struct sn_product {
+    sn_routine routine;
+    // f32 or f64 throughout. A CUDA gemm may also take f16 or bf16, with a result of that type or f32; it adds in f32.
+    sn_dtype dtype, result_dtype;
+    int64_t m, n, k, batches;
+    sn_matrix a, b, c;
+} sn_product;
+
+typedef struct sn_blas {
+    // Loads what `run` needs, or fails and names what is missing.
+    sn_status (*open)(sn_device device);
+    // alpha is finite and not 0. With a beta of 0, c is not read.
+    sn_status (*run)(const sn_product *product, sn_device device, void *const *buffers, double alpha, double beta);
+    void (*print_info)(FILE *out);
+} sn_blas;
+
+extern const sn_blas sn_openblas, sn_cublas;
+
+static inline const sn_blas *sn_blas_of(sn_device device) {
+    return device == SN_CPU ? &sn_openblas : &sn_cublas;
+}
+
+#endif

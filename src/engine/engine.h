@@ -1,0 +1,79 @@
+// What the planner and the tensors ask of a device. The CPU and CUDA engines each fill in one table.
+//
+// A function that fails has set the message, without a call site. GPU work goes on the calling thread's stream.
+#ifndef SN_ENGINE_ENGINE_H
+#define SN_ENGINE_ENGINE_H
+
+#include "engine/kernel.h"
+
+// For each i below `count` in order, and each point of the inner space:
+//   destination[positions[i] * position_stride + point] = or += values[i * value_stride + point]
+// Distinct positions never share an address, and the destination overlaps neither input. Repeated positions add up in
+// an order that is the same on every run, or the last one wins.
+typedef struct sn_scatter {
+    bool add;
+    sn_dtype dtype;       // the destination's
+    sn_dtype value_dtype; // the same, or f32 where that is f16 or bf16. Adding bools is `or`
+    int64_t count;        // at least 1
+    int positions;        // a buffer of `count` contiguous i64, each from 0 to below position_limit
+    int64_t position_limit, position_stride, value_stride;
+    int rank; // of the inner space, whose sizes are at least 2
+    int64_t sizes[SN_MAX_DIMS];
+    sn_access destination, values; // their strides span the inner space
+} sn_scatter;
+
+// A kernel made ready for one device. Only the thread that prepared it uses it, so it may hold state between runs.
+typedef struct sn_program sn_program;
+
+// What an engine remembers of a plan in order to replay it.
+typedef struct sn_replay sn_replay;
+
+typedef struct sn_engine {
+    // Fails, naming the cause, if the device cannot be used.
+    sn_status (*open)(sn_device device);
+    // Writes its lines of sn_print_info.
+    void (*print_info)(FILE *out);
+
+    // The kernel outlives the program. Neither this nor `describe` needs the device to be there.
+    sn_status (*prepare)(const sn_kernel *kernel, sn_device device, sn_program **program);
+    void (*discard)(sn_program *program);
+    // The hot path: after its first call, it allocates nothing and does not wait for the device.
+    sn_status (*run)(sn_program *program, void *const *buffers, const sn_value *params);
+    // Writes a phrase on how the kernel would run to `strategy`, and any generated code to `source` unless that is
+    // NULL.
+    sn_status (*describe)(const sn_kernel *kernel, sn_device device, FILE *strategy, FILE *source);
+    sn_status (*scatter)(const sn_scatter *scatter, sn_device device, void *const *buffers);
+
+    // NULL on the CPU. Has the effect of launch(context), which queues `steps` steps and nothing else; they depend only
+    // on the `state` bytes. *replay starts as NULL.
+    sn_status (*replay)(sn_replay **replay, sn_device device, int steps, const void *state, size_t state_bytes,
+                        sn_status (*launch)(void *context), void *context);
+    void (*discard_replay)(sn_replay *replay);
+
+    // Tensor storage, aligned to at least 64 bytes. Releasing is ordered on the stream.
+    sn_status (*allocate)(sn_device device, size_t bytes, bool zeroed, void **memory);
+    sn_status (*release)(sn_device device, void *memory, size_t bytes);
+    // Pooled memory for one run's temporaries, aligned to 256 bytes. A thread holds one such block at a time.
+    sn_status (*borrow_scratch)(sn_device device, size_t bytes, void **memory);
+    void (*return_scratch)(sn_device device, void *memory);
+    // Copies bytes where one side or both are this engine's. Once it returns, the host side may be reused or read; a
+    // copy to the host reports deferred errors.
+    sn_status (*copy)(sn_device to_device, void *to, sn_device from_device, const void *from, size_t bytes);
+} sn_engine;
+
+extern const sn_engine sn_cpu_engine;
+// In a build without CUDA, every call that can fail does, and says so.
+extern const sn_engine sn_cuda_engine;
+
+static inline const sn_engine *sn_engine_of(sn_device device) {
+    return device == SN_CPU ? &sn_cpu_engine : &sn_cuda_engine;
+}
+
+// One MAP instruction on the host, for arithmetic among numbers. `type` is the operands': f64 or i64. A comparison's
+// result is the i64 0 or 1. WHERE never comes here.
+sn_value sn_cpu_apply(const sn_op *op, sn_dtype type, const sn_value *operands);
+
+// Rises whenever a setting changes that prepared programs depend on, such as the SIMD level. Plans are keyed on it.
+extern _Atomic unsigned sn_engine_epoch;
+
+#endif
