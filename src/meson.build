@@ -17,6 +17,8 @@ libsinter = library(
   c_args: library_args,
   link_args: cc.get_supported_link_arguments('-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete'),
   link_whole: library_parts,
+  build_rpath: cuda_rpath,
+  install_rpath: cuda_rpath,
   dependencies: library_deps,
   include_directories: private_include,
   gnu_symbol_visibility: 'hidden',

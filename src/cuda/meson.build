@@ -1,0 +1,37 @@
+# Only the toolkit's headers are needed to build. Its libraries are loaded at run time, from cuda_rpath if not elsewhere.
+cuda_option = get_option('cuda')
+have_cuda = false
+cuda_rpath = ''
+cuda_headers = declare_dependency()
+
+if not cuda_option.disabled()
+  fs = import('fs')
+  nvcc = find_program('nvcc', required: false)
+  toolkits = nvcc.found() ? [fs.parent(fs.parent(nvcc.full_path()))] : []
+  foreach toolkit : get_option('cuda_home') != '' ? [get_option('cuda_home')] : toolkits + ['/usr/local/cuda']
+    # The compiler searches /usr/include itself, and naming it would upset #include_next.
+    flags = toolkit == '/usr' ? [] : ['-isystem', toolkit / 'include']
+    if not have_cuda and fs.exists(toolkit / 'include/nvrtc.h') and fs.exists(toolkit / 'include/cublas_v2.h')
+      have_cuda = cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', args: flags).version_compare('>=12040')
+      cuda_headers = declare_dependency(compile_args: have_cuda ? flags : [])
+      cuda_rpath = have_cuda and toolkit != '/usr' ? toolkit / 'lib64' : ''
+    endif
+  endforeach
+endif
+cuda_option.require(have_cuda, error_message: 'no CUDA toolkit of version 12.4 or later was found: set -Dcuda_home')
+summary('CUDA', have_cuda, bool_yn: true)
+
+sources += files('absent.c')
+if not have_cuda
+  subdir_done()
+endif
+
+library_args += '-DSN_HAVE_CUDA'
+library_deps += [cuda_headers, cc.find_library('dl', required: false)]
+
+# embed_cuh.process('NAME.cuh') defines `const char sn_NAME_cuh[]`, the file's text.
+embed_cuh = generator(
+  executable('embed', 'embed.c', native: true),
+  output: '@BASENAME@_cuh.c',
+  arguments: ['@INPUT@', '@OUTPUT@', '@BASENAME@'],
+)
