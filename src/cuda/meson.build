@@ -8,7 +8,7 @@ if not cuda_option.disabled()
   fs = import('fs')
   nvcc = find_program('nvcc', required: false)
   toolkits = nvcc.found() ? [fs.parent(fs.parent(nvcc.full_path()))] : []
-  foreach toolkit : get_option('cuda_home') != '' ? [get_option('cuda_home')] : toolkits + ['/usr/local/cuda']
+  foreach toolkit : get_option('toolkit') != '' ? [get_option('toolkit')] : toolkits + ['/usr/local/cuda']
     # The compiler searches /usr/include itself, and naming it would upset #include_next.
     flags = toolkit == '/usr' ? [] : ['-isystem', toolkit / 'include']
     if not have_cuda and fs.exists(toolkit / 'include/nvrtc.h') and fs.exists(toolkit / 'include/cublas_v2.h')
@@ -18,7 +18,7 @@ if not cuda_option.disabled()
     endif
   endforeach
 endif
-cuda_option.require(have_cuda, error_message: 'no CUDA toolkit of version 12.4 or later was found: set -Dcuda_home')
+cuda_option.require(have_cuda, error_message: 'no CUDA toolkit of version 12.4 or later was found: set -Dtoolkit')
 summary('CUDA', have_cuda, bool_yn: true)
 
 sources += files('absent.c')
