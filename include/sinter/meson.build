@@ -1,6 +1,7 @@
 public_headers = files(
   'each.h',
   'expr.h',
+  'formula.h',
   'index.h',
   'list.h',
   'op.h',

@@ -3,6 +3,7 @@
 #define SINTER_SINTER_H
 
 #include <sinter/expr.h>
+#include <sinter/formula.h>
 #include <sinter/index.h>
 #include <sinter/plan.h>
 #include <sinter/reduce.h>
