@@ -35,3 +35,24 @@ embed_cuh = generator(
   output: '@BASENAME@_cuh.c',
   arguments: ['@INPUT@', '@OUTPUT@', '@BASENAME@'],
 )
+sources += embed_cuh.process(
+  'device/access.cuh',
+  'device/math_h.cuh',
+  'device/ops.cuh',
+  'device/random.cuh',
+  'device/team.cuh',
+  'device/types.cuh',
+)
+
+sources += files(
+  'compiler.c',
+  'disk_cache.c',
+  'driver.c',
+  'emit.c',
+  'fault.c',
+  'link.c',
+  'module.c',
+  'queue.c',
+  'symbols.c',
+  'text.c',
+)

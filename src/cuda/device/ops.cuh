@@ -1,0 +1,347 @@
+// The built-in ops: sn_NAME for each row of SN_OP_TABLE that reaches an engine, on float, double, i32 and i64.
+// Long functions are not inlined, since a thread calls each for up to 32 elements and compile time would follow.
+
+// --- sn_wrapping
+// The type in which T's arithmetic wraps.
+inline float sn_wrapping(float x) {
+    return x;
+}
+inline double sn_wrapping(double x) {
+    return x;
+}
+inline u32 sn_wrapping(i32 x) {
+    return x;
+}
+inline u64 sn_wrapping(i64 x) {
+    return x;
+}
+
+// --- sn_add
+template <class T> T sn_add(T x, T y) {
+    return sn_wrapping(x) + sn_wrapping(y);
+}
+
+// --- sn_sub
+template <class T> T sn_sub(T x, T y) {
+    return sn_wrapping(x) - sn_wrapping(y);
+}
+
+// --- sn_mul
+template <class T> T sn_mul(T x, T y) {
+    return sn_wrapping(x) * sn_wrapping(y);
+}
+
+// --- sn_div
+template <class T> T sn_div(T x, T y) {
+    return x / y;
+}
+
+// --- sn_neg
+template <class T> T sn_neg(T x) {
+    return -sn_wrapping(x);
+}
+
+// --- sn_lt
+template <class T> i32 sn_lt(T x, T y) {
+    return x < y;
+}
+
+// --- sn_le
+template <class T> i32 sn_le(T x, T y) {
+    return x <= y;
+}
+
+// --- sn_eq
+template <class T> i32 sn_eq(T x, T y) {
+    return x == y;
+}
+
+// --- sn_ne
+template <class T> i32 sn_ne(T x, T y) {
+    return x != y;
+}
+
+// --- sn_bit_and
+template <class T> T sn_bit_and(T x, T y) {
+    return x & y;
+}
+
+// --- sn_bit_or
+template <class T> T sn_bit_or(T x, T y) {
+    return x | y;
+}
+
+// --- sn_bit_xor
+template <class T> T sn_bit_xor(T x, T y) {
+    return x ^ y;
+}
+
+// --- sn_bit_not
+template <class T> T sn_bit_not(T x) {
+    return ~x;
+}
+
+// --- sn_where
+template <class T> T sn_where(i32 condition, T x, T y) {
+    return condition ? x : y;
+}
+
+// --- sn_sign
+template <class T> T sn_sign(T x) {
+    return x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x;
+}
+
+// --- sn_floor
+template <class T> T sn_floor(T x) {
+    return floor(x);
+}
+
+// --- sn_ceil
+template <class T> T sn_ceil(T x) {
+    return ceil(x);
+}
+
+// --- sn_round
+template <class T> T sn_round(T x) {
+    return rint(x);
+}
+
+// --- sn_sqrt
+template <class T> T sn_sqrt(T x) {
+    return sqrt(x);
+}
+
+// --- sn_rsqrt
+template <class T> T sn_rsqrt(T x) {
+    return rsqrt(x);
+}
+
+// --- sn_exp
+template <class T> T sn_exp(T x) {
+    return exp(x);
+}
+
+// --- sn_expm1
+template <class T> T sn_expm1(T x) {
+    return expm1(x);
+}
+
+// --- sn_log
+template <class T> T sn_log(T x) {
+    return log(x);
+}
+
+// --- sn_log1p
+template <class T> T sn_log1p(T x) {
+    return log1p(x);
+}
+
+// --- sn_log2
+template <class T> T sn_log2(T x) {
+    return log2(x);
+}
+
+// --- sn_erf
+template <class T> T sn_erf(T x) {
+    return erf(x);
+}
+
+// --- sn_sin
+template <class T> __noinline__ T sn_sin(T x) {
+    return sin(x);
+}
+
+// --- sn_cos
+template <class T> __noinline__ T sn_cos(T x) {
+    return cos(x);
+}
+
+// --- sn_arctan
+template <class T> __noinline__ T sn_arctan(T x) {
+    return atan(x);
+}
+
+// --- sn_sinh
+template <class T> __noinline__ T sn_sinh(T x) {
+    return sinh(x);
+}
+
+// --- sn_cosh
+template <class T> __noinline__ T sn_cosh(T x) {
+    return cosh(x);
+}
+
+// --- sn_arctan2
+template <class T> __noinline__ T sn_arctan2(T y, T x) {
+    return atan2(y, x);
+}
+
+// --- sn_tan
+// CUDA's tanf is only promised to be within 4 ULP of the rounded result.
+template <class T> __noinline__ T sn_tan(T x) {
+    return T(tan(double(x)));
+}
+
+// --- sn_abs
+template <class T> T sn_abs(T x) {
+    if constexpr (sn_is_float<T>)
+        return fabs(x);
+    else
+        return x < 0 ? sn_neg(x) : x;
+}
+
+// --- sn_maximum sn_minimum
+// These pass NaN on, and give the same bits with their operands swapped, so that all lanes of a reduction agree.
+template <class T> T sn_maximum(T x, T y) {
+    return x != x || y != y ? x + y : max(x, y);
+}
+template <class T> T sn_minimum(T x, T y) {
+    return x != x || y != y ? x + y : min(x, y);
+}
+#if __CUDA_ARCH__ >= 800
+inline float sn_maximum(float x, float y) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+    return x;
+}
+inline float sn_minimum(float x, float y) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+    return x;
+}
+#endif
+
+// --- sn_relu
+template <class T> T sn_relu(T x) {
+    return sn_maximum(x, T(0));
+}
+
+// --- sn_mod
+// The remainder has the divisor's sign.
+template <class T> __noinline__ T sn_mod(T x, T y) {
+    T rest;
+    if constexpr (sn_is_float<T>) {
+        rest = fmod(x, y);
+        if (rest == 0) return copysign(T(0), y);
+    } else {
+        rest = y == 0 || y == -1 ? 0 : x % y;
+    }
+    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+// --- sn_floordiv
+template <class T> __noinline__ T sn_floordiv(T x, T y) {
+    if constexpr (sn_is_float<T>) {
+        if (y == 0) return x / y;
+        // x - rest is a multiple of y, so the quotient is within rounding of an integer.
+        T rest = fmod(x, y), quotient = (x - rest) / y;
+        if (rest != 0 && (rest < 0) != (y < 0)) quotient -= 1;
+        if (quotient == 0) return copysign(T(0), x / y);
+        T whole = floor(quotient);
+        return quotient - whole > T(0.5) ? whole + 1 : whole;
+    } else {
+        if (y == 0 || y == -1) return sn_mul(x, y);
+        T quotient = x / y;
+        return quotient * y != x && (x < 0) != (y < 0) ? quotient - 1 : quotient;
+    }
+}
+
+// --- sn_pow
+// CUDA's powf is only promised to be within 4 ULP of the rounded result.
+template <class T> __noinline__ T sn_pow(T x, T y) {
+    if constexpr (sn_is_float<T>) {
+        return T(pow(double(x), double(y)));
+    } else {
+        if (y < 0) return x == 1 || x == -1 ? (y & 1 ? x : 1) : 0;
+        T power = 1;
+        for (; y; y >>= 1, x = sn_mul(x, x))
+            if (y & 1) power = sn_mul(power, x);
+        return power;
+    }
+}
+
+// --- sn_quick_exp2 sn_quick_inverse
+// One instruction each, good to 2 and 1 ULP. They flush subnormals.
+inline float sn_quick_exp2(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+inline float sn_quick_inverse(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+// --- sn_tanh
+// Without branches. Near 0, where 1 - 2/(e^2x + 1) would cancel, it is a minimax polynomial.
+inline float sn_tanh(float x) {
+    float far = fmaf(-2.0f, sn_quick_inverse(sn_quick_exp2(fabsf(x) * 2.88539008f) + 1.0f), 1.0f);
+    float s = x * x;
+    float p = fmaf(fmaf(fmaf(0.0156403165f, s, -0.05223101f), s, 0.133135185f), s, -0.333326221f);
+    return copysignf(fabsf(x) >= 0.6f ? far : fmaf(p * s, x, x), x);
+}
+template <class T> T sn_tanh(T x) {
+    return tanh(x);
+}
+
+// --- sn_sigmoid
+// Through e^-|x|, which cannot overflow. The divisor lies in [1, 2], so one correction makes the quotient right.
+template <class T> T sn_sigmoid(T x) {
+    T small = exp(-fabs(x)), top = x < 0 ? small : T(1), bottom = 1 + small;
+    if constexpr (sizeof(T) == 8) {
+        return top / bottom;
+    } else {
+        float inverse = sn_quick_inverse(bottom), quotient = top * inverse;
+        return fmaf(fmaf(-bottom, quotient, top), inverse, quotient);
+    }
+}
+
+// --- sn_softplus
+template <class T> T sn_softplus(T x) {
+    return sn_relu(x) + log1p(exp(-fabs(x)));
+}
+
+// --- sn_gated
+// x·F(x) for a symmetric distribution function F, given tail(a) = F(-a). As relu(x) - |x|·F(-|x|), nothing cancels.
+template <class T, class Tail> T sn_gated(T x, Tail tail) {
+    T size = fmin(fabs(x), T(40)); // the tail is 0 by then, and infinity times 0 would be NaN
+    return copysign(fma(-size, tail(size), sn_relu(x)), x);
+}
+
+// --- sn_gelu
+// The polynomial is a minimax fit of log2 F(-a), weighted by its effect on the result. It keeps falling past its range.
+template <class T> T sn_gelu(T x) {
+    return sn_gated(x, [](T a) {
+        if constexpr (sizeof(T) == 8) {
+            return 0.5 * erfc(a * 0.7071067811865476);
+        } else {
+            float p = fmaf(fmaf(fmaf(-1.652008e-06f, a, 2.50729845e-05f), a, -0.000117248455f), a, -0.000306865142f);
+            p = fmaf(fmaf(fmaf(fmaf(p, a, 0.0072920043f), a, -0.0526612252f), a, -0.459150314f), a, -1.15111256f);
+            return sn_quick_exp2(fmaf(p, a, -1.0f));
+        }
+    });
+}
+
+// --- sn_gelu_tanh
+// (1 - tanh u)/2 is 1/(1 + e^2u).
+template <class T> T sn_gelu_tanh(T x) {
+    return sn_gated(x, [](T a) {
+        if constexpr (sizeof(T) == 8)
+            return 1 / (1 + exp(a * fma(a * a, 0.07135481627260025, 1.5957691216057308)));
+        else
+            return sn_quick_inverse(1.0f + sn_quick_exp2(a * fmaf(a * a, 0.10294324f, 2.3022082f)));
+    });
+}
+
+// --- sn_fault
+// Checks indices, and remembers a bad one until the kernel's end. A store on the spot would keep loads from moving.
+struct alignas(16) sn_fault {
+    i64 index = 0, size = -1;
+
+    template <class T, class Flag> T bound(T wanted, T limit, Flag matters) {
+        T wrapped = wanted < 0 ? wanted + limit : wanted;
+        if (sn_wrapping(wrapped) < sn_wrapping(limit)) return wrapped;
+        if (matters) index = wanted, size = limit;
+        return 0;
+    }
+    void report(void *record) const {
+        if (size >= 0) *(sn_fault *)record = *this;
+    }
+};

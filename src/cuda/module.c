@@ -1,0 +1,209 @@
+#include "cuda/module.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/counters.h"
+#include "base/hash.h"
+#include "cuda/compiler.h"
+#include "cuda/disk_cache.h"
+
+enum { MAX_IDLE = 512, BUILD_LOCKS = 32, DEFAULT_SHARED_BYTES = 48 * 1024 };
+
+struct sn_module {
+    sn_text key; // the compiler's identity, then the source
+    uint64_t hash;
+    sn_device device;
+    CUmodule handle; // NULL where the device is not there
+    int references;
+    _Atomic bool pinned;
+    sn_module *next;
+};
+
+// Searched only when a plan is made, so a list will do. The most recently acquired comes first.
+static sn_module *modules;
+static pthread_mutex_t list_lock;
+// Threads that want the same source take the same lock, so that only one compiles it.
+static pthread_mutex_t build_locks[BUILD_LOCKS];
+
+static void lock_list(void) {
+    pthread_mutex_lock(&list_lock);
+}
+
+static void unlock_list(void) {
+    pthread_mutex_unlock(&list_lock);
+}
+
+static void reset_locks(void) {
+    pthread_mutex_init(&list_lock, NULL);
+    for (int i = 0; i < BUILD_LOCKS; i++) pthread_mutex_init(&build_locks[i], NULL);
+}
+
+__attribute__((constructor)) static void set_up(void) {
+    reset_locks();
+    pthread_atfork(lock_list, unlock_list, reset_locks);
+}
+
+// Runs `action` with the module's context current.
+static sn_status in_context(const sn_module *module, CUresult (*action)(void *), void *data, const char *what) {
+    const sn_gpu *gpu;
+    bool pushed;
+    SN_TRY(sn_gpu_open(module->device, &gpu));
+    SN_TRY(sn_gpu_push(gpu, &pushed));
+    CUstreamCaptureMode mode = sn_driver_begin_setup();
+    CUresult result = action(data);
+    sn_driver_end_setup(mode);
+    sn_gpu_pop(pushed);
+    return sn_driver_check(result, what);
+}
+
+typedef struct loading {
+    CUmodule *handle;
+    const sn_text *cubin;
+} loading;
+
+static CUresult load_image(void *data) {
+    const loading *job = data;
+    return sn_cu.cuModuleLoadData(job->handle, job->cubin->chars);
+}
+
+static sn_status load(sn_module *module, const sn_text *cubin) {
+    if (!sn_gpu_traits_of(module->device).present) return SN_OK;
+    return in_context(module, load_image, &(loading){&module->handle, cubin}, "loading a kernel");
+}
+
+// The driver lets launches that are still queued finish first.
+static CUresult unload(void *handle) {
+    return sn_cu.cuModuleUnload(handle);
+}
+
+static void destroy(sn_module *module) {
+    if (module->handle && sn_cuda_count() > 0) in_context(module, unload, module->handle, "unloading a kernel");
+    sn_text_free(&module->key);
+    free(module);
+}
+
+static sn_status build(sn_module *module, const char *source, const char *architecture) {
+    sn_text cubin = {0};
+    bool cached = sn_disk_cache_read(&module->key, &cubin) && load(module, &cubin) == SN_OK;
+    sn_text_free(&cubin);
+    if (cached) {
+        sn_counted.disk_hits++;
+        return SN_OK;
+    }
+    sn_status status = sn_compile(source, architecture, &cubin);
+    if (status == SN_OK) {
+        sn_counted.compiles++;
+        sn_disk_cache_write(&module->key, &cubin);
+        status = load(module, &cubin);
+    }
+    sn_text_free(&cubin);
+    return status;
+}
+
+static bool same_module(const sn_module *a, const sn_module *b) {
+    return a->hash == b->hash && a->device == b->device && strcmp(a->key.chars, b->key.chars) == 0;
+}
+
+static sn_module *take_cached(const sn_module *wanted) {
+    lock_list();
+    sn_module **link = &modules;
+    while (*link && !same_module(*link, wanted)) link = &(*link)->next;
+    sn_module *found = *link;
+    if (found) {
+        *link = found->next;
+        found->next = modules;
+        found->references++;
+        modules = found;
+    }
+    unlock_list();
+    return found;
+}
+
+// Adds a module, and drops the idle ones that are past the limit.
+static void insert(sn_module *module) {
+    sn_module *dropped = NULL;
+    int idle = 0;
+    lock_list();
+    module->next = modules;
+    modules = module;
+    for (sn_module **link = &modules; *link;) {
+        sn_module *old = *link;
+        if (old->references == 0 && !old->pinned && ++idle > MAX_IDLE) {
+            *link = old->next;
+            old->next = dropped;
+            dropped = old;
+        } else {
+            link = &old->next;
+        }
+    }
+    unlock_list();
+    while (dropped) {
+        sn_module *next = dropped->next;
+        destroy(dropped);
+        dropped = next;
+    }
+}
+
+sn_status sn_module_acquire(const sn_text *source, sn_device device, bool specific, sn_module **module) {
+    char architecture[16];
+    snprintf(architecture, sizeof architecture, "sm_%d%s", sn_gpu_traits_of(device).capability, specific ? "a" : "");
+    *module = NULL;
+    sn_module *fresh = calloc(1, sizeof *fresh);
+    if (!fresh) return sn_fail_memory();
+    fresh->device = device;
+    fresh->references = 1;
+    sn_compiler_identify(&fresh->key, architecture);
+    sn_text_add_text(&fresh->key, source);
+
+    sn_status status = sn_text_status(&fresh->key);
+    if (status == SN_OK) {
+        fresh->hash = sn_hash_bytes(0, fresh->key.chars, fresh->key.length);
+        pthread_mutex_t *lock = &build_locks[fresh->hash % BUILD_LOCKS];
+        pthread_mutex_lock(lock);
+        *module = take_cached(fresh);
+        if (!*module) status = build(fresh, source->chars, architecture);
+        if (!*module && status == SN_OK) {
+            insert(fresh);
+            *module = fresh;
+        }
+        pthread_mutex_unlock(lock);
+    }
+    if (*module != fresh) destroy(fresh);
+    return status;
+}
+
+void sn_module_release(sn_module *module) {
+    if (!module) return;
+    lock_list();
+    module->references--;
+    unlock_list();
+}
+
+void sn_module_pin(sn_module *module) {
+    module->pinned = true;
+}
+
+typedef struct lookup {
+    CUmodule handle;
+    const char *name;
+    unsigned shared_bytes;
+    CUfunction *function;
+} lookup;
+
+static CUresult find_function(void *data) {
+    const lookup *job = data;
+    CUresult result = sn_cu.cuModuleGetFunction(job->function, job->handle, job->name);
+    if (result != CUDA_SUCCESS || job->shared_bytes <= DEFAULT_SHARED_BYTES) return result;
+    return sn_cu.cuFuncSetAttribute(*job->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                    (int)job->shared_bytes);
+}
+
+sn_status sn_module_function(const sn_module *module, const char *name, unsigned shared_bytes, CUfunction *function) {
+    *function = NULL;
+    if (!module->handle) return SN_OK;
+    return in_context(module, find_function, &(lookup){module->handle, name, shared_bytes, function},
+                      "finding a kernel");
+}

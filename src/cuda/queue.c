@@ -1,0 +1,228 @@
+#include "cuda/queue.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "cuda/fault.h"
+
+enum { MAX_QUEUES = 64 };
+
+// A larger workspace goes back to the pool after each use: the work then dwarfs the microsecond that this takes.
+static const size_t kept_workspace_bytes = (size_t)64 << 20;
+
+static _Thread_local struct {
+    CUstream stream;
+    sn_queue *queues; // the most recently used first
+    bool settled;     // the first queue is that of `stream`
+} thread;
+
+static pthread_key_t exit_key;
+static _Atomic uint64_t layouts;
+
+void sn_set_stream(void *stream) {
+    thread.stream = stream;
+    thread.settled = false;
+}
+
+void *sn_stream(void) {
+    return thread.stream;
+}
+
+// The queue's stream may have been destroyed by now, so only waiting for the whole GPU shows its workspaces to be idle.
+static void destroy_queue(sn_queue *queue) {
+    const sn_gpu *gpu;
+    bool pushed;
+    if (sn_gpu_open(queue->device, &gpu) == SN_OK && sn_gpu_push(gpu, &pushed) == SN_OK) {
+        for (int i = 0; i < SN_WORKSPACE_COUNT; i++) {
+            if (!queue->workspaces[i].bytes) continue;
+            if (queue->unfinished && queue->stream) sn_cu.cuCtxSynchronize();
+            queue->unfinished = false;
+            sn_cu.cuMemFreeAsync(queue->workspaces[i].address, NULL);
+        }
+        sn_gpu_pop(pushed);
+    }
+    free(queue);
+}
+
+static void destroy_all(void *unused) {
+    (void)unused;
+    while (thread.queues) {
+        sn_queue *queue = thread.queues;
+        thread.queues = queue->next;
+        destroy_queue(queue);
+    }
+    thread.settled = false;
+}
+
+static void forget_after_fork(void) {
+    while (thread.queues) {
+        sn_queue *queue = thread.queues;
+        thread.queues = queue->next;
+        free(queue);
+    }
+    thread.settled = false;
+}
+
+__attribute__((constructor)) static void set_up(void) {
+    pthread_key_create(&exit_key, destroy_all);
+    pthread_atfork(NULL, NULL, forget_after_fork);
+}
+
+static bool is_captured(CUstream stream) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (stream) sn_cu.cuStreamIsCapturing(stream, &status);
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+// Takes the queue that is like `wanted` out of the list. If there is none and the list is full, drops the oldest.
+static sn_queue *unlink_queue(const sn_queue *wanted) {
+    int count = 0;
+    for (sn_queue **link = &thread.queues; *link; link = &(*link)->next) {
+        sn_queue *queue = *link;
+        if (queue->device == wanted->device && queue->captured == wanted->captured &&
+            queue->stream_id == wanted->stream_id) {
+            *link = queue->next;
+            return queue;
+        }
+        if (++count >= MAX_QUEUES && !queue->next && !wanted->captured) {
+            *link = NULL;
+            destroy_queue(queue);
+            break;
+        }
+    }
+    return NULL;
+}
+
+// Streams are told apart by id, since a new one may get the handle of a destroyed one whose work is still running.
+static sn_status settle(sn_device device, const sn_gpu *gpu, bool captured) {
+    sn_queue wanted = {.device = device, .gpu = gpu, .captured = captured};
+    if (!captured) SN_TRY(sn_driver_check(sn_cu.cuStreamGetId(thread.stream, &wanted.stream_id), "using the stream"));
+    sn_queue *queue = unlink_queue(&wanted);
+    if (!queue) {
+        queue = malloc(sizeof *queue);
+        if (!queue) return sn_fail_memory();
+        *queue = wanted;
+        queue->layout = ++layouts;
+        pthread_setspecific(exit_key, &thread);
+    }
+    queue->stream = thread.stream;
+    queue->next = thread.queues;
+    thread.queues = queue;
+    thread.settled = true;
+    return SN_OK;
+}
+
+sn_status sn_queue_enter(sn_device device, sn_scope *scope) {
+    bool known = thread.settled && thread.queues->device == device;
+    const sn_gpu *gpu = known ? thread.queues->gpu : NULL;
+    if (!known) SN_TRY(sn_gpu_open(device, &gpu));
+    SN_TRY(sn_gpu_push(gpu, &scope->pushed));
+
+    bool captured = is_captured(thread.stream);
+    sn_status status = known && thread.queues->captured == captured ? SN_OK : settle(device, gpu, captured);
+    if (status != SN_OK) {
+        sn_gpu_pop(scope->pushed);
+        return status;
+    }
+    scope->queue = thread.queues;
+    scope->queue->unfinished = !captured;
+    return SN_OK;
+}
+
+void sn_queue_leave(const sn_scope *scope) {
+    sn_gpu_pop(scope->pushed);
+}
+
+sn_status sn_queue_allocate(const sn_queue *queue, size_t bytes, bool zeroed, CUdeviceptr *address) {
+    CUresult result = sn_cu.cuMemAllocFromPoolAsync(address, bytes ? bytes : 1, queue->gpu->pool, queue->stream);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        return sn_fail(SN_ERR_MEMORY, NULL, "out of GPU memory: %zu bytes were asked for", bytes);
+    SN_TRY(sn_driver_check(result, "allocating GPU memory"));
+    if (zeroed && bytes) result = sn_cu.cuMemsetD8Async(*address, 0, bytes, queue->stream);
+    if (result != CUDA_SUCCESS) sn_cu.cuMemFreeAsync(*address, queue->stream);
+    return sn_driver_check(result, "zeroing GPU memory");
+}
+
+static void drop_workspace(sn_queue *queue, sn_workspace which) {
+    if (queue->workspaces[which].bytes) sn_cu.cuMemFreeAsync(queue->workspaces[which].address, queue->stream);
+    queue->workspaces[which].bytes = 0;
+    queue->layout = ++layouts;
+}
+
+sn_status sn_queue_borrow(sn_queue *queue, sn_workspace which, size_t bytes, CUdeviceptr *address) {
+    if (queue->workspaces[which].bytes < bytes || !queue->workspaces[which].bytes) {
+        // Powers of two, so that slowly growing demands seldom move it.
+        size_t size = 4096;
+        while (size < bytes && size < kept_workspace_bytes) size *= 2;
+        if (size < bytes) size = bytes;
+        drop_workspace(queue, which);
+        SN_TRY(sn_queue_allocate(queue, size, which == SN_WORKSPACE_COUNTERS, &queue->workspaces[which].address));
+        queue->workspaces[which].bytes = size;
+    }
+    *address = queue->workspaces[which].address;
+    return SN_OK;
+}
+
+// The caller's graph may run at any time and on any stream, so it allocates and frees its workspaces itself.
+void sn_queue_return(sn_queue *queue, sn_workspace which) {
+    if (queue->captured || queue->workspaces[which].bytes > kept_workspace_bytes) drop_workspace(queue, which);
+}
+
+sn_status sn_queue_launch(const sn_queue *queue, const sn_launch *launch, void **arguments) {
+    CUlaunchAttribute attributes[2];
+    unsigned count = 0;
+    if (launch->cluster) {
+        attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                                  .value.clusterDim = {launch->cluster, 1, 1}};
+    }
+    if (launch->cooperative) {
+        attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    } else if (launch->overlaps && queue->gpu->traits.capability >= 90) {
+        attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                                  .value.programmaticStreamSerializationAllowed = 1};
+    }
+    CUlaunchConfig config = {
+        .gridDimX = launch->blocks[0] ? launch->blocks[0] : 1,
+        .gridDimY = launch->blocks[1] ? launch->blocks[1] : 1,
+        .gridDimZ = launch->blocks[2] ? launch->blocks[2] : 1,
+        .blockDimX = launch->threads,
+        .blockDimY = 1,
+        .blockDimZ = 1,
+        .sharedMemBytes = launch->shared_bytes,
+        .hStream = queue->stream,
+        .attrs = attributes,
+        .numAttrs = count,
+    };
+    if (queue->captured) sn_module_pin(launch->module);
+    return sn_driver_check(sn_cu.cuLaunchKernelEx(&config, launch->function, arguments, NULL), "launching a kernel");
+}
+
+sn_status sn_queue_can_wait(const sn_queue *queue, const char *action) {
+    if (!is_captured(queue->stream)) return SN_OK;
+    return sn_fail(SN_ERR_ARGUMENT, NULL, "%s waits for the stream, which is being captured into a graph", action);
+}
+
+sn_status sn_queue_wait(sn_queue *queue) {
+    SN_TRY(sn_queue_can_wait(queue, "synchronising"));
+    queue->unfinished = false;
+    return sn_driver_check(sn_cu.cuStreamSynchronize(queue->stream), "the GPU's work");
+}
+
+// A stream that the thread has left may no longer exist, so its work is awaited with everything else on that GPU.
+static sn_status finish(sn_queue *queue) {
+    bool current = queue->stream == thread.stream;
+    if (!current && !queue->unfinished) return SN_OK;
+    bool pushed;
+    SN_TRY(sn_gpu_push(queue->gpu, &pushed));
+    sn_status status =
+        current || !queue->stream ? sn_queue_wait(queue) : sn_driver_check(sn_cu.cuCtxSynchronize(), "the GPU's work");
+    if (status == SN_OK) queue->unfinished = false;
+    sn_gpu_pop(pushed);
+    return status;
+}
+
+sn_status sn_sync(void) {
+    for (sn_queue *queue = thread.queues; queue; queue = queue->next) SN_TRY(finish(queue));
+    return thread.queues ? sn_fault_report() : SN_OK;
+}
