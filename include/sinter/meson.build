@@ -1,9 +1,12 @@
 public_headers = files(
+  'access.h',
+  'create.h',
   'each.h',
   'expr.h',
   'formula.h',
   'index.h',
   'list.h',
+  'npy.h',
   'op.h',
   'plan.h',
   'reduce.h',
@@ -11,6 +14,7 @@ public_headers = files(
   'runtime.h',
   'sinter.h',
   'status.h',
+  'storage.h',
   'tensor.h',
   'view.h',
 )

@@ -2,13 +2,17 @@
 #ifndef SINTER_SINTER_H
 #define SINTER_SINTER_H
 
+#include <sinter/access.h>
+#include <sinter/create.h>
 #include <sinter/expr.h>
 #include <sinter/formula.h>
 #include <sinter/index.h>
+#include <sinter/npy.h>
 #include <sinter/plan.h>
 #include <sinter/reduce.h>
 #include <sinter/run.h>
 #include <sinter/runtime.h>
+#include <sinter/storage.h>
 #include <sinter/tensor.h>
 #include <sinter/view.h>
 

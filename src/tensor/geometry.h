@@ -13,6 +13,26 @@ typedef struct sn_geometry {
 // The most elements in a tensor or an expression, not counting axes of size 0. Byte counts then fit 63 bits.
 #define SN_MAX_ELEMENTS (INT64_C(1) << 56)
 
+// Checks a rank, and that the sizes are not negative and within SN_MAX_ELEMENTS. A failure sets a message that starts
+// with `what`, with no call site.
+sn_status sn_shape_check(const char *what, int rank, const int64_t *shape);
+
+// The elements in a shape that has passed that check.
+static inline int64_t sn_shape_count(int rank, const int64_t *shape) {
+    int64_t count = 1;
+    for (int axis = 0; axis < rank; axis++) count *= shape[axis];
+    return count;
+}
+
+// A list without the SN_END that may close it.
+static inline sn_ints sn_ints_trimmed(sn_ints list) {
+    if (list.count > 0 && list.at[list.count - 1] == SN_END) list.count--;
+    return list;
+}
+
+// Whether the elements follow each other in row-major order, without gaps.
+bool sn_tensor_is_contiguous(const sn_tensor *tensor);
+
 // Row-major, at offset 0.
 sn_geometry sn_geometry_contiguous(int rank, const int64_t *shape);
 

@@ -1,0 +1,1 @@
+sources += files('shape.c', 'storage.c', 'tensor.c', 'view.c')

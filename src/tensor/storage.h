@@ -18,6 +18,22 @@ static inline bool sn_storage_is_live(const sn_storage *storage, uint64_t genera
     return !storage || atomic_load_explicit(&storage->generation, memory_order_relaxed) == generation;
 }
 
+// Checks these and writes a row-major descriptor with no data yet. A failure's message starts with `what`.
+sn_status sn_tensor_describe(sn_tensor *tensor, const char *what, sn_device device, sn_dtype dtype, int rank,
+                             const int64_t *shape);
+
+// The bytes that the elements would take if they were contiguous.
+size_t sn_tensor_bytes(const sn_tensor *tensor);
+
+// A tensor that carries the current error, with `site` put before its message.
+__attribute__((cold)) sn_tensor sn_tensor_failed(sn_status status, const char *site);
+
+// sn_check, with a call site for the message. An error that the tensor carries keeps its own.
+sn_status sn_tensor_check(const sn_tensor *tensor, const char *site);
+
+// The same, but the tensor must also be dense and have memory.
+sn_status sn_tensor_check_memory(const sn_tensor *tensor, const char *what, const char *site);
+
 // A contiguous tensor with no memory. Its `data` is a 256-aligned address that overlaps no memory and no other
 // placeholder, so that planning treats it like any tensor.
 sn_tensor sn_tensor_placeholder(sn_device device, sn_dtype dtype, int rank, const int64_t *shape, const char *site);

@@ -1,0 +1,32 @@
+// Getting at a tensor's elements, wherever they are: copies between devices, single elements and printing.
+#ifndef SINTER_ACCESS_H
+#define SINTER_ACCESS_H
+
+#include <stdio.h>
+
+#include <sinter/expr.h>
+
+// dst = src for two tensors on any devices, with any strides and dtypes; src broadcasts to dst. On return a source on
+// the host may be reused, and a destination on the host holds the result.
+#define sn_copy(dst, src) sn_tensor_copy(dst, src, SN_HERE)
+
+// sn_get(x, &value, index...) reads one element, converted as sn_item does. sn_put(x, value, index...) writes one.
+// They take an index for each axis; a negative one counts from the end, and one out of range is SN_ERR_INDEX. Each call
+// is a whole statement, and sn_get waits for a GPU, so move many elements with sn_copy.
+#define sn_get(x, ...) SN_GET_(x, __VA_ARGS__, SN_END)
+#define sn_put(x, ...) SN_PUT_(x, __VA_ARGS__, SN_END)
+
+// Writes a tensor as NumPy's print does, and a newline. Above 1000 elements, it shows the first and last three along
+// each axis. Floats have the fewest digits that tell them from their neighbours, whatever the locale.
+#define sn_print(out, x) sn_tensor_print(out, x, SN_HERE)
+
+// The plain functions behind the macros. A trailing SN_END after the indices is ignored.
+SN_API SN_CHECKED sn_status sn_tensor_copy(sn_tensor dst, sn_tensor src, const char *site);
+SN_API SN_CHECKED sn_status sn_tensor_get(sn_tensor x, void *value, sn_dtype dtype, sn_ints indices, const char *site);
+SN_API SN_CHECKED sn_status sn_tensor_put(sn_tensor x, sn_expr value, sn_ints indices, const char *site);
+SN_API SN_CHECKED sn_status sn_tensor_print(FILE *out, sn_tensor x, const char *site);
+
+#define SN_GET_(x, value, ...) sn_tensor_get(x, value, SN_DTYPE_AT_(value), SN_INTS(__VA_ARGS__), SN_HERE)
+#define SN_PUT_(x, value, ...) sn_tensor_put(x, sn_lazy(value), SN_INTS(__VA_ARGS__), SN_HERE)
+
+#endif
