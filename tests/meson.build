@@ -1,0 +1,50 @@
+cmocka = dependency('cmocka', required: get_option('tests'))
+if not cmocka.found()
+  subdir_done()
+endif
+
+# Each NAME is built from test_NAME.c. Its number says among how many processes its GPU tests are shared: 0 if it has
+# none, more than 1 if it compiles hundreds of kernels.
+test_programs = {
+}
+
+test_support = static_library(
+  'test_support',
+  files(
+    'reference/array.c',
+    'reference/model.c',
+    'reference/reduce.c',
+    'reference/scalar.c',
+    'reference/term.c',
+    'support/checks.c',
+    'support/numbers.c',
+    'support/runner.c',
+    'support/tensors.c',
+  ),
+  c_args: '-DTEST_HAVE_CUDA=' + have_cuda.to_int().to_string(),
+  dependencies: [sinter_dep, cmocka],
+)
+test_dep = declare_dependency(
+  link_with: test_support,
+  include_directories: include_directories('.'),
+  dependencies: [sinter_dep, cmocka, dependency('threads')],
+)
+test_env = {'SINTER_CACHE_DIR': meson.current_build_dir() / 'kernel-cache'}
+test_settings = {'workdir': meson.project_source_root(), 'timeout': 600}
+
+foreach name, shards : test_programs
+  program = executable('test_' + name, 'test_' + name + '.c', dependencies: test_dep)
+  test(name, program, suite: 'cpu', env: test_env + {'SINTER_TEST_DEVICES': 'cpu'}, kwargs: test_settings)
+  foreach shard : range(shards)
+    shard_env = {'SINTER_TEST_DEVICES': 'cuda', 'SINTER_TEST_SHARD': '@0@/@1@'.format(shard, shards)}
+    test('@0@-@1@'.format(name, shard), program, suite: 'cuda', env: test_env + shard_env, kwargs: test_settings)
+  endforeach
+endforeach
+
+foreach name, dialect : {'gcc': ['c', 'c11'], 'clang': ['c', 'c11'], 'g++': ['c++', 'c++17'], 'clang++': ['c++', 'c++17']}
+  compiler = find_program(name, required: false)
+  if compiler.found()
+    check = find_program('compile/check.sh')
+    test('headers-' + name, check, args: [dialect, compiler.full_path()], suite: 'compile', kwargs: test_settings)
+  endif
+endforeach

@@ -1,0 +1,83 @@
+// Checks of statuses and plans.
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/harness.h"
+
+void expect_ok_at(const char *site, sn_status status) {
+    if (status != SN_OK) fail_at(site, "status %d: %s", (int)status, sn_error());
+}
+
+void expect_error_at(const char *site, sn_status status, sn_status wanted, const char *const *phrases) {
+    if (status == SN_OK) fail_at(site, "succeeded, but should fail with status %d", (int)wanted);
+    if (status != wanted) fail_at(site, "status %d, not %d: %s", (int)status, (int)wanted, sn_error());
+    for (; *phrases; phrases++)
+        if (!strstr(sn_error(), *phrases)) fail_at(site, "the message lacks \"%s\": %s", *phrases, sn_error());
+}
+
+// NVRTC is too slow for every plan of a dry run. The gaps between those compiled grow with their square root, so a
+// program of 1,000 plans compiles 30 of them, from all its parts. SINTER_TEST_COMPILE=N compiles every Nth instead.
+static bool is_sampled(void) {
+    static long seen, next, gap = 1;
+    const char *every = getenv("SINTER_TEST_COMPILE");
+    if (seen++ < next) return false;
+    next += every ? strtol(every, NULL, 10) : gap;
+    gap += 2;
+    return true;
+}
+
+void run_at(const char *site, const sn_stmt *statements, size_t count) {
+    if (!test_is_dry()) {
+        expect_ok_at(site, sn_run_array(statements, count));
+        return;
+    }
+    sn_plan *plan;
+    expect_ok_at(site, sn_prepare_array(&plan, statements, count));
+    sn_status status = is_sampled() ? sn_plan_compile(plan) : SN_OK;
+    sn_plan_free(plan);
+    expect_ok_at(site, status);
+}
+
+const char *explanation(const sn_plan *plan, unsigned flags) {
+    char *text;
+    size_t length;
+    FILE *stream = open_memstream(&text, &length);
+    assert_non_null(stream);
+    sn_status status = sn_plan_explain(plan, flags, stream);
+    assert_int_equal(fclose(stream), 0);
+    char *copy = memcpy(case_memory(length + 1), text, length + 1);
+    free(text);
+    expect_ok(status);
+    return copy;
+}
+
+// The start of the value after the next occurrence of a JSON key, or NULL.
+static const char *value_of(const char *json, const char *quoted_key) {
+    const char *key = strstr(json, quoted_key);
+    if (!key) return NULL;
+    key += strlen(quoted_key);
+    return key + strspn(key, ": \"");
+}
+
+plan_summary summarize_plan(const sn_plan *plan) {
+    const char *json = explanation(plan, SN_EXPLAIN_JSON);
+    plan_summary summary = {0};
+    for (const char *at = value_of(json, "\"engine\""); at; at = value_of(at, "\"engine\"")) {
+        size_t used = strlen(summary.engines);
+        snprintf(summary.engines + used, sizeof summary.engines - used, "%s%.*s", used ? " " : "",
+                 (int)strcspn(at, "\""), at);
+        summary.steps++;
+    }
+    const char *bytes = value_of(json, "\"temp_bytes\"");
+    if (!bytes) fail_at(SN_HERE, "no temp_bytes in %s", json);
+    summary.temp_bytes = strtoll(bytes, NULL, 10);
+    return summary;
+}
+
+plan_summary summarize_at(const char *site, const sn_stmt *statements, size_t count) {
+    sn_plan *plan;
+    expect_ok_at(site, sn_prepare_array(&plan, statements, count));
+    plan_summary summary = summarize_plan(plan);
+    sn_plan_free(plan);
+    return summary;
+}

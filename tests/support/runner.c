@@ -1,0 +1,150 @@
+// Turns a list of tests into cmocka's: one for each target and variant that the environment asks for.
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/harness.h"
+
+enum { MESON_SKIP = 77 };
+
+typedef struct instance {
+    char name[128];
+    const test_spec *spec;
+    const char *target; // "cpu" for the default SIMD level, a level, or "cuda"
+    int variant;
+} instance;
+
+static const instance *current;
+static const char *default_simd;
+static bool dry, finished;
+static int completed;
+static char *description;
+
+static const char *setting(const char *name, const char *otherwise) {
+    const char *value = getenv(name);
+    return value && *value ? value : otherwise;
+}
+
+static uint64_t base_seed(void) {
+    return strtoull(setting("SINTER_TEST_SEED", "1"), NULL, 10);
+}
+
+int64_t scaled(int64_t count) {
+    int64_t result = (int64_t)((double)count * strtod(setting("SINTER_TEST_SCALE", "1"), NULL));
+    return result < 1 ? 1 : result;
+}
+
+sn_device test_device(void) {
+    return current && strcmp(current->target, "cuda") == 0 ? SN_CUDA : SN_CPU;
+}
+
+int test_variant(void) {
+    return current->variant;
+}
+
+bool test_is_dry(void) {
+    return dry;
+}
+
+void describe_case(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    free(description);
+    if (vasprintf(&description, format, arguments) < 0) description = NULL;
+    va_end(arguments);
+}
+
+void fail_at(const char *site, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "%s: ", site);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    fail();
+    abort(); // fail() has jumped away
+}
+
+static int set_up(void **state) {
+    current = *state;
+    finished = false;
+    dry = test_device() != SN_CPU && sn_cuda_count() == 0;
+    uint64_t seed = base_seed();
+    for (const char *c = current->name; *c; c++) seed = seed * 1000003 + (unsigned char)*c;
+    seed_random(seed);
+    sn_set_threads(0);
+    sn_set_fusion(true);
+    bool names_level = test_device() == SN_CPU && strcmp(current->target, "cpu") != 0;
+    return sn_set_simd(names_level ? current->target : default_simd) != SN_OK;
+}
+
+static void run_instance(void **state) {
+    (void)state;
+    if (!dry || (current->spec->dry_run && TEST_HAVE_CUDA)) {
+        current->spec->body();
+        end_case();
+    }
+    finished = true;
+    if (dry) skip();
+    completed++;
+}
+
+static int tear_down(void **state) {
+    (void)state;
+    if (!finished)
+        fprintf(stderr, "%s%sTo repeat: SINTER_TEST_SEED=%" PRIu64 " SINTER_TEST_ONLY=%s\n",
+                description ? description : "", description ? "\n" : "", base_seed(), current->name);
+    free(description);
+    description = NULL;
+    abandon_case();
+    return 0;
+}
+
+static bool reaches(test_reach reach, const char *target) {
+    bool is_gpu = strcmp(target, "cuda") == 0;
+    if (!strstr(setting("SINTER_TEST_DEVICES", "cpu,cuda"), is_gpu ? "cuda" : "cpu")) return false;
+    if (is_gpu) return reach != REACH_HOST;
+    if (strcmp(target, "cpu") == 0) return reach != REACH_TARGETS;
+    return reach == REACH_TARGETS && sn_set_simd(target) == SN_OK;
+}
+
+// Writes this shard's instances, and returns how many.
+static size_t list_instances(const test_spec *specs, size_t count, const char *const *targets, instance *instances) {
+    char *slash;
+    size_t shard = strtoul(setting("SINTER_TEST_SHARD", "0/1"), &slash, 10);
+    size_t shards = *slash == '/' ? strtoul(slash + 1, NULL, 10) : 1;
+    size_t seen = 0, kept = 0;
+    for (; *targets; targets++) {
+        for (const test_spec *spec = specs; spec < specs + count; spec++) {
+            if (!reaches(spec->reach, *targets)) continue;
+            for (int variant = 0; variant < spec->variants; variant++) {
+                instance *next = &instances[kept];
+                *next = (instance){.spec = spec, .target = *targets, .variant = variant};
+                snprintf(next->name, sizeof next->name, "%s/%s/%d", spec->name, *targets, variant);
+                if (fnmatch(setting("SINTER_TEST_ONLY", "*"), next->name, 0) != 0) continue;
+                if (shards <= 1 || seen++ % shards == shard) kept++;
+            }
+        }
+    }
+    return kept;
+}
+
+int run_specs(const test_spec *specs, size_t count) {
+    static const char *const targets[] = {"cpu", "avx512", "avx2", "portable", "cuda", NULL};
+    size_t capacity = 1;
+    for (size_t i = 0; i < count; i++) capacity += COUNT_OF(targets) * (size_t)specs[i].variants;
+    instance *instances = calloc(capacity, sizeof *instances);
+    struct CMUnitTest *tests = calloc(capacity, sizeof *tests);
+    if (!instances || !tests) abort();
+
+    default_simd = sn_simd();
+    size_t kept = list_instances(specs, count, targets, instances);
+    for (size_t i = 0; i < kept; i++)
+        tests[i] = (struct CMUnitTest){instances[i].name, run_instance, set_up, tear_down, &instances[i]};
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    int failures = _cmocka_run_group_tests("sinter", tests, kept, NULL, NULL);
+    free(tests);
+    free(instances);
+    return failures ? 1 : completed ? 0 : MESON_SKIP;
+}
