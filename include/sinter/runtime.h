@@ -28,6 +28,14 @@ SN_API const char *sn_simd(void);
 // With fusion off, this thread's statements run one kernel an op, through pooled temporaries. It is on by default.
 SN_API void sn_set_fusion(bool on);
 
+// How this thread's matrix products are computed.
+typedef enum sn_products {
+    SN_PRODUCTS_AUTO, // the default: the fastest way that keeps the dtype's accuracy
+    SN_PRODUCTS_BLAS, // by OpenBLAS or cuBLAS wherever they can
+    SN_PRODUCTS_TF32, // the same, and cuBLAS may round f32 operands to TF32's 11 bits
+} sn_products;
+SN_API void sn_set_products(sn_products products);
+
 // What this thread has done so far.
 typedef struct sn_counters {
     uint64_t plans;      // statement lists planned; a hit in the plan cache is not counted

@@ -27,6 +27,7 @@ typedef struct sn_product {
     sn_routine routine;
     // f32 or f64 throughout. A CUDA gemm may also take f16 or bf16, with a result of that type or f32; it adds in f32.
     sn_dtype dtype, result_dtype;
+    bool tf32; // the caller allows it
     int64_t m, n, k, batches;
     sn_matrix a, b, c;
 } sn_product;

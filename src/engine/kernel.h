@@ -36,7 +36,7 @@ enum {
 // An index map. At a point it gives: offset + sum(strides[d] * coordinate[d]) + the value of `shift`.
 typedef struct sn_access {
     int buffer; // which of the run's pointers; SN_NONE for INDEX and RANDOM
-    int align;  // CUDA only: a power of two up to 16 that divides the byte address of element `offset`
+    int align;  // CUDA only: a power of two up to 16 that divides the byte address of `offset` + any shift
     int64_t offset;
     int64_t strides[SN_MAX_DIMS]; // in elements
     int shift;                    // an i32 or i64 instruction, or SN_NONE. Never on a store or an INDEX
