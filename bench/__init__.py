@@ -1,0 +1,1 @@
+"""Times Sinter beside its peers and the hardware's floors. docs/performance.md describes the method."""

@@ -1,0 +1,122 @@
+"""A case's inputs, and its results in float64.
+
+An input repeats one period of normal numbers, which every contender tiles on its own device. So they all see the same
+values, and nothing large is generated or moved.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench import language
+from bench.suite import Case
+
+Array = np.ndarray[Any, Any]
+
+PERIOD = 262_147  # a prime, so that rows differ
+WINDOW = 1 << 15  # elements; a result of over four windows is checked in three
+
+# Of the norm of the error over that of the result. TF32 would give 3e-4.
+TOLERANCE = {"f64": 1e-12, "f32": 1e-5, "f16": 4e-3, "bf16": 3e-2}
+# NumPy has no bf16, so it is held as its bits.
+STORAGE = {"f64": np.float64, "f32": np.float32, "f16": np.float16, "bf16": np.uint16}
+
+
+def encode(values: Array, dtype: str) -> Array:
+    if dtype == "bf16":
+        return ((values.astype(np.float32).view(np.uint32) + 0x8000) >> 16).astype(np.uint16)
+    return values.astype(STORAGE[dtype])
+
+
+def decode(stored: Array, dtype: str) -> Array:
+    if dtype == "bf16":
+        stored = (stored.astype(np.uint32) << 16).view(np.float32)
+    return stored.astype(np.float64)
+
+
+@functools.cache
+def _normal(operand: str) -> Array:
+    return np.random.default_rng(ord(operand)).standard_normal(PERIOD)
+
+
+def _period(case: Case, operand: str) -> Array:
+    """What is only written starts as NaN, so that an element left out shows."""
+    row = case.row
+    values = _normal(operand)[: math.prod(case.shape(operand))]
+    if operand not in row.inputs:
+        values = np.full_like(values, np.nan)
+    if operand in row.positive:
+        values = np.abs(values)
+    if operand in row.scales:
+        values = values * row.scales[operand](case.sizes)
+    return encode(values, case.dtype)
+
+
+def _piece(case: Case, operand: str, period: Array, start: int, stop: int) -> Array:
+    """The part of an input whose index along m is from start to stop."""
+    shape, axes = case.shape(operand), case.row.axes[operand]
+    if axes[0] == "m":
+        first = start * math.prod(shape[1:]) % len(period)
+        return np.resize(np.roll(period, -first), (stop - start, *shape[1:]))
+    piece: Array = period[(np.arange(shape[0])[:, None] * shape[1] + np.arange(start, stop)) % len(period)]
+    return piece
+
+
+def _spans(case: Case) -> list[tuple[int, int]]:
+    """The stretches of the first axis to compute: all of it, or the first, one inside and the last."""
+    row, (m, n) = case.row, case.sizes[:2]
+    if row.is_summed:
+        count = max(1, PERIOD // n)
+        return [(start, min(m, start + count)) for start in range(0, m, count)]
+    rows, count = case.shape(row.results[0])[0], max(1, WINDOW // n)
+    if rows <= 4 * count:
+        return [(0, rows)]
+    return [(start, start + count) for start in (0, (rows - count) * 5 // 11, rows - count)]
+
+
+@dataclass
+class Window:
+    operand: str
+    start: int  # in row-major order
+    expected: Array
+
+
+class Oracle:
+    """Writes each operand's period to a file of its name in `folder`, and computes the windows to check."""
+
+    def __init__(self, case: Case, folder: Path) -> None:
+        self.case, self.folder = case, folder
+        row = case.row
+        periods = {name: _period(case, name) for name in row.axes}
+        for name, period in periods.items():
+            period.tofile(folder / name)
+
+        formula = language.function(row, language.namespace(np))
+        inputs = {name: decode(periods[name], case.dtype) for name in row.inputs}
+        whole = {name: np.resize(inputs[name], case.shape(name)) for name in inputs if "m" not in row.axes[name]}
+        halo = 0 if row.is_summed else case.size("m") - case.shape(row.results[0])[0]
+        self.windows: list[Window] = []
+        for start, stop in _spans(case):
+            pieces = {name: _piece(case, name, inputs[name], start, stop + halo) for name in inputs.keys() - whole}
+            for name, result in zip(row.results, formula(**whole, **pieces), strict=True):
+                self.windows.append(Window(name, start * math.prod(case.shape(name)[1:]), np.ravel(result)))
+        if row.is_summed:
+            self.windows = [Window(row.results[0], 0, np.sum([part.expected for part in self.windows], axis=0))]
+
+    def error(self, contents: list[bytes]) -> float:
+        """The largest relative error of a result, given each window's bytes. NaN counts as infinite."""
+        dtype = self.case.dtype
+        errors = []
+        for name in self.case.row.results:
+            mine = [pair for pair in zip(self.windows, contents, strict=True) if pair[0].operand == name]
+            expected = np.concatenate([window.expected for window, _ in mine])
+            got = decode(np.frombuffer(b"".join(content for _, content in mine), STORAGE[dtype]), dtype)
+            # Softmax over a long row is subnormal in f16, where even a right answer has few digits.
+            rounded = decode(encode(expected, dtype), dtype) if dtype == "f16" else expected
+            difference = np.minimum(np.abs(got - expected), np.abs(got - rounded))
+            errors.append(math.sqrt(np.square(difference).sum() / np.square(expected).sum()))
+        return math.inf if any(map(math.isnan, errors)) else max(errors)

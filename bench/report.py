@@ -1,0 +1,142 @@
+"""A run's results as Markdown tables, for the terminal and for docs/performance.md."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from bench import suite, targets
+from bench.results import Results
+from bench.suite import Case
+from bench.targets import Target
+
+TITLES = {
+    "sinter": "Sinter",
+    "floor": "Floors",
+    "numpy": "NumPy",
+    "torch": "PyTorch",
+    "compile": "torch.compile",
+    "graph": "CUDA graph",
+    "jax": "JAX",
+    "eigen": "Eigen",
+    "triton": "Triton",
+}
+PEER_COLUMNS = ("numpy", "numexpr", "torch", "compile", "graph", "jax", "eigen", "triton")
+
+Column = tuple[str, Callable[[Case], str]]
+
+
+def number(value: float) -> str:
+    """Three digits, or a whole number; nothing for NaN."""
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def table(titles: list[str], rows: list[list[str]], text_columns: int) -> str:
+    """Leaves out empty columns. Those after the first `text_columns` are aligned to the right."""
+    columns = [[title, *cells] for title, *cells in zip(titles, *rows, strict=True)]
+    padded = []
+    for i, column in enumerate(columns):
+        if any(column[1:]):
+            width = max(3, *map(len, column))
+            cells = [cell.ljust(width) if i < text_columns else cell.rjust(width) for cell in column]
+            padded.append([cells[0], "-" * (width - 1) + ("-" if i < text_columns else ":"), *cells[1:]])
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*padded, strict=True))
+
+
+def _target_row(target: Target) -> list[str]:
+    label, figure = target.worst
+    count = len(target.measured)
+    if target.misses:
+        verdict = "missed" if target.is_mean or count == 1 else f"missed in {target.misses} of {count}"
+    else:
+        verdict = "met"
+    if count < len(target.figures):
+        verdict += f" ({len(target.figures) - count} not measured)"
+    bound = f"{'≤' if target.is_ceiling else '≥'} {target.bound:g}"
+    worst = f"{figure:g}" if isinstance(figure, int) else number(figure)
+    return [target.cases, target.measure, bound, worst, verdict, label if count > 1 else ""]
+
+
+def _targets(results: Results) -> str:
+    rows = [_target_row(target) for target in targets.targets(results) if target.measured]
+    return table(["Cases", "Measure", "Target", "Figure", "Verdict", "Worst case"], rows, 6)
+
+
+def _columns(results: Results) -> Iterator[Column]:
+    def time(column: str) -> Callable[[Case], str]:
+        return lambda case: number(results.time(case, column))
+
+    def error(case: Case) -> str:
+        ours = results.best(case, ["macros"])
+        return f"{ours.error:.0e}" if ours and ours.error is not None else ""
+
+    def is_past_cache(case: Case) -> bool:
+        return not case.row.is_product and case.bytes_moved >= suite.PAST_CACHE
+
+    yield "Row", lambda case: case.name
+    yield "dtype", lambda case: case.dtype
+    yield "Size", lambda case: "x".join(map(str, case.sizes))
+    yield "Threads", lambda case: str(case.threads or "")
+    for column in ("macros", "formula", "plan", "unfused", "launch", "memcpy", "blas"):
+        yield column, time(column)
+    yield "blas+pass", lambda case: number(results.blas_and_pass(case))
+    for column in PEER_COLUMNS:
+        yield TITLES.get(column, column), time(column)
+    yield "Lead", lambda case: number(results.time(case, *PEER_COLUMNS) / results.time(case, "macros"))
+    yield "GB/s", lambda case: number(results.bandwidth(case, "macros")) if is_past_cache(case) else ""
+    yield "Error", error
+
+
+def _times(results: Results, cases: list[Case]) -> str:
+    columns = list(_columns(results))
+    return table([title for title, _ in columns], [[cell(case) for _, cell in columns] for case in cases], 3)
+
+
+def _sections(results: Results, all_shapes: bool) -> Iterator[tuple[str, str]]:
+    yield "Targets", _targets(results)
+    rest = list(results.timings)
+    device = results.device
+    shapes = suite.random_products(device)
+    groups: list[tuple[str, Callable[[Case], bool]]] = [
+        ("Random shapes" if all_shapes else "", set(shapes).__contains__),
+        ("Row lengths", set(suite.lengths(device)).__contains__),
+        ("Other dtypes", set(suite.dtypes(device)).__contains__),
+        ("Products", lambda case: case.row.is_product or case.name in suite.MATRIX_VECTOR),
+        ("Fused formulas", lambda _: True),
+    ]
+    tables = []
+    for title, belongs in groups:
+        cases, rest = [case for case in rest if belongs(case)], [case for case in rest if not belongs(case)]
+        if title and cases:
+            tables.append((f"{title}, µs a call", _times(results, cases)))
+    yield from reversed(tables)
+    calls = [[call.row, number(call.compiling_ms), number(call.cached_ms)] for call in results.first_calls]
+    yield "First calls, ms", table(["Row", "Compiling", "From the disk cache"], calls, 1)
+    yield "Failures and wrong results", "\n".join(_problems(results))
+
+
+def _problems(results: Results) -> Iterator[str]:
+    for case, timing in results.wrong():
+        yield f"- {timing.contender}, {case.label}, {timing.variant}: the error is {timing.error:.1e}"
+    for contender, what, message in dict.fromkeys(results.failures):
+        yield f"- {contender}, {what}: {' '.join(message.split())[:200]}"
+
+
+def markdown(results: Results, all_shapes: bool = True) -> str:
+    about = [f"- {TITLES.get(name, name)}: {text}" for name, text in results.about.items() if name != "compile"]
+    if not math.isnan(copy := targets.copy_bandwidth(results)):
+        about.append(f"- Copy bandwidth: {number(copy)} GB/s, bytes read plus bytes written")
+    sections = [f"### {title}\n\n{body}" for title, body in _sections(results, all_shapes) if body]
+    return "\n\n".join(["\n".join(about), *sections]) + "\n"
+
+
+def update_page(page: Path, results: Results) -> None:
+    """Replaces what stands between the page's two markers for the device."""
+    begin, end = f"<!-- begin {results.device} -->\n", f"<!-- end {results.device} -->"
+    tables = markdown(results, all_shapes=False)
+    text, count = re.subn(f"(?s){begin}.*{end}", lambda _: f"{begin}{tables}{end}", page.read_text())
+    if count != 1:
+        raise ValueError(f"{page} lacks the markers for {results.device}")
+    page.write_text(text)

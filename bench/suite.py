@@ -1,0 +1,248 @@
+"""What is timed: the rows, each a formula and its operands, and the groups of cases that give them sizes and dtypes.
+
+A row's spellings in Sinter's macros and in Eigen are in native/rows.c and native/eigen.cpp. The oracle and the other
+peers are derived from the formula.
+"""
+
+import ast
+import math
+import random
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+DTYPE_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "f64": 8}
+
+Sizes = tuple[int, ...]  # m and n, and for a matrix product k
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    formula: str
+    shapes: str  # of every operand, results too, over the sizes m, n and k
+    builtin: str = ""  # the formula in PyTorch's specialised functions
+    # Inputs are standard normal, but for these factors and the operands that are made positive.
+    scales: dict[str, Callable[[Sizes], float]] = field(default_factory=dict)
+    positive: str = ""
+    # The oracle works a stretch of m at a time. That is the results' first axis, unless they are sums over it.
+    is_summed: bool = False
+    # The rows of a square case are this many times shorter than its side.
+    narrowing: int = 1
+
+    @property
+    def axes(self) -> dict[str, list[str]]:
+        """Each operand's axes, as a size, a size less a number, or a number."""
+        return {name: axes.split(",") if axes else [] for name, axes in re.findall(r"(\w)\[(.*?)\]", self.shapes)}
+
+    @property
+    def results(self) -> list[str]:
+        return [name for name in re.findall(r"(\w) -?= ", self.formula) if name in self.axes]
+
+    @property
+    def inputs(self) -> list[str]:
+        read: set[str] = set()
+        written: set[str] = set()
+        for statement in ast.parse(self.formula).body:
+            names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+            updates = isinstance(statement, ast.AugAssign)
+            read |= {name.id for name in names if updates or isinstance(name.ctx, ast.Load)} - written
+            written |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        return [name for name in self.axes if name in read]
+
+    @property
+    def is_product(self) -> bool:
+        return "k" in self.shapes
+
+
+def _dense(name: str, a: str, b: str, shapes: str) -> Row:
+    return Row(
+        name,
+        f"d = tanh({a} @ {b} + c)",
+        f"d[m,n] {shapes} c[n]",
+        builtin=f"d = torch.addmm(c, {a}, {b}).tanh_()",
+        scales={"B": _unsaturated},
+    )
+
+
+def _unsaturated(sizes: Sizes) -> float:
+    """Keeps a product near 1 in size, where tanh hides no error."""
+    return 1 / math.sqrt(sizes[-1])
+
+
+_FUSED_ROWS = [
+    Row("axpby", "d = 2.5*x + 0.5*y + 1", "d[m,n] x[m,n] y[m,n]"),
+    Row("bias_gelu", "d = gelu_tanh(x + b)", "d[m,n] x[m,n] b[n]"),
+    Row("transpose", "d = x + y.T", "d[m,n] x[m,n] y[n,m]"),
+    Row("stencil", "d = 0.25*(u[:-2,1:-1] + u[2:,1:-1] + u[1:-1,:-2] + u[1:-1,2:])", "d[m-2,n-2] u[m,n]"),
+    Row(
+        "adam",
+        "m = 0.9*m + 0.1*g; v = 0.999*v + 0.001*g*g; w -= 0.001*m/(sqrt(abs(v)) + 1e-8)",
+        "w[m,n] m[m,n] v[m,n] g[m,n]",
+        builtin="m.lerp_(g, 0.1); v.mul_(0.999).addcmul_(g, g, value=0.001); "
+        "w.addcdiv_(m, v.abs().sqrt_().add_(1e-8), value=-0.001)",
+        positive="v",
+    ),
+    Row(
+        "lstm",
+        "c = sigmoid(z[:,1])*c + sigmoid(z[:,0])*tanh(z[:,2]); h = sigmoid(z[:,3])*tanh(c)",
+        "c[m,n] h[m,n] z[m,4,n]",
+        narrowing=2,
+    ),
+    Row(
+        "softmax",
+        "e = exp(x - max(x, axis=1, keepdims=True)); d = e / sum(e, axis=1, keepdims=True)",
+        "d[m,n] x[m,n]",
+        builtin="d = torch.softmax(x, 1)",
+    ),
+    Row(
+        "layernorm",
+        "s = x + r; t = s - mean(s, axis=1, keepdims=True); d = t*rsqrt(mean(t*t, axis=1, keepdims=True) + 1e-5)*g + b",
+        "d[m,n] x[m,n] r[m,n] g[n] b[n]",
+        builtin="d = torch.layer_norm(x + r, g.shape, g, b, 1e-5)",
+    ),
+    Row(
+        "sqdist",
+        "d = sum((x - y)**2)",
+        "d[] x[m,n] y[m,n]",
+        builtin="d = torch.nn.functional.mse_loss(x, y, reduction='sum')",
+        scales={"x": lambda _: 1 / 128, "y": lambda _: 1 / 128},  # the sum has to fit f16
+        is_summed=True,
+    ),
+    Row("colsum", "d = sum(g*(1 - y*y), axis=0)", "d[n] g[m,n] y[m,n]", is_summed=True),
+]
+_BLAS_ROWS = [
+    Row(
+        "gemv",
+        "d = tanh(W @ x + c)",
+        "d[m] W[m,n] x[n] c[m]",
+        builtin="d = torch.addmv(c, W, x).tanh_()",
+        scales={"x": _unsaturated},
+    ),
+    Row("ger", "W -= 0.01*outer(x, y)", "W[m,n] x[m] y[n]", builtin="W.addr_(x, y, alpha=-0.01)"),
+]
+_OTHER_ROWS = [
+    _dense("dense", "A", "B", "A[m,k] B[k,n]"),
+    _dense("dense_tn", "A.T", "B", "A[k,m] B[k,n]"),
+    _dense("dense_nt", "A", "B.T", "A[m,k] B[n,k]"),
+    Row("copy", "d = x", "d[m,n] x[m,n]"),
+]
+
+ROWS = {row.name: row for row in _FUSED_ROWS + _BLAS_ROWS + _OTHER_ROWS}
+FUSED = [row.name for row in _FUSED_ROWS]
+ELEMENTWISE = FUSED[:4]
+MATRIX_VECTOR = [row.name for row in _BLAS_ROWS]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str  # the row's
+    dtype: str
+    sizes: Sizes
+    threads: int  # 0 on the GPU
+    # What a group leaves out, to save time.
+    with_peers: bool = field(default=True, compare=False)
+    with_all_variants: bool = field(default=True, compare=False)
+
+    @property
+    def row(self) -> Row:
+        return ROWS[self.name]
+
+    def size(self, axis: str) -> int:
+        named = dict(zip("mnk", self.sizes, strict=False))
+        size, _, less = axis.partition("-")
+        return (named[size] if size in named else int(size)) - int(less or 0)
+
+    def shape(self, operand: str) -> Sizes:
+        return tuple(self.size(axis) for axis in self.row.axes[operand])
+
+    @property
+    def bytes_moved(self) -> int:
+        """Each input read once and each result written once."""
+        operands = self.row.inputs + self.row.results
+        return sum(math.prod(self.shape(name)) for name in operands) * DTYPE_BYTES[self.dtype]
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.dtype} {'x'.join(map(str, self.sizes))}"
+
+
+SIDES = {"cuda": (64, 1024, 8192), "cpu": (16, 256, 4096)}
+DENSE_SIZES = {
+    "cuda": [(64, 64, 64), (1024, 1024, 1024), (4096, 4096, 4096), (16384, 1024, 128)],
+    "cpu": [(16, 16, 16), (256, 256, 256), (1024, 1024, 1024), (2048, 2048, 32)],
+}
+ROW_LENGTHS = (3, 17, 1000, 50257, 1_000_003)
+PAST_CACHE = 1 << 25  # elements: 128 MB of f32 an operand
+RAGGED, ROUND = (3001, 2050, 1537), (3072, 2048, 1536)
+
+
+def case(device: str, name: str, sizes: Sizes, dtype: str = "f32") -> Case:
+    """One size stands for a square or a cube. The CPU has one thread for sides up to 256, and else two."""
+    row = ROWS[name]
+    if len(sizes) == 1:
+        sizes = sizes * 3 if row.is_product else (sizes[0], sizes[0] // row.narrowing)
+    return Case(name, dtype, sizes, 0 if device == "cuda" else 1 if max(sizes) <= 256 else 2)
+
+
+def suite(device: str) -> list[Case]:
+    squares = [case(device, name, (side,)) for side in SIDES[device] for name in FUSED + MATRIX_VECTOR]
+    products = [
+        case(device, "dense", sizes, dtype) for dtype in ("f32", "bf16", "f64") for sizes in DENSE_SIZES[device]
+    ]
+    return [*squares, copy(device), *products]
+
+
+def copy(device: str) -> Case:
+    return replace(case(device, "copy", SIDES[device][-1:]), with_peers=False, with_all_variants=False)
+
+
+def lengths(device: str) -> list[Case]:
+    return [
+        replace(case(device, name, (PAST_CACHE // length // ROWS[name].narrowing, length)), with_all_variants=False)
+        for length in ROW_LENGTHS
+        for name in FUSED
+    ]
+
+
+def dtypes(device: str) -> list[Case]:
+    return [
+        replace(case(device, name, SIDES[device][-1:], dtype), with_all_variants=False)
+        for dtype in ("f16", "bf16", "f64")
+        for name in FUSED
+    ]
+
+
+def ragged(device: str) -> list[Case]:
+    """Products to compare with the plain one of the ROUND size."""
+    cases = [case(device, name, sizes) for name in ("dense", "dense_tn", "dense_nt") for sizes in (ROUND, RAGGED)]
+    return [replace(each, with_peers=False, with_all_variants=False) for each in cases]
+
+
+def products(device: str) -> list[Case]:
+    cubes = [case(device, "dense", (side,)) for side in (2048, 8192)]
+    halves = [case(device, "dense", sizes, "f16") for sizes in DENSE_SIZES[device][2:]]
+    return [replace(each, with_all_variants=False) for each in cubes + halves] + ragged(device)
+
+
+def random_products(device: str) -> list[Case]:
+    """100 shapes whose sides are log-uniform from 1 to 8192, with the float dtypes in turn."""
+    generator = random.Random(1)
+    shapes = [tuple(round(8192 ** generator.random()) for _ in "mnk") for _ in range(100)]
+    cases = [case(device, "dense", sizes, list(DTYPE_BYTES)[i % len(DTYPE_BYTES)]) for i, sizes in enumerate(shapes)]
+    return [replace(each, with_peers=False, with_all_variants=False) for each in cases]
+
+
+def first_calls(device: str) -> list[Case]:
+    return [case(device, name, (SIDES[device][1],)) for name in FUSED]
+
+
+GROUPS: dict[str, Callable[[str], list[Case]]] = {
+    "suite": suite,
+    "first": first_calls,
+    "products": products,
+    "lengths": lengths,
+    "dtypes": dtypes,
+    "random": random_products,
+}
+DEFAULT_GROUPS = {"cuda": list(GROUPS), "cpu": ["suite", "random"]}
