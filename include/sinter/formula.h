@@ -29,7 +29,7 @@ SN_API SN_CHECKED sn_status sn_formula_array(const char *text, const sn_argument
                                              const char *site);
 
 // sn_prepare_formula(&plan, text, argument...) is sn_prepare for a formula. sn_plan_run can replace its tensors and
-// numbers by name, but for integers that serve as indices, bounds, sizes or axes: those are part of the plan.
+// numbers by name, except those from which an integer index, a bound, a size or an axis was worked out.
 #define sn_prepare_formula(plan, ...) \
     SN_FORMULA_FORM_(__VA_ARGS__)(sn_prepare_formula_, plan, #__VA_ARGS__, __VA_ARGS__)
 SN_API SN_CHECKED sn_status sn_prepare_formula_array(sn_plan **plan, const char *text, const sn_argument *arguments,

@@ -1,0 +1,14 @@
+sources += files(
+  'arrays.c',
+  'builder.c',
+  'call.c',
+  'caret.c',
+  'function.c',
+  'lexer.c',
+  'operators.c',
+  'parser.c',
+  'reductions.c',
+  'resolve.c',
+  'subscript.c',
+  'terms.c',
+)
