@@ -17,7 +17,7 @@
 #define sn_put(x, ...) SN_PUT_(x, __VA_ARGS__, SN_END)
 
 // Writes a tensor as NumPy's print does, and a newline. Above 1000 elements, it shows the first and last three along
-// each axis. Floats have the fewest digits that tell them from their neighbours, whatever the locale.
+// each axis. Floats have as many decimals as identify them, up to eight, and a point whatever the locale.
 #define sn_print(out, x) sn_tensor_print(out, x, SN_HERE)
 
 // The plain functions behind the macros. A trailing SN_END after the indices is ignored.

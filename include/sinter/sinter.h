@@ -6,14 +6,17 @@
 #include <sinter/create.h>
 #include <sinter/expr.h>
 #include <sinter/formula.h>
+#include <sinter/image.h>
 #include <sinter/index.h>
 #include <sinter/npy.h>
 #include <sinter/plan.h>
 #include <sinter/reduce.h>
+#include <sinter/rows.h>
 #include <sinter/run.h>
 #include <sinter/runtime.h>
 #include <sinter/storage.h>
 #include <sinter/tensor.h>
+#include <sinter/user_op.h>
 #include <sinter/view.h>
 
 #endif

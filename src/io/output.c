@@ -1,0 +1,79 @@
+#include "io/output.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+typedef struct job {
+    const char *path;
+    void (*write)(FILE *file, const void *context);
+    const void *context;
+} job;
+
+static sn_status fail(const job *j, const char *action) {
+    return sn_fail(SN_ERR_IO, NULL, "%s: cannot %s: %s", j->path, action, strerror(errno));
+}
+
+static sn_status write_and_close(const job *j, FILE *file, bool to_disk) {
+    j->write(file, j->context);
+    bool written = !ferror(file) && fflush(file) == 0 && (!to_disk || fsync(fileno(file)) == 0);
+    sn_status status = written ? SN_OK : fail(j, "write");
+    if (fclose(file) != 0 && written) status = fail(j, "write");
+    return status;
+}
+
+// Creates a file in the target's folder. Unlike mkstemp, fopen gives it the permissions that the umask asks for.
+static FILE *create_beside(const char *target, char *name, size_t capacity) {
+    static atomic_uint serial;
+    const char *slash = strrchr(target, '/');
+    int folder = slash ? (int)(slash + 1 - target) : 0;
+    FILE *file;
+    do {
+        snprintf(name, capacity, "%.*s.sinter-%ld-%u", folder, target, (long)getpid(), atomic_fetch_add(&serial, 1));
+        file = fopen(name, "wbxe");
+    } while (!file && errno == EEXIST);
+    return file;
+}
+
+// `old` describes the target, or is NULL if there is none yet.
+static sn_status replace(const job *j, const char *target, const struct stat *old) {
+    // Renaming would get around the protection.
+    if (old && access(target, W_OK) != 0) return fail(j, "write");
+    char name[PATH_MAX + 64];
+    FILE *file = create_beside(target, name, sizeof name);
+    if (!file) return fail(j, "create a file in its folder");
+    if (old) fchmod(fileno(file), old->st_mode & ACCESSPERMS);
+
+    sn_status status = write_and_close(j, file, true);
+    if (status == SN_OK && rename(name, target) != 0) status = fail(j, "put the new file in place");
+    if (status != SN_OK) unlink(name);
+    return status;
+}
+
+// Whoever holds such a file open would not see a replacement.
+static bool names_descriptor(const char *path) {
+    static const char *const prefixes[] = {"/dev/std", "/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0) return true;
+    return false;
+}
+
+sn_status sn_output_write(const char *path, void (*write)(FILE *file, const void *context), const void *context) {
+    job j = {path, write, context};
+    struct stat old;
+    if (lstat(path, &old) != 0) return errno == ENOENT ? replace(&j, path, NULL) : fail(&j, "write");
+
+    if (!names_descriptor(path) && stat(path, &old) == 0 && S_ISREG(old.st_mode)) {
+        char target[PATH_MAX];
+        return realpath(path, target) ? replace(&j, target, &old) : fail(&j, "write");
+    }
+    FILE *file = fopen(path, "wbe");
+    return file ? write_and_close(&j, file, false) : fail(&j, "write");
+}
