@@ -7,7 +7,6 @@
 
 #define UNUSED __attribute__((unused))
 
-#ifndef SN_HAVE_CUDA
 static _Thread_local void *thread_stream;
 
 int sn_cuda_count(void) {
@@ -25,7 +24,6 @@ void *sn_stream(void) {
 sn_status sn_sync(void) {
     return SN_OK;
 }
-#endif
 
 static sn_status refuse(UNUSED sn_device device) {
     return sn_fail(SN_ERR_DEVICE, NULL, "no GPU: this build of Sinter has no CUDA support");

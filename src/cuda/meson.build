@@ -21,8 +21,8 @@ endif
 cuda_option.require(have_cuda, error_message: 'no CUDA toolkit of version 12.4 or later was found: set -Dtoolkit')
 summary('CUDA', have_cuda, bool_yn: true)
 
-sources += files('absent.c')
 if not have_cuda
+  sources += files('absent.c')
   subdir_done()
 endif
 
@@ -40,19 +40,32 @@ sources += embed_cuh.process(
   'device/math_h.cuh',
   'device/ops.cuh',
   'device/random.cuh',
+  'device/scatter.cuh',
   'device/team.cuh',
   'device/types.cuh',
 )
 
 sources += files(
+  'address.c',
+  'arguments.c',
+  'body.c',
   'compiler.c',
   'disk_cache.c',
   'driver.c',
   'emit.c',
+  'engine.c',
   'fault.c',
+  'generate.c',
   'link.c',
+  'memory.c',
   'module.c',
+  'paths.c',
+  'program.c',
   'queue.c',
+  'replay.c',
+  'scatter.c',
+  'schedule.c',
+  'sweeps.c',
   'symbols.c',
   'text.c',
 )

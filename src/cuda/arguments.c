@@ -1,0 +1,53 @@
+#include "cuda/arguments.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void pad(sn_text *image, size_t alignment) {
+    static const char zeros[8];
+    sn_text_add_bytes(image, zeros, -image->length % alignment);
+}
+
+void sn_arguments_add(sn_arguments *arguments, const char *type, const char *name, sn_field field) {
+    char ending[64];
+    snprintf(ending, sizeof ending, " %s;", name);
+    if (arguments->declarations.chars && strstr(arguments->declarations.chars, ending)) return;
+    sn_text_add(&arguments->declarations, "    %s%s\n", type, ending);
+
+    pad(&arguments->image, field.bytes);
+    field.position = arguments->image.length;
+    int32_t narrow = (int32_t)field.value;
+    sn_text_add_bytes(&arguments->image, field.bytes == 4 ? (const char *)&narrow : (const char *)&field.value,
+                      field.bytes);
+    if (field.origin != SN_FROM_SCHEDULE) sn_text_add_bytes(&arguments->fields, (const char *)&field, sizeof field);
+}
+
+sn_status sn_arguments_finish(sn_arguments *arguments) {
+    pad(&arguments->image, 8);
+    SN_TRY(sn_text_status(&arguments->image));
+    return sn_text_status(&arguments->fields);
+}
+
+void sn_arguments_fill(sn_arguments *arguments, void *const *buffers, const sn_value *params,
+                       const uint64_t *addresses) {
+    for (size_t at = 0; at < arguments->fields.length; at += sizeof(sn_field)) {
+        sn_field field;
+        memcpy(&field, arguments->fields.chars + at, sizeof field);
+        char *target = arguments->image.chars + field.position;
+        if (field.origin == SN_FROM_PARAM && field.bytes == 4) {
+            memcpy(target, &params[field.index], 4);
+        } else if (field.origin == SN_FROM_PARAM) {
+            memcpy(target, &params[field.index], 8);
+        } else {
+            uint64_t address = field.origin == SN_FROM_BUFFER ? (uintptr_t)buffers[field.index] + (uint64_t)field.value
+                                                              : addresses[field.origin - SN_FROM_FAULT];
+            memcpy(target, &address, sizeof address);
+        }
+    }
+}
+
+void sn_arguments_free(sn_arguments *arguments) {
+    sn_text_free(&arguments->declarations);
+    sn_text_free(&arguments->image);
+    sn_text_free(&arguments->fields);
+}

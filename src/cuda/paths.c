@@ -1,0 +1,151 @@
+#include "cuda/paths.h"
+
+#include <stdlib.h>
+
+enum { VECTOR_BYTES = 16 };
+
+bool sn_is_flat(const sn_kernel *kernel, const sn_access *access, int first, int end) {
+    for (int d = first; d + 1 < end; d++) {
+        int64_t span;
+        if (__builtin_mul_overflow(access->strides[d + 1], kernel->sizes[d + 1], &span)) return false;
+        if (access->strides[d] != span) return false;
+    }
+    return true;
+}
+
+bool sn_is_streamed(const sn_kernel *kernel, const sn_instr *instr) {
+    return sn_touches_memory(instr) && instr->dims == (1U << kernel->rank) - 1;
+}
+
+static bool varies(const sn_kernel *kernel, int instr, int dim) {
+    return instr != SN_NONE && kernel->instrs[instr].dims >> dim & 1;
+}
+
+static bool starts_aligned(const sn_kernel *kernel, const sn_instr *instr, int dim, int width) {
+    const sn_access *access = &kernel->accesses[instr->access];
+    int bytes = width * (int)sn_dtype_size(instr->type);
+    if (varies(kernel, access->shift, dim) || varies(kernel, access->guard, dim)) return false;
+    return access->strides[dim] == 1 && access->align >= (bytes < VECTOR_BYTES ? bytes : VECTOR_BYTES);
+}
+
+bool sn_fits_vectors(const sn_kernel *kernel, const sn_instr *instr, int dim, int width) {
+    for (int d = 0; d < kernel->rank; d++)
+        if (d != dim && kernel->accesses[instr->access].strides[d] % width != 0) return false;
+    return kernel->sizes[dim] % width == 0 && starts_aligned(kernel, instr, dim, width);
+}
+
+// Whether its rows are contiguous and lie against vector boundaries as the anchor's do, or start on one.
+static bool follows_anchor(const sn_schedule *schedule, const sn_kernel *kernel, const sn_instr *instr) {
+    const sn_access *access = &kernel->accesses[instr->access];
+    for (int d = 0; d < schedule->split; d++) {
+        int64_t anchored = schedule->anchor == SN_NONE ? 0 : kernel->accesses[schedule->anchor].strides[d];
+        if ((access->strides[d] - anchored) % schedule->width != 0) return false;
+    }
+    return sn_is_plain(access) && sn_is_flat(kernel, access, schedule->split, kernel->rank) &&
+           starts_aligned(kernel, instr, kernel->rank - 1, schedule->width);
+}
+
+static int vector_dim(const sn_schedule *schedule, const sn_kernel *kernel) {
+    return (schedule->columns ? schedule->split : kernel->rank) - 1;
+}
+
+// Whether the schedule's vectors apply to this access at all.
+static bool is_candidate(const sn_schedule *schedule, const sn_instr *instr) {
+    if (!sn_touches_memory(instr) || schedule->paths[instr->access] > SN_PATH_VECTOR) return false;
+    return schedule->columns || sn_is_point(&schedule->sweeps, instr);
+}
+
+// Sets the paths for the schedule's width and anchor. Gives the traffic in vectors less the traffic in scalars.
+static int try_vectors(sn_schedule *schedule, const sn_kernel *kernel) {
+    int dim = vector_dim(schedule, kernel), score = 0;
+    schedule->whole = schedule->anchor == SN_NONE && kernel->sizes[dim] % schedule->width == 0;
+    schedule->edges = !schedule->columns && (schedule->anchor != SN_NONE || schedule->length % schedule->width != 0);
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (!is_candidate(schedule, instr)) continue;
+        bool fits = schedule->whole ? sn_fits_vectors(kernel, instr, dim, schedule->width)
+                                    : !schedule->columns && follows_anchor(schedule, kernel, instr);
+        schedule->paths[instr->access] = fits && schedule->width > 1 ? SN_PATH_VECTOR : SN_PATH_SCALAR;
+        // A broadcast operand comes from the cache, and one that is constant along the vector is read once anyway.
+        int weight = (int)sn_dtype_size(instr->type) * (sn_is_streamed(kernel, instr) ? 4 : 1);
+        if (instr->dims >> dim & 1) score += fits ? weight : -weight;
+    }
+    return score;
+}
+
+// The first streamed access whose rows are contiguous, but do not all start on a vector boundary.
+static int find_anchor(sn_schedule *schedule, const sn_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (!sn_is_streamed(kernel, instr)) continue;
+        schedule->anchor = SN_NONE;
+        if (follows_anchor(schedule, kernel, instr)) continue;
+        schedule->anchor = instr->access;
+        if (follows_anchor(schedule, kernel, instr)) return instr->access;
+    }
+    return SN_NONE;
+}
+
+static int widest_vector(const sn_schedule *schedule, const sn_kernel *kernel) {
+    size_t largest = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (!is_candidate(schedule, instr) || !sn_is_point(&schedule->sweeps, instr)) continue;
+        bool contiguous = kernel->accesses[instr->access].strides[vector_dim(schedule, kernel)] == 1;
+        if (contiguous && sn_dtype_size(instr->type) > largest) largest = sn_dtype_size(instr->type);
+    }
+    return largest ? VECTOR_BYTES / (int)largest : 1;
+}
+
+void sn_choose_vectors(sn_schedule *schedule, const sn_kernel *kernel, int limit, bool ragged) {
+    for (schedule->width = widest_vector(schedule, kernel); schedule->width > 1; schedule->width /= 2) {
+        if (schedule->width > limit) continue;
+        schedule->anchor = SN_NONE;
+        if (try_vectors(schedule, kernel) >= 0 && (ragged || schedule->whole)) return;
+        if (!ragged) continue;
+        schedule->anchor = find_anchor(schedule, kernel);
+        if (try_vectors(schedule, kernel) >= 0) return;
+    }
+    schedule->anchor = SN_NONE;
+    try_vectors(schedule, kernel);
+}
+
+bool sn_prefers_columns(const sn_kernel *kernel) {
+    int votes = 0;
+    for (int i = 0; i < kernel->instr_count && kernel->row_rank > 0; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (!sn_touches_memory(instr)) continue;
+        const int64_t *strides = kernel->accesses[instr->access].strides;
+        int64_t across = llabs(strides[kernel->row_rank - 1]), along = llabs(strides[kernel->rank - 1]);
+        int weight = (int)sn_dtype_size(instr->type) * (sn_is_streamed(kernel, instr) ? 4 : 1);
+        // Rows picked by a gather have no stride between them; an axis picked by one has none along it.
+        bool gathered_along = along == 0 && instr->dims >> (kernel->rank - 1) & 1;
+        if (across != 0 && (along != 0 || gathered_along))
+            votes += across < along || (gathered_along && across == 1) ? weight : -weight;
+    }
+    return votes > 0;
+}
+
+int sn_turned_dim(const sn_kernel *kernel, const sn_instr *instr) {
+    if (!sn_touches_memory(instr) || kernel->rank < 2) return SN_NONE;
+    const sn_access *access = &kernel->accesses[instr->access];
+    if (!sn_is_plain(access) || llabs(access->strides[kernel->rank - 1]) <= 1) return SN_NONE;
+    for (int d = kernel->rank - 2; d >= 0; d--)
+        if (llabs(access->strides[d]) == 1) return d;
+    return SN_NONE;
+}
+
+bool sn_needs_wide_indices(const sn_schedule *schedule, const sn_kernel *kernel) {
+    // Positions run past the row's end by up to one chunk of every part.
+    const double limit = 0x1p31 - 0x1p28;
+    bool wide = (double)schedule->rows > limit || (double)schedule->length > limit || (double)schedule->blocks > limit;
+    for (int a = 0; a < kernel->access_count && !wide; a++) {
+        double extent = 0;
+        for (int d = 0; d < kernel->rank; d++) {
+            double stride = (double)kernel->accesses[a].strides[d];
+            extent += (stride < 0 ? -stride : stride) * (double)(kernel->sizes[d] - 1);
+        }
+        wide = extent > limit;
+    }
+    return wide;
+}

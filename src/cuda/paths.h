@@ -1,0 +1,37 @@
+// What a kernel's strides and alignments allow: the width of its vectors, and the path of each access.
+#ifndef SN_CUDA_PATHS_H
+#define SN_CUDA_PATHS_H
+
+#include "cuda/schedule.h"
+
+static inline bool sn_touches_memory(const sn_instr *instr) {
+    return instr->kind == SN_I_LOAD || instr->kind == SN_I_STORE;
+}
+
+static inline bool sn_is_plain(const sn_access *access) {
+    return access->shift == SN_NONE && access->guard == SN_NONE;
+}
+
+// Whether the access runs over the dimensions from `first` to before `end` as if they were one.
+bool sn_is_flat(const sn_kernel *kernel, const sn_access *access, int first, int end);
+
+// Whether it varies with every dimension, so that each point brings in memory of its own.
+bool sn_is_streamed(const sn_kernel *kernel, const sn_instr *instr);
+
+// Whether `width` elements along `dim` are contiguous and aligned, wherever they start at a multiple of `width`.
+bool sn_fits_vectors(const sn_kernel *kernel, const sn_instr *instr, int dim, int width);
+
+// Sets width, whole, edges, anchor and the vector paths, for the widest vectors up to `limit` that most of the traffic
+// can use. Without `ragged`, only whole vectors are considered. Accesses with another path are left alone.
+void sn_choose_vectors(sn_schedule *schedule, const sn_kernel *kernel, int limit, bool ragged);
+
+// For a reduction: whether memory is mostly contiguous across its rows.
+bool sn_prefers_columns(const sn_kernel *kernel);
+
+// For a map: the dimension other than the last along which an operand is contiguous, or SN_NONE.
+int sn_turned_dim(const sn_kernel *kernel, const sn_instr *instr);
+
+// Whether an index or offset needs 64 bits.
+bool sn_needs_wide_indices(const sn_schedule *schedule, const sn_kernel *kernel);
+
+#endif

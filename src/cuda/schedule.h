@@ -1,0 +1,60 @@
+// How a kernel's points are dealt out to threads. One scheme serves maps and reductions alike.
+//
+// The dimensions before `split` number the rows, and the others run along a row. A plain map is one long row. A block
+// has a tile of consecutive rows, with a team of threads for each. A thread takes `items` vectors of `width` elements
+// at once, which makes a chunk for the team. A row may be divided into parts, each in another block.
+//
+// Only the fields above `parts` are compiled in.
+#ifndef SN_CUDA_SCHEDULE_H
+#define SN_CUDA_SCHEDULE_H
+
+#include "cuda/driver.h"
+#include "cuda/sweeps.h"
+
+// How the parts of a row combine their totals.
+typedef enum sn_link {
+    SN_LINK_NONE,
+    SN_LINK_CLUSTER, // through each other's shared memory
+    SN_LINK_LAST,    // the last block to finish does it; for one sweep only
+    SN_LINK_GRID,    // all blocks are resident and wait for each other, then take further tiles
+} sn_link;
+
+// How an access reaches memory.
+typedef enum sn_path {
+    SN_PATH_SCALAR,
+    SN_PATH_VECTOR,
+    SN_PATH_TURNED, // through shared memory, since it is contiguous from row to row
+    SN_PATH_PACKED, // through shared memory, since its short rows lie end to end
+} sn_path;
+
+typedef struct sn_schedule {
+    int split;
+    bool columns; // lanes and vectors lie across the rows, not along them
+    int threads, team, width, items;
+    int rounds;   // rows that a team takes one after another
+    int resident; // blocks that must fit a multiprocessor together
+    bool held;    // a part is one chunk, so values stay in registers from sweep to sweep
+    bool whole;   // vectors start at multiples of `width` in their dimension, and stay inside it
+    bool edges;   // a row has elements outside its whole vectors
+    int anchor;   // the access that decides where each row's vectors start, or SN_NONE
+    bool divided; // rows have parts
+    bool wide;    // indices take 64 bits
+    sn_link link;
+    sn_path paths[SN_MAX_ACCESSES];
+    int turned_widths[SN_MAX_ACCESSES]; // the vector in which a turned load is read
+
+    int64_t parts, rows, length, tile_rows, tiles, blocks;
+    sn_sweeps sweeps;
+} sn_schedule;
+
+void sn_schedule_kernel(sn_schedule *schedule, const sn_kernel *kernel, sn_gpu_traits gpu);
+
+// The global memory that SN_LINK_LAST and SN_LINK_GRID need, or 0.
+size_t sn_schedule_counter_bytes(const sn_schedule *schedule);
+size_t sn_schedule_partial_bytes(const sn_schedule *schedule, const sn_kernel *kernel);
+
+// A word for the kernel's name, and a phrase for `explain`.
+const char *sn_schedule_name(const sn_schedule *schedule, const sn_kernel *kernel);
+void sn_schedule_print(const sn_schedule *schedule, const sn_kernel *kernel, FILE *out);
+
+#endif
