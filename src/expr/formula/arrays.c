@@ -139,11 +139,7 @@ static sn_expr filled(const sn_call *call) {
 enum { UNIFORM, NORMAL };
 
 static sn_expr random_numbers(const sn_call *call) {
-    sn_expr like = sn_call_has(call, 2) ? sn_call_like(call, 2) : call->builder->destination;
-    if (like.tag_ == SN_TAG_NONE_) {
-        call->builder->wants_shape = call->node;
-        like = sn_expr_integer(0);
-    }
+    sn_expr like = sn_call_like_or_destination(call, 2);
     sn_expr seed = sn_call_operand(call, 0), offset = sn_call_operand(call, 1);
     return (call->variant == UNIFORM ? sn_expr_uniform : sn_expr_normal)(like, seed, offset, call->site);
 }

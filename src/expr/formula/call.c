@@ -146,3 +146,10 @@ sn_expr sn_call_like(const sn_call *call, int slot) {
     sn_integers sizes = sn_call_integers(call, slot);
     return sn_expr_view(sn_expr_integer(0), SN_VIEW_BROADCAST, SN_INTS_OF(sizes), call->site);
 }
+
+sn_expr sn_call_like_or_destination(const sn_call *call, int slot) {
+    if (sn_call_has(call, slot)) return sn_call_like(call, slot);
+    if (call->builder->destination.tag_ != SN_TAG_NONE_) return call->builder->destination;
+    call->builder->wants_shape = call->node;
+    return sn_expr_integer(0);
+}

@@ -51,6 +51,7 @@ sn_integers sn_call_integers(const sn_call *call, int slot);
 
 // An operand whose shape matters, or sizes that stand for one.
 sn_expr sn_call_like(const sn_call *call, int slot);
+sn_expr sn_call_like_or_destination(const sn_call *call, int slot);
 
 // The functions in reductions.c and arrays.c, each list up to one with no name.
 extern const sn_function sn_formula_reductions[], sn_formula_arrays[], sn_formula_attributes[];

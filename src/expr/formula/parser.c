@@ -25,21 +25,21 @@ enum { COMPARISON = 1, BIT_OR, BIT_XOR, BIT_AND, SUM, PRODUCT, POWER };
 
 typedef struct infix {
     const char *symbol;
-    int precedence;
     const sn_op *op;
+    int precedence;
     sn_assignment in_place; // what `symbol=` does, or SN_SET if it is short for `d = d symbol e`
 } infix;
 
 static const infix infixes[] = {
-    {"<", COMPARISON, sn_op_lt, SN_SET},   {"<=", COMPARISON, sn_op_le, SN_SET},
-    {">", COMPARISON, sn_op_gt, SN_SET},   {">=", COMPARISON, sn_op_ge, SN_SET},
-    {"==", COMPARISON, sn_op_eq, SN_SET},  {"!=", COMPARISON, sn_op_ne, SN_SET},
-    {"|", BIT_OR, sn_op_bit_or, SN_SET},   {"^", BIT_XOR, sn_op_bit_xor, SN_SET},
-    {"&", BIT_AND, sn_op_bit_and, SN_SET}, {"+", SUM, sn_op_add, SN_SET_ADD},
-    {"-", SUM, sn_op_sub, SN_SET_SUB},     {"*", PRODUCT, sn_op_mul, SN_SET_MUL},
-    {"/", PRODUCT, sn_op_div, SN_SET_DIV}, {"//", PRODUCT, sn_op_floordiv, SN_SET},
-    {"%", PRODUCT, sn_op_mod, SN_SET},     {"@", PRODUCT, NULL, SN_SET},
-    {"**", POWER, sn_op_pow, SN_SET},
+    {"<", sn_op_lt, COMPARISON, SN_SET},   {"<=", sn_op_le, COMPARISON, SN_SET},
+    {">", sn_op_gt, COMPARISON, SN_SET},   {">=", sn_op_ge, COMPARISON, SN_SET},
+    {"==", sn_op_eq, COMPARISON, SN_SET},  {"!=", sn_op_ne, COMPARISON, SN_SET},
+    {"|", sn_op_bit_or, BIT_OR, SN_SET},   {"^", sn_op_bit_xor, BIT_XOR, SN_SET},
+    {"&", sn_op_bit_and, BIT_AND, SN_SET}, {"+", sn_op_add, SUM, SN_SET_ADD},
+    {"-", sn_op_sub, SUM, SN_SET_SUB},     {"*", sn_op_mul, PRODUCT, SN_SET_MUL},
+    {"/", sn_op_div, PRODUCT, SN_SET_DIV}, {"//", sn_op_floordiv, PRODUCT, SN_SET},
+    {"%", sn_op_mod, PRODUCT, SN_SET},     {"@", NULL, PRODUCT, SN_SET},
+    {"**", sn_op_pow, POWER, SN_SET},
 };
 
 // What Python and C programmers may try, and what to write instead.
