@@ -4,17 +4,10 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/resize.h"
 
 // Each entry that passes through the stack gives at most this many words.
 enum { WORDS_AN_ENTRY = 1 + SN_MAX_PARAMS };
-
-static bool resize(void *pointer, size_t count, size_t size) {
-    void *array;
-    memcpy(&array, pointer, sizeof array);
-    array = reallocarray(array, count, size);
-    if (array) memcpy(pointer, &array, sizeof array);
-    return array;
-}
 
 // Makes room for `entries` statements, nodes and repeats, whether they are still on the stack or not.
 static sn_status reserve(sn_flattener *flattener, size_t entries, const char *site) {
@@ -24,10 +17,10 @@ static sn_status reserve(sn_flattener *flattener, size_t entries, const char *si
     size_t capacity = 64;
     while (capacity < entries) capacity *= 2;
     sn_form *form = &flattener->form;
-    if (!resize(&flattener->stack, capacity, sizeof(sn_expr)) ||
-        !resize(&form->words, capacity * WORDS_AN_ENTRY, sizeof(uint64_t)) ||
-        !resize(&form->leaves, capacity, sizeof(sn_expr)) || !resize(&form->sites, capacity, sizeof(char *)) ||
-        !resize(&form->written, capacity, sizeof(uint32_t)))
+    if (!sn_resize(&flattener->stack, capacity, sizeof(sn_expr)) ||
+        !sn_resize(&form->words, capacity * WORDS_AN_ENTRY, sizeof(uint64_t)) ||
+        !sn_resize(&form->leaves, capacity, sizeof(sn_expr)) || !sn_resize(&form->sites, capacity, sizeof(char *)) ||
+        !sn_resize(&form->written, capacity, sizeof(uint32_t)))
         return sn_fail_memory();
     flattener->capacity = capacity;
     return SN_OK;

@@ -10,6 +10,7 @@
 #include <sinter/reduce.h>
 
 #include "expr/build.h"
+#include "tensor/geometry.h"
 #include "tensor/storage.h"
 
 // Each kind with its operands; its code; its parameters.
@@ -165,11 +166,5 @@ sn_expr sn_node_over_axes(sn_node_kind kind, uint32_t code, sn_expr x, sn_ints a
 
 // This thread's new copy of e if it is kept, else a handle with the tag SN_TAG_NONE_.
 sn_expr sn_kept_copy(sn_expr e);
-
-// The list without its closing SN_END.
-static inline sn_ints sn_ints_trimmed(sn_ints list) {
-    if (list.count > 0 && list.at && list.at[list.count - 1] == SN_END) list.count--;
-    return list;
-}
 
 #endif

@@ -26,7 +26,7 @@ static inline int64_t sn_shape_count(int rank, const int64_t *shape) {
 
 // A list without the SN_END that may close it.
 static inline sn_ints sn_ints_trimmed(sn_ints list) {
-    if (list.count > 0 && list.at[list.count - 1] == SN_END) list.count--;
+    if (list.count > 0 && list.at && list.at[list.count - 1] == SN_END) list.count--;
     return list;
 }
 
@@ -41,6 +41,9 @@ sn_geometry sn_geometry_contiguous(int rank, const int64_t *shape);
 // old ones whatever they are, and success depends on the shape alone. Those two fail with SN_ERR_ARGUMENT exactly when
 // the shape fits and the strides do not, which never happens to a contiguous geometry.
 sn_status sn_geometry_view(sn_geometry *geometry, sn_view_kind kind, sn_ints arguments);
+
+// Gives the geometry a checked shape with as many elements, or leaves it alone if its strides cannot express that.
+bool sn_geometry_reshape(sn_geometry *geometry, int rank, const int64_t *shape);
 
 // For messages: "64x32", "7", or "a scalar"; and "the CPU" or "GPU 0".
 typedef struct sn_phrase {

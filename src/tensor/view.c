@@ -244,16 +244,19 @@ static bool find_strides(const sn_geometry *old, sn_geometry *result) {
     return true;
 }
 
-// Gives the geometry a checked shape with as many elements.
-static sn_status relabel(sn_geometry *g, int rank, const int64_t *shape, const char *name) {
+bool sn_geometry_reshape(sn_geometry *geometry, int rank, const int64_t *shape) {
     sn_geometry result = sn_geometry_contiguous(rank, shape);
-    result.offset = g->offset;
-    if (sn_shape_count(rank, shape) > 0 && !find_strides(g, &result))
-        return sn_fail(SN_ERR_ARGUMENT, NULL,
-                       "%s: the strides of %s allow no view as %s; reshape sn_lazy(x) or sn_clone(x) instead", name,
-                       operand_phrase(g).text, sn_shape_phrase(rank, shape).text);
-    *g = result;
-    return SN_OK;
+    result.offset = geometry->offset;
+    if (sn_shape_count(rank, shape) > 0 && !find_strides(geometry, &result)) return false;
+    *geometry = result;
+    return true;
+}
+
+static sn_status relabel(sn_geometry *g, int rank, const int64_t *shape, const char *name) {
+    if (sn_geometry_reshape(g, rank, shape)) return SN_OK;
+    return sn_fail(SN_ERR_ARGUMENT, NULL,
+                   "%s: the strides of %s allow no view as %s; reshape sn_lazy(x) or sn_clone(x) instead", name,
+                   operand_phrase(g).text, sn_shape_phrase(rank, shape).text);
 }
 
 static sn_status reshape(sn_geometry *g, sn_ints sizes, const char *name) {

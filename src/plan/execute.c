@@ -1,0 +1,140 @@
+#include "plan/execute.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/counters.h"
+
+// A scale factor outside this range, such as 0 or NaN, is multiplied in as written. Moving it across a product could
+// lose a NaN or an overflow.
+#define LEAST_SCALE 0x1p-40
+#define GREATEST_SCALE 0x1p40
+
+static void discard_programs(sn_executable *executable) {
+    const sn_schedule *schedule = &executable->schedule;
+    for (int i = 0; executable->programs && i < schedule->steps.count; i++) {
+        union sn_step_program program = executable->programs[i];
+        if (schedule->steps.at[i].kind == SN_STEP_KERNEL && program.kernel)
+            sn_engine_of(schedule->device)->discard(program.kernel);
+        if (schedule->steps.at[i].kind == SN_STEP_FUSED_PRODUCT && program.product)
+            sn_fuser_of(schedule->device)->discard(program.product);
+    }
+    free(executable->programs);
+    executable->programs = NULL;
+}
+
+sn_status sn_executable_compile(sn_executable *executable) {
+    const sn_schedule *schedule = &executable->schedule;
+    if (executable->programs) return SN_OK;
+    executable->programs = calloc((size_t)schedule->steps.count + 1, sizeof *executable->programs);
+    if (!executable->programs) return sn_fail_memory();
+
+    sn_device device = schedule->device;
+    sn_status status = SN_OK;
+    for (int i = 0; status == SN_OK && i < schedule->steps.count; i++) {
+        const sn_step *step = &schedule->steps.at[i];
+        union sn_step_program *program = &executable->programs[i];
+        if (step->kind == SN_STEP_KERNEL)
+            status = sn_engine_of(device)->prepare(&step->kernel, device, &program->kernel);
+        if (step->kind == SN_STEP_FUSED_PRODUCT)
+            status =
+                sn_fuser_of(device)->prepare(&step->fused, device, step->align[0], step->align[1], &program->product);
+        if (status != SN_OK) program->kernel = NULL;
+    }
+    if (status != SN_OK) discard_programs(executable);
+    return status;
+}
+
+static sn_status make_ready(sn_executable *executable) {
+    const sn_schedule *schedule = &executable->schedule;
+    const sn_engine *engine = sn_engine_of(schedule->device);
+    SN_TRY(engine->open(schedule->device));
+    for (int i = 0; i < schedule->steps.count; i++)
+        if (schedule->steps.at[i].kind == SN_STEP_BLAS) SN_TRY(sn_blas_of(schedule->device)->open(schedule->device));
+    SN_TRY(sn_executable_compile(executable));
+    if (engine->replay && schedule->steps.count > 1) {
+        executable->state = calloc(1 + 2 * (size_t)schedule->leaf_count, sizeof(uint64_t));
+        if (!executable->state) return sn_fail_memory();
+    }
+    executable->ready = true;
+    return SN_OK;
+}
+
+sn_status sn_executable_bind(const sn_executable *executable, sn_binding *binding, bool *holds) {
+    const sn_schedule *schedule = &executable->schedule;
+    size_t room = (size_t)schedule->buffer_count + (size_t)schedule->numbers.count;
+    if (room > binding->capacity) SN_TRY(sn_binding_reserve(binding, room));
+    SN_TRY(sn_numbers_compute(schedule->numbers.at, schedule->numbers.count, binding->params, schedule->leaf_count));
+    *holds = true;
+    for (int i = 0; i < schedule->scales.count; i++) {
+        double scale = fabs(binding->params[schedule->scales.at[i]].f64);
+        *holds &= scale >= LEAST_SCALE && scale <= GREATEST_SCALE;
+    }
+    return SN_OK;
+}
+
+typedef struct run {
+    const sn_executable *executable;
+    void *const *buffers;
+    const sn_value *params;
+} run;
+
+static inline sn_status run_step(const run *r, const sn_step *step, union sn_step_program program) {
+    sn_device device = r->executable->schedule.device;
+    if (step->kind == SN_STEP_KERNEL) return sn_engine_of(device)->run(program.kernel, r->buffers, r->params);
+    if (step->kind == SN_STEP_SCATTER) return sn_engine_of(device)->scatter(&step->scatter, device, r->buffers);
+    if (step->kind == SN_STEP_FUSED_PRODUCT)
+        return sn_fuser_of(device)->run(program.product, r->buffers, r->params, r->buffers[step->scratch]);
+    double alpha = step->alpha == SN_NONE ? 1 : r->params[step->alpha].f64;
+    double beta = step->beta == SN_NONE ? 0 : r->params[step->beta].f64;
+    return sn_blas_of(device)->run(&step->fused.product, device, r->buffers, alpha, beta);
+}
+
+static inline sn_status run_steps(void *context) {
+    const run *r = context;
+    const sn_schedule *schedule = &r->executable->schedule;
+    for (int i = 0; i < schedule->steps.count; i++)
+        SN_TRY(run_step(r, &schedule->steps.at[i], r->executable->programs[i]));
+    return SN_OK;
+}
+
+// The steps depend on the scratch memory, the tensors' addresses and the numbers, and on nothing else.
+static sn_status replay_steps(sn_executable *executable, run *r, void *scratch) {
+    const sn_schedule *schedule = &executable->schedule;
+    size_t leaves = (size_t)schedule->leaf_count;
+    uint64_t *state = executable->state;
+    state[0] = (uintptr_t)scratch;
+    for (size_t i = 0; i < leaves; i++) {
+        state[1 + 2 * i] = (uintptr_t)r->buffers[i];
+        state[2 + 2 * i] = (uint64_t)r->params[i].i64;
+    }
+    return sn_engine_of(schedule->device)
+        ->replay(&executable->replay, schedule->device, schedule->steps.count, state, (1 + 2 * leaves) * sizeof *state,
+                 run_steps, r);
+}
+
+sn_status sn_executable_run(sn_executable *executable, sn_binding *binding) {
+    const sn_schedule *schedule = &executable->schedule;
+    const sn_engine *engine = sn_engine_of(schedule->device);
+    if (!executable->ready) SN_TRY(make_ready(executable));
+    void *scratch = NULL;
+    if (schedule->temp_bytes) SN_TRY(engine->borrow_scratch(schedule->device, schedule->temp_bytes, &scratch));
+    for (int i = 0; i < schedule->temporaries.count; i++) {
+        const sn_temporary *temporary = &schedule->temporaries.at[i];
+        binding->buffers[temporary->buffer] = scratch ? (char *)scratch + temporary->offset : NULL;
+    }
+    sn_counted.steps += (uint64_t)schedule->steps.count;
+    sn_counted.temp_bytes += schedule->temp_bytes;
+
+    run r = {executable, binding->buffers, binding->params};
+    sn_status status = executable->state ? replay_steps(executable, &r, scratch) : run_steps(&r);
+    if (scratch) engine->return_scratch(schedule->device, scratch);
+    return status;
+}
+
+void sn_executable_free(sn_executable *executable) {
+    if (executable->replay) sn_engine_of(executable->schedule.device)->discard_replay(executable->replay);
+    discard_programs(executable);
+    free(executable->state);
+    sn_arena_free(&executable->schedule.arena);
+}

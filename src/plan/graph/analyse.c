@@ -1,0 +1,221 @@
+// Passes over the finished graph. Terms are numbered operands first, so each pass is one loop.
+#include <limits.h>
+
+#include "plan/graph/terms.h"
+
+enum {
+    // A kernel is cut well inside its limits, which also bounds the recursion that lowers it.
+    CUT_SIZE = SN_MAX_INSTRS / 2,
+    CUT_LOADS = SN_MAX_ACCESSES * 3 / 4,
+    CUT_DEPTH = 200,
+    // A term that is repeated this often by a broadcast may be worth computing beforehand.
+    REPEATS = 4,
+};
+
+// A matrix-vector or outer product is a reduction or a broadcast, and fuses like one. BLAS keeps the bare ones, and on
+// the CPU every gemv that it can read in place.
+static bool should_expand(const sn_graph *graph, const sn_term *dot) {
+    const sn_term *a = dot->operands[0];
+    const sn_term *b = dot->operands[1];
+    bool batched = a->rank > 2 || b->rank > 2;
+    bool outer = a->shape[a->rank - 1] == 1;
+    if (outer) return !dot->bare || batched || sn_is_half(dot->dtype);
+    if (graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO) return false;
+
+    sn_place place;
+    const sn_term *matrix = sn_term_count(a) > sn_term_count(b) ? a : b;
+    if (batched || !sn_term_place(matrix, &place) || place.dtype != dot->dtype) return true;
+    return graph->device == SN_CPU ? sn_is_half(dot->dtype) : !dot->bare;
+}
+
+static void expand_products(sn_graph *graph) {
+    for (int s = 0; s < graph->statements.count; s++) {
+        sn_bare_product match;
+        const sn_statement *statement = &graph->statements.at[s];
+        if (!sn_match_bare_product(graph, statement, &match) || statement->destination->dtype != match.dot->dtype)
+            continue;
+        // ger cannot scale its destination.
+        const sn_term *a = match.dot->operands[0];
+        match.dot->bare = a->shape[a->rank - 1] > 1 || !match.beta || match.beta->kind == SN_T_LITERAL;
+    }
+    for (int i = 0; i < graph->terms.count; i++) {
+        sn_term *term = graph->terms.at[i];
+        if (term->kind != SN_T_DOT || !term->expansion || !should_expand(graph, term)) continue;
+        term->kind = SN_T_RESHAPE;
+        term->operands[0] = term->expansion;
+        term->operand_count = 1;
+    }
+}
+
+// The float types, f32 or f64, that reach a term from above. 0 (f16) stands for none.
+typedef struct demand {
+    sn_dtype met, destination;
+} demand;
+
+static sn_dtype wider(sn_dtype a, sn_dtype b) {
+    return a > b ? a : b;
+}
+
+static void use(sn_term *term, demand *demands, int statement, sn_dtype met, sn_dtype destination) {
+    term->uses++;
+    if (statement > term->last_use) term->last_use = statement;
+    demand *d = &demands[term->id];
+    d->met = wider(d->met, sn_is_float(met) ? sn_register_type(met) : destination);
+    d->destination = wider(d->destination, destination);
+}
+
+// From the statements down: counts uses, and gives each weak float the widest type that it meets.
+static void settle_uses(sn_graph *graph) {
+    demand *demands = SN_TAKE(graph->arena, demand, graph->terms.count);
+    for (int s = 0; s < graph->statements.count; s++) {
+        const sn_statement *statement = &graph->statements.at[s];
+        if (!statement->destination) continue;
+        sn_dtype dtype = statement->destination->dtype;
+        sn_dtype destination = sn_is_float(dtype) ? sn_register_type(dtype) : SN_F64;
+        use(statement->value, demands, s, dtype, destination);
+        for (int i = 1; statement->scatter && i < statement->scatter->operand_count; i++)
+            use(statement->scatter->operands[i], demands, s, SN_I64, SN_F64);
+    }
+    for (int i = graph->terms.count; i-- > 0;) {
+        sn_term *term = graph->terms.at[i];
+        if (!term->uses) continue;
+        if (term->weak) term->dtype = demands[i].met;
+        if (term->weak_operands) term->operand_type = term->weak ? term->dtype : demands[i].destination;
+        term->weak = term->weak_operands = false;
+        for (int o = 0; o < term->operand_count; o++)
+            use(term->operands[o], demands, term->last_use, term->operand_type, demands[i].destination);
+    }
+}
+
+static int first_overwrite(const sn_graph *graph, const sn_term *load) {
+    sn_place place = sn_load_place(load);
+    const sn_buffer *group = &graph->buffers.at[graph->buffers.at[place.buffer].group];
+    for (int i = sn_writes_before(group, sn_load_version(load) + 1);
+         i < group->writes.count && group->writes.at[i] <= load->last_use; i++) {
+        sn_place written = sn_load_place(graph->statements.at[group->writes.at[i]].destination);
+        if (sn_places_overlap(graph, &place, &written)) return group->writes.at[i];
+    }
+    return INT_MAX;
+}
+
+// A temporary is computed where it is used, unless something that it reads has been overwritten by then.
+static void find_clobbers(const sn_graph *graph, sn_term *term) {
+    term->clobbered_at = term->kind == SN_T_LOAD ? first_overwrite(graph, term) : INT_MAX;
+    for (int o = 0; o < term->operand_count; o++)
+        if (term->operands[o]->clobbered_at < term->clobbered_at) term->clobbered_at = term->operands[o]->clobbered_at;
+    if (term->kind == SN_T_LET && term->clobbered_at < term->last_use) {
+        term->stored = term->early = true;
+        term->clobbered_at = INT_MAX;
+    }
+}
+
+bool sn_worth_storing(const sn_graph *graph, int work, int64_t repeats) {
+    // The work must exceed that of a load, and all the repeats that of one more step: on a Zen 4 core about 0.2 us at
+    // 0.03 ns a unit, and on an H100 3 us at 0.00004 ns.
+    if (graph->device == SN_CPU) return work >= 6 && repeats >= 8000 / work;
+    return work >= 40 && repeats >= 80000000 / work;
+}
+
+// Engines compute once what is the same all along a row, and reductions stay where their rows are.
+static bool is_repeated(const sn_graph *graph, const sn_term *operand, const sn_term *user) {
+    int64_t count = sn_term_count(operand);
+    bool repeats = user->kind == SN_T_MAP || user->kind == SN_T_VIEW;
+    return repeats && !operand->reduces && count > 1 && operand->shape[operand->rank - 1] > 1 &&
+           sn_term_count(user) / count >= REPEATS && sn_worth_storing(graph, operand->work, sn_term_count(user));
+}
+
+static int own_work(const sn_term *term) {
+    if (term->kind == SN_T_MAP) return term->op->cost;
+    return term->kind == SN_T_RANDOM ? 30 : 0;
+}
+
+// An estimate of the kernel that ends in a term. A shared operand counts toward its first user only; where that is too
+// low, lowering finds out and cuts.
+typedef struct extent {
+    int size, loads, depth;
+    bool counted;
+} extent;
+
+static extent measure(sn_term *term, const extent *extents) {
+    extent total = {.size = 1, .loads = term->kind == SN_T_LOAD};
+    term->work = own_work(term);
+    term->reduces = term->kind == SN_T_REDUCE;
+    for (int o = 0; o < term->operand_count; o++) {
+        const sn_term *operand = term->operands[o];
+        extent part = operand->stored ? (extent){1, 1, 0, extents[operand->id].counted} : extents[operand->id];
+        if (part.depth >= total.depth) total.depth = part.depth + 1;
+        if (o > 0 && operand == term->operands[0]) continue;
+        total.size += part.counted ? 0 : part.size;
+        total.loads += part.counted ? 0 : part.loads;
+        term->work += operand->stored ? 0 : operand->work;
+        term->reduces |= !operand->stored && operand->reduces;
+    }
+    if (term->work > CUT_SIZE * 16) term->work = CUT_SIZE * 16;
+    return total;
+}
+
+bool sn_cut(sn_term *term) {
+    while (!term->stored && term->kind == SN_T_VIEW && sn_term_count(term) > sn_term_count(term->operands[0]))
+        term = term->operands[0];
+    if (term->stored || term->operand_count == 0) return false;
+    term->stored = true;
+    return true;
+}
+
+// Stores the operand that adds most to a term that is too large or too deep.
+static bool cut_operand(const sn_term *term, const extent *extents, bool too_deep) {
+    sn_term *largest = NULL;
+    int most = 1;
+    for (int o = 0; o < term->operand_count; o++) {
+        const extent *part = &extents[term->operands[o]->id];
+        int amount = too_deep ? part->depth : part->counted ? 0 : part->size;
+        if (term->operands[o]->stored || amount <= most) continue;
+        most = amount;
+        largest = term->operands[o];
+    }
+    if (largest && too_deep) largest->stored = true;
+    return largest && (too_deep || sn_cut(largest));
+}
+
+static void choose_cuts(const sn_graph *graph, sn_term *term, extent *extents) {
+    for (int o = 0; o < term->operand_count; o++) {
+        sn_term *operand = term->operands[o];
+        if (!operand->stored && is_repeated(graph, operand, term)) sn_cut(operand);
+    }
+    extent total = measure(term, extents);
+    while ((total.size > CUT_SIZE || total.loads > CUT_LOADS || total.depth > CUT_DEPTH) &&
+           cut_operand(term, extents, total.depth > CUT_DEPTH))
+        total = measure(term, extents);
+    extents[term->id] = total;
+    for (int o = 0; o < term->operand_count; o++) extents[term->operands[o]->id].counted = true;
+}
+
+static bool is_computation(const sn_term *term) {
+    return term->operand_count && !sn_term_viewed(term) && term->kind != SN_T_BOUND && sn_term_count(term) > 0;
+}
+
+// One kernel an op: only the last op of a statement is not stored, since it writes the destination.
+static void unfuse(sn_graph *graph) {
+    for (int i = 0; i < graph->terms.count; i++) graph->terms.at[i]->stored |= is_computation(graph->terms.at[i]);
+    for (int s = 0; s < graph->statements.count; s++) {
+        sn_term *last = graph->statements.at[s].value;
+        while (last->uses == 1 && !last->stored && (last->kind == SN_T_LET || last->kind == SN_T_RESHAPE))
+            last = last->operands[0];
+        if (graph->statements.at[s].destination && last->uses == 1 && is_computation(last) && last->kind != SN_T_DOT)
+            last->stored = false;
+    }
+}
+
+void sn_graph_analyse(sn_graph *graph) {
+    expand_products(graph);
+    settle_uses(graph);
+    if (graph->settings.unfused) unfuse(graph);
+    extent *extents = SN_TAKE(graph->arena, extent, graph->terms.count);
+    for (int i = 0; i < graph->terms.count; i++) {
+        sn_term *term = graph->terms.at[i];
+        if (!term->uses) continue;
+        term->stored |= term->kind == SN_T_DOT;
+        find_clobbers(graph, term);
+        choose_cuts(graph, term, extents);
+    }
+}

@@ -1,0 +1,297 @@
+// From a form to a graph: each statement's nodes become terms, as of the memory and temporaries at that statement.
+#include <inttypes.h>
+
+#include "plan/graph/terms.h"
+
+typedef struct builder {
+    sn_graph *graph;
+    const sn_form_node *nodes;
+    const sn_bound_leaf *leaves;
+    const char *site; // the statement's
+    int round;        // rises with each statement
+    struct node_state {
+        int round; // when `value` was made
+        sn_operand value;
+        sn_term *held;  // a temporary's value
+        bool in_memory; // and it is a LOAD of the temporary's own buffer
+    } * states;
+    SN_LIST(uint32_t) pending;
+    const char *device_name; // of the tensor that set the device; NULL before the first
+} builder;
+
+static sn_term *leaf_term(builder *b, int position, const char *name) {
+    sn_graph *graph = b->graph;
+    if (b->leaves[position].is_number) return sn_term_leaf_number(graph, position, &b->leaves[position]);
+    position = b->leaves[position].twin;
+    const sn_bound_leaf *leaf = &b->leaves[position];
+    if (leaf->layout != SN_DENSE) sn_refuse(graph, SN_ERR_ARGUMENT, "%s is not dense", name ? name : "a tensor");
+
+    if (!b->device_name) {
+        graph->device = leaf->device;
+        b->device_name = name ? name : "one tensor";
+    }
+    if (leaf->device != graph->device)
+        sn_refuse(graph, SN_ERR_DEVICE, "%s is on %s but %s (%s) is on %s: sn_copy moves data between devices",
+                  b->device_name, sn_device_phrase(graph->device).text, name ? name : "another",
+                  SN_SHAPE_OF(&leaf->geometry), sn_device_phrase(leaf->device).text);
+    return sn_term_load(graph, &(sn_place){position, leaf->dtype, leaf->geometry});
+}
+
+static sn_term *temp_term(builder *b, uint32_t node, const char *name) {
+    const struct node_state *state = &b->states[node];
+    if (!state->held)
+        sn_refuse(b->graph, SN_ERR_ARGUMENT, "%s is read before a statement of this run sets it",
+                  name ? name : "a temporary");
+    if (!state->in_memory) return state->held;
+    sn_place place = sn_load_place(state->held);
+    return sn_term_load(b->graph, &place);
+}
+
+static const sn_op *op_of(const sn_form_node *node) {
+    sn_op_id id = (sn_op_id)(SN_HEAD_CODE(node->head) & 255);
+    return id == SN_OP_USER ? (const sn_op *)(uintptr_t)node->params[0]
+                            : sn_op_by_id(id); // NOLINT(performance-no-int-to-ptr)
+}
+
+// What messages call the node. Views name themselves.
+static const char *title_of(const sn_form_node *node) {
+    uint32_t code = SN_HEAD_CODE(node->head);
+    switch (SN_HEAD_KIND(node->head)) {
+    case SN_N_MAP: return op_of(node)->name;
+    case SN_N_CAST: return "astype";
+    case SN_N_DOT: return "dot";
+    case SN_N_PAD: return "pad";
+    case SN_N_CONCAT: return "concatenate";
+    case SN_N_UNWINDOW: return "windows";
+    case SN_N_GATHER: return "gather";
+    case SN_N_INDEX: return "index";
+    case SN_N_COUNT: return sn_reduction_name((sn_reduction)code);
+    case SN_N_RANDOM: return code ? "normal" : "uniform";
+    case SN_N_REDUCE: return sn_reduction_name((sn_reduction)(code >> 8 & 255));
+    case SN_N_SAME_SIZE: return (const char *)(uintptr_t)node->params[2]; // NOLINT(performance-no-int-to-ptr)
+    default: return NULL;
+    }
+}
+
+static sn_term *count_term(sn_graph *graph, const sn_term *x, unsigned axes) {
+    int64_t count = 1;
+    for (int axis = 0; axis < x->rank; axis++) count *= axes >> axis & 1 ? x->shape[axis] : 1;
+    return sn_term_size(graph, count);
+}
+
+static sn_term *check_same_size(const sn_graph *graph, const sn_operand *operands, const int64_t *axes) {
+    sn_term *x = operands[0].term;
+    const sn_term *y = operands[1].term;
+    int64_t size = x->shape[sn_checked_axis(graph, axes[0], x)];
+    int64_t other = y->shape[sn_checked_axis(graph, axes[1], y)];
+    if (size != other)
+        sn_refuse(graph, SN_ERR_SHAPE, "the sizes %" PRId64 " (of %s) and %" PRId64 " (of %s) differ", size,
+                  SN_SHAPE_OF(x), other, SN_SHAPE_OF(y));
+    return x;
+}
+
+static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const sn_operand *operands) {
+    uint32_t code = SN_HEAD_CODE(node->head);
+    const int64_t *p = node->params;
+    sn_ints list = {p, SN_HEAD_PARAMS(node->head)};
+    sn_term *x = operands[0].term;
+    sn_term *y = operands[1].term;
+    switch (SN_HEAD_KIND(node->head)) {
+    case SN_N_MAP: return sn_term_map(graph, op_of(node), operands);
+    case SN_N_CAST: return code == SN_ANY_FLOAT ? sn_term_floating(graph, x) : sn_term_cast(graph, x, (sn_dtype)code);
+    case SN_N_DOT: return sn_term_dot(graph, operands);
+    case SN_N_VIEW: return sn_term_view(graph, x, (sn_view_kind)code, list);
+    case SN_N_PAD: return sn_term_pad(graph, x, y, p[0], p[1], p[2]);
+    case SN_N_CONCAT: return sn_term_concat(graph, operands, SN_HEAD_OPERANDS(node->head), p[0]);
+    case SN_N_UNWINDOW:
+        return sn_term_unwindow(graph, x, sn_checked_axis(graph, p[0], x), p[1], p[2],
+                                y->shape[sn_checked_axis(graph, p[3], y)]);
+    case SN_N_GATHER: return sn_term_gather(graph, operands, list, code);
+    case SN_N_INDEX: return sn_term_index(graph, x, sn_checked_axes(graph, list, x));
+    case SN_N_COUNT: return count_term(graph, x, sn_checked_axes(graph, list, x));
+    case SN_N_RANDOM: return sn_term_random(graph, x, y, operands[2].term, code);
+    case SN_N_REDUCE: return sn_term_reduce(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
+    case SN_N_SAME_SIZE: return check_same_size(graph, operands, p);
+    default: return x;
+    }
+}
+
+// `name` is that of the node's parent, if that is an sn_as.
+static sn_operand make_value(builder *b, uint32_t position, const char *name) {
+    const sn_form_node *node = &b->nodes[position];
+    b->graph->site = node->site ? node->site : b->site;
+    b->graph->doing = title_of(node);
+    if (SN_HEAD_KIND(node->head) == SN_N_LEAF) return (sn_operand){leaf_term(b, (int)node->leaf, name), NULL};
+    if (SN_HEAD_KIND(node->head) == SN_N_TEMP) return (sn_operand){temp_term(b, position, name), NULL};
+
+    sn_operand operands[SN_MAX_OPERANDS] = {{0}};
+    for (int i = 0; i < SN_HEAD_OPERANDS(node->head); i++) operands[i] = b->states[node->operands[i]].value;
+    bool named = SN_HEAD_KIND(node->head) == SN_N_NAMED;
+    return (sn_operand){operation_term(b->graph, node, operands), named ? (const char *)node->params : NULL};
+}
+
+// Works from a list, for a tree may be far deeper than the stack.
+static sn_operand evaluate(builder *b, uint32_t root) {
+    SN_PUSH(b->graph->arena, b->pending, root);
+    while (b->pending.count) {
+        uint32_t position = b->pending.at[b->pending.count - 1];
+        const sn_form_node *node = &b->nodes[position];
+        int waiting = 0;
+        while (waiting < SN_HEAD_OPERANDS(node->head) && b->states[node->operands[waiting]].round == b->round)
+            waiting++;
+        if (waiting < SN_HEAD_OPERANDS(node->head)) {
+            SN_PUSH(b->graph->arena, b->pending, node->operands[waiting]);
+            continue;
+        }
+        const sn_form_node *parent = --b->pending.count ? &b->nodes[b->pending.at[b->pending.count - 1]] : NULL;
+        bool named = parent && SN_HEAD_KIND(parent->head) == SN_N_NAMED;
+        b->states[position].value = make_value(b, position, named ? (const char *)parent->params : NULL);
+        b->states[position].round = b->round;
+    }
+    b->graph->site = b->site;
+    b->graph->doing = "assign";
+    return b->states[root].value;
+}
+
+static void add_statement(builder *b, sn_statement statement) {
+    sn_graph *graph = b->graph;
+    statement.site = b->site;
+    if (statement.destination) {
+        int group = graph->buffers.at[sn_load_place(statement.destination).buffer].group;
+        SN_PUSH(graph->arena, graph->buffers.at[group].writes, graph->statements.count);
+    }
+    SN_PUSH(graph->arena, graph->statements, statement);
+    graph->now++;
+    b->round++;
+}
+
+static const sn_op *combiner(sn_assignment assignment) {
+    static const sn_op *const ops[] = {
+        [SN_SET_ADD] = sn_op_add, [SN_SET_SUB] = sn_op_sub, [SN_SET_MUL] = sn_op_mul, [SN_SET_DIV] = sn_op_div};
+    return ops[assignment];
+}
+
+static void assign_temp(builder *b, uint32_t temp, uint32_t destination, sn_assignment assignment, uint32_t root) {
+    sn_operand value = evaluate(b, root);
+    if (assignment != SN_SET)
+        value.term = sn_term_map(b->graph, combiner(assignment), (sn_operand[]){evaluate(b, destination), value});
+    sn_term *held = value.term;
+    if (!sn_term_is_number(held)) {
+        int64_t statement = b->graph->statements.count;
+        sn_term draft = sn_draft_like(SN_T_LET, held);
+        draft.operands = &value.term;
+        draft.params = &statement;
+        draft.operand_count = draft.param_count = 1;
+        held = sn_term_intern(b->graph, &draft);
+    }
+    b->states[temp].held = held;
+    b->states[temp].in_memory = false;
+    add_statement(b, (sn_statement){.value = held});
+}
+
+// A temporary that is about to be written in part needs memory to be written in.
+static void spill_temp(builder *b, uint32_t temp) {
+    struct node_state *state = &b->states[temp];
+    if (!state->held || state->in_memory) return;
+    sn_term *value = state->held;
+    sn_dtype dtype = sn_is_half(value->dtype) ? SN_F32 : value->dtype;
+    sn_place place = sn_graph_temporary(b->graph, dtype, value->rank, value->shape);
+    state->held = sn_term_load(b->graph, &place);
+    state->in_memory = true;
+    if (sn_term_count(value)) add_statement(b, (sn_statement){.value = value, .destination = state->held});
+    b->round++;
+}
+
+static void check_destination(const sn_graph *graph, const sn_term *memory, const char *name) {
+    if (memory->kind != SN_T_LOAD)
+        sn_refuse(graph, SN_ERR_ARGUMENT, "%s is not a tensor, a view of one or a temporary, so it cannot be written",
+                  name);
+    sn_place place = sn_load_place(memory);
+    if (graph->buffers.at[place.buffer].read_only) sn_refuse(graph, SN_ERR_ARGUMENT, "%s is read-only", name);
+    sn_region region = sn_place_region(graph, &place);
+    if (sn_term_count(memory) && sn_region_overlaps_itself(&region))
+        sn_refuse(graph, SN_ERR_OVERLAP, "%s (%s) has elements that overlap each other", name, SN_SHAPE_OF(memory));
+}
+
+static void assign_memory(builder *b, uint32_t destination_root, sn_assignment assignment, uint32_t value_root) {
+    sn_graph *graph = b->graph;
+    sn_operand destination = evaluate(b, destination_root);
+    sn_operand source = evaluate(b, value_root);
+    const char *name = destination.name ? destination.name : "the destination";
+    sn_term *target = destination.term;
+    sn_statement statement = {.destination = target, .scatter = target->kind == SN_T_GATHER ? target : NULL};
+    if (statement.scatter) statement.destination = target->operands[0];
+    check_destination(graph, statement.destination, name);
+
+    sn_term *value = sn_term_fitted(graph, source.term, target->rank, target->shape);
+    if (!value)
+        sn_refuse(graph, SN_ERR_SHAPE, "%s is %s but %s is %s: it does not broadcast to that", name,
+                  SN_SHAPE_OF(target), source.name ? source.name : "the value", SN_SHAPE_OF(source.term));
+    statement.adds = statement.scatter && (assignment == SN_SET_ADD || assignment == SN_SET_SUB);
+    if (assignment != SN_SET) graph->doing = combiner(assignment)->name;
+    if (assignment != SN_SET && !statement.adds) value = sn_term_binary(graph, combiner(assignment), target, value);
+    if (statement.scatter)
+        value = sn_term_cast(graph, value, statement.adds && sn_is_half(target->dtype) ? SN_F32 : target->dtype);
+    if (statement.adds && assignment == SN_SET_SUB) value = sn_term_unary(graph, sn_op_neg, value);
+    statement.value = value;
+    if (sn_term_count(target)) add_statement(b, statement);
+}
+
+static void build_statement(builder *b, uint32_t destination, sn_assignment assignment, uint32_t value) {
+    sn_graph *graph = b->graph;
+    graph->site = b->site;
+    graph->doing = "assign";
+    if (assignment == SN_QUERY) {
+        graph->query = evaluate(b, value).term;
+        return;
+    }
+    if ((unsigned)assignment > SN_SET_DIV)
+        sn_refuse(graph, SN_ERR_ARGUMENT, "%d is not an assignment", (int)assignment);
+
+    // Follow the destination down to what it is a part of.
+    uint32_t base = destination;
+    bool whole = true;
+    for (sn_node_kind kind; (kind = SN_HEAD_KIND(b->nodes[base].head)) != SN_N_LEAF && kind != SN_N_TEMP;) {
+        if (kind != SN_N_NAMED && kind != SN_N_VIEW && kind != SN_N_GATHER && kind != SN_N_SAME_SIZE)
+            sn_refuse(graph, SN_ERR_ARGUMENT, "the destination is the result of %s, which cannot be written",
+                      title_of(&b->nodes[base]));
+        whole &= kind == SN_N_NAMED;
+        base = b->nodes[base].operands[0];
+    }
+    bool temp = SN_HEAD_KIND(b->nodes[base].head) == SN_N_TEMP;
+    if (temp && !whole) spill_temp(b, base);
+    if (temp && whole)
+        assign_temp(b, base, destination, assignment, value);
+    else
+        assign_memory(b, destination, assignment, value);
+}
+
+void sn_graph_build(sn_graph *graph, const sn_form *form, const sn_binding *binding) {
+    sn_arena *arena = graph->arena;
+    size_t count = sn_form_statements(form);
+    sn_form_node *nodes = SN_TAKE(arena, sn_form_node, sn_form_nodes(form));
+    uint32_t *roots = SN_TAKE(arena, uint32_t, 2 * count);
+    if (!sn_form_decode(form, nodes, SN_TAKE(arena, uint32_t, sn_form_nodes(form)), roots))
+        sn_arena_escape(arena, sn_fail_memory());
+
+    sn_bound_leaf *leaves = SN_TAKE(arena, sn_bound_leaf, form->leaf_count);
+    sn_binding_decode(binding, leaves, form->leaf_count);
+    graph->leaf_count = (int)form->leaf_count;
+    for (int i = 0; i < graph->leaf_count; i++) {
+        const sn_bound_leaf *leaf = &leaves[i];
+        SN_PUSH(
+            arena, graph->buffers,
+            (sn_buffer){
+                .group = leaf->group, .address = leaf->address, .align = leaf->align, .read_only = leaf->read_only});
+    }
+
+    builder b = {.graph = graph, .nodes = nodes, .leaves = leaves, .round = 1};
+    b.states = SN_TAKE(arena, struct node_state, sn_form_nodes(form));
+    const char *caller = graph->site;
+    for (size_t i = 0; i < count; i++) {
+        b.site = form->sites[i] ? form->sites[i] : caller;
+        build_statement(&b, roots[2 * i], (sn_assignment)form->words[1 + i], roots[2 * i + 1]);
+    }
+    graph->site = caller;
+    graph->doing = NULL;
+}

@@ -1,0 +1,211 @@
+// Terms for reductions and products, and the scale factors that a BLAS call can take.
+#include <math.h>
+#include <string.h>
+
+#include "plan/graph/terms.h"
+
+static sn_term *identity_of_empty(sn_graph *graph, const sn_op *op, const sn_term *result) {
+    bool lowest = op->id == SN_OP_MAXIMUM;
+    sn_term *value = sn_is_float(result->dtype) ? sn_term_real(graph, lowest ? -INFINITY : op->id != SN_OP_ADD)
+                                                : sn_term_integer(graph, !lowest && op->id != SN_OP_ADD);
+    if (!result->weak) value = sn_term_cast(graph, value, result->dtype);
+    return sn_term_view(graph, value, SN_VIEW_BROADCAST, (sn_ints){result->shape, result->rank});
+}
+
+sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
+    bool extreme = op->id == SN_OP_MAXIMUM || op->id == SN_OP_MINIMUM;
+    if (!extreme && !sn_is_float(x->dtype)) x = sn_term_cast(graph, x, SN_I64);
+    sn_term draft = sn_draft_like(SN_T_REDUCE, x);
+    draft.rounded &= extreme;
+    int64_t reduced = 0;
+    int64_t length = 1;
+    int64_t kept[SN_MAX_RANK] = {0};
+    int kept_count = 0;
+    for (int axis = 0; axis < x->rank; axis++) {
+        if (!(axes >> axis & 1)) {
+            kept[kept_count++] = x->shape[axis];
+            continue;
+        }
+        if (x->shape[axis] != 1) reduced |= 1 << axis;
+        length *= x->shape[axis];
+        draft.shape[axis] = 1;
+    }
+    if (length == 0 && extreme && !(flags & SN_ALLOW_EMPTY))
+        sn_refuse(graph, SN_ERR_SHAPE, "the operand is %s, and no elements have no extreme", SN_SHAPE_OF(x));
+
+    draft.op = op;
+    draft.operands = &x;
+    draft.operand_count = draft.param_count = 1;
+    draft.params = &reduced;
+    sn_term *result = length == 0   ? identity_of_empty(graph, op, &draft)
+                      : length == 1 ? x
+                                    : sn_term_intern(graph, &draft);
+    return flags & SN_KEEP_AXES ? result : sn_term_reshape(graph, result, kept_count, kept);
+}
+
+static sn_term *times(sn_graph *graph, sn_term *factor, sn_term *number) {
+    return factor->kind == SN_T_LITERAL ? number : sn_term_binary(graph, sn_op_mul, factor, number);
+}
+
+// If x is a number times another term, returns that term and multiplies *factor by the number. Else returns NULL.
+static sn_term *peel_factor(sn_graph *graph, const sn_term *x, sn_term **factor) {
+    if (x->kind != SN_T_MAP || !sn_is_float(x->dtype)) return NULL;
+    sn_term *first = x->operands[0];
+    sn_term *last = x->operands[x->operand_count - 1];
+    // The literal 1 stands for no factor, so each real one is made a float by a step on the host.
+    sn_term *one = sn_term_real(graph, 1);
+    if (x->op->id == SN_OP_NEG) {
+        *factor = sn_term_unary(graph, sn_op_neg, *factor);
+        return first;
+    }
+    if (x->op->id == SN_OP_DIV && last->kind == SN_T_NUMBER) {
+        *factor = sn_term_binary(graph, sn_op_div, *factor, last);
+        return first;
+    }
+    if (x->op->id != SN_OP_MUL || (first->kind != SN_T_NUMBER && last->kind != SN_T_NUMBER)) return NULL;
+    sn_term *number = first->kind == SN_T_NUMBER ? first : last;
+    *factor = times(graph, *factor, number->dtype == SN_F64 ? number : sn_term_binary(graph, sn_op_mul, one, number));
+    return number == first ? last : first;
+}
+
+// A few factors are what people write; a longer chain is left to the kernels.
+enum { MOST_FACTORS = 8 };
+
+// A product's operand without its scale factors, if that leaves it in memory as BLAS can read it.
+static sn_term *unscaled_operand(sn_graph *graph, sn_term *x, sn_term **factor) {
+    sn_term *scale = *factor;
+    sn_term *inner = x->kind == SN_T_VIEW ? x->operands[0] : x;
+    for (int i = 0; inner && inner->kind != SN_T_LOAD && i < MOST_FACTORS; i++)
+        inner = peel_factor(graph, inner, &scale);
+    if (!inner || inner->kind != SN_T_LOAD || !sn_is_float(inner->dtype)) return x;
+    *factor = scale;
+    return x->kind == SN_T_VIEW ? sn_term_review(graph, inner, x) : inner;
+}
+
+// The product of matrices a and b as a sum of elementwise products, in the shape and type of `dot`.
+static sn_term *expand(sn_graph *graph, const sn_term *dot, sn_term *a, sn_term *b) {
+    bool outer = a->shape[a->rank - 1] == 1;
+    if (!outer && dot->rank == SN_MAX_RANK)
+        sn_refuse(graph, SN_ERR_LIMIT, "this product takes at most %d axes", SN_MAX_RANK - 1);
+    if (!outer) {
+        a = sn_term_view(graph, a, SN_VIEW_EXPAND, SN_INTS(-1));
+        b = sn_term_view(graph, b, SN_VIEW_EXPAND, SN_INTS(-3));
+    }
+    sn_term *result = sn_term_binary(graph, sn_op_mul, a, b);
+    if (!outer) {
+        const sn_op *combine = dot->dtype == SN_BOOL ? sn_op_maximum : sn_op_add;
+        result = sn_term_reduce(graph, combine, result, 1U << (result->rank - 2), SN_KEEP_AXES | SN_ALLOW_EMPTY);
+    }
+    if (!sn_is_float(dot->dtype)) result = sn_term_cast(graph, result, dot->dtype);
+    return sn_term_reshape(graph, result, dot->rank, dot->shape);
+}
+
+// Checks the operands, and gives `dot` its shape.
+static void shape_product(const sn_graph *graph, sn_term *dot, const sn_operand *operands) {
+    const sn_term *a = operands[0].term;
+    const sn_term *b = operands[1].term;
+    const char *problem = NULL;
+    if (a->rank == 0 || b->rank == 0)
+        problem = "a product takes vectors and matrices; multiply by a scalar with *";
+    else if (a->shape[a->rank - 1] != b->shape[b->rank > 1 ? b->rank - 2 : 0])
+        problem = "the inner sizes differ";
+    else if (!sn_broadcast_shape(&dot->rank, dot->shape, a->rank - 2, a->shape) ||
+             !sn_broadcast_shape(&dot->rank, dot->shape, b->rank - 2, b->shape))
+        problem = "the batch sizes do not broadcast";
+    if (problem)
+        sn_refuse(graph, SN_ERR_SHAPE, "%s is %s but %s is %s: %s", sn_operand_label(operands, 0, 2), SN_SHAPE_OF(a),
+                  sn_operand_label(operands, 1, 2), SN_SHAPE_OF(b), problem);
+    if (a->rank > 1) dot->shape[dot->rank++] = a->shape[a->rank - 2];
+    if (b->rank > 1) dot->shape[dot->rank++] = b->shape[b->rank - 1];
+}
+
+static sn_term *product(sn_graph *graph, sn_term draft, sn_term *a, sn_term *b) {
+    int64_t dropped[] = {a->rank == 1, b->rank == 1};
+    if (dropped[0]) a = sn_term_view(graph, a, SN_VIEW_EXPAND, SN_INTS(0));
+    if (dropped[1]) b = sn_term_view(graph, b, SN_VIEW_EXPAND, SN_INTS(1));
+    sn_term *terms[] = {a, b};
+    sn_draft_promote(&draft, terms, 2);
+
+    int64_t m = a->shape[a->rank - 2];
+    int64_t k = a->shape[a->rank - 1];
+    int64_t n = b->shape[b->rank - 1];
+    bool inner = m == 1 && n == 1;
+    if (!sn_is_float(draft.dtype) || inner || k == 0 || m > INT32_MAX || n > INT32_MAX || k > INT32_MAX)
+        return expand(graph, &draft, a, b);
+
+    draft.operands = terms;
+    draft.params = dropped;
+    draft.operand_count = draft.param_count = 2;
+    if (k == 1 || ((m == 1 || n == 1) && draft.rank < SN_MAX_RANK - 1)) draft.expansion = expand(graph, &draft, a, b);
+    return sn_term_intern(graph, &draft);
+}
+
+sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands) {
+    sn_term draft = {.kind = SN_T_DOT};
+    shape_product(graph, &draft, operands);
+    sn_term *a = operands[0].term;
+    sn_term *b = operands[1].term;
+    sn_term *factor = sn_term_real(graph, 1);
+    if (!graph->settings.unfolded && !graph->settings.unfused) {
+        a = unscaled_operand(graph, a, &factor);
+        b = unscaled_operand(graph, b, &factor);
+    }
+    sn_term *dot = product(graph, draft, a, b);
+    if (factor->kind == SN_T_LITERAL) return dot;
+    sn_guard_scale(graph, factor);
+    return sn_term_binary(graph, sn_op_mul, dot, factor);
+}
+
+static bool is_transpose(const sn_term *view) {
+    static const int64_t swapped[] = {0, 0, 1, 0, 1, 0};
+    return view->kind == SN_T_VIEW && view->rank == 2 && view->operands[0]->rank == 2 &&
+           sn_term_count(view) == sn_term_count(view->operands[0]) &&
+           memcmp(view->params, swapped, sizeof swapped) == 0;
+}
+
+// Takes `factor * x` as one of the statement's two addends.
+static bool match_addend(sn_graph *graph, const sn_statement *statement, sn_term *x, sn_term *factor,
+                         sn_bare_product *match) {
+    bool shared = false;
+    bool transposed = false;
+    for (int i = 0; x && i < MOST_FACTORS; i++) {
+        if (x == statement->destination && !transposed && !match->beta) {
+            match->beta = factor;
+            return true;
+        }
+        shared |= x->uses > 1 || x->home || (x->stored && x->kind != SN_T_DOT);
+        if (x->kind == SN_T_DOT && !match->dot) {
+            *match = (sn_bare_product){x, factor, match->beta, transposed, shared};
+            return true;
+        }
+        transposed ^= is_transpose(x);
+        x = is_transpose(x) || x->kind == SN_T_LET ? x->operands[0] : peel_factor(graph, x, &factor);
+    }
+    return false;
+}
+
+bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_bare_product *match) {
+    *match = (sn_bare_product){0};
+    sn_term *value = statement->value;
+    const sn_term *destination = statement->destination;
+    if (!destination || statement->scatter || !sn_is_float(destination->dtype) || !value->has_dot) return false;
+
+    sn_term *one = sn_term_real(graph, 1);
+    bool subtracts = sn_term_is_op(value, SN_OP_SUB);
+    if (subtracts || sn_term_is_op(value, SN_OP_ADD)) {
+        sn_term *sign = subtracts ? sn_term_unary(graph, sn_op_neg, one) : one;
+        if (!match_addend(graph, statement, value->operands[0], one, match) ||
+            !match_addend(graph, statement, value->operands[1], sign, match))
+            return false;
+        match->shared |= value->uses > 1 || value->stored;
+    } else if (!match_addend(graph, statement, value, one, match)) {
+        return false;
+    }
+
+    const sn_term *dot = match->dot;
+    if (!dot || dot->rank != destination->rank) return false;
+    for (int axis = 0; axis < dot->rank; axis++)
+        if (dot->shape[axis] != destination->shape[match->transposed ? 1 - axis : axis]) return false;
+    bool scaled = match->alpha != one || (match->beta && match->beta != one);
+    return !(graph->settings.unfolded && scaled) && !(graph->settings.unfused && (scaled || match->beta));
+}

@@ -1,0 +1,86 @@
+// Making terms. Each function checks its operands, refuses with a message, and returns the one term of that value.
+#ifndef SN_PLAN_GRAPH_TERMS_H
+#define SN_PLAN_GRAPH_TERMS_H
+
+#include "plan/graph/graph.h"
+
+// An operand, with the name that the caller gave it or NULL.
+typedef struct sn_operand {
+    sn_term *term;
+    const char *name;
+} sn_operand;
+
+// "A", or else "the second operand".
+const char *sn_operand_label(const sn_operand *operands, int which, int count);
+
+#define SN_SHAPE_OF(term) (sn_shape_phrase((term)->rank, (term)->shape).text)
+
+// terms.c: the graph's one copy of `draft`.
+sn_term *sn_term_intern(sn_graph *graph, const sn_term *draft);
+// A draft with the shape and type of x.
+sn_term sn_draft_like(sn_term_kind kind, const sn_term *x);
+// The elements as they are after the statements so far.
+sn_term *sn_term_load(sn_graph *graph, const sn_place *place);
+sn_place sn_load_place(const sn_term *load);
+// How many of a group's writes come before this statement.
+int sn_writes_before(const sn_buffer *group, int statement);
+// The axis from 0, or a refusal.
+int sn_checked_axis(const sn_graph *graph, int64_t axis, const sn_term *x);
+// A bit for each listed axis, or for all if there are none.
+unsigned sn_checked_axes(const sn_graph *graph, sn_ints axes, const sn_term *x);
+// Grows *rank and `shape` to take `other` in as NumPy would, and says whether it can.
+bool sn_broadcast_shape(int *rank, int64_t *shape, int other_rank, const int64_t *other);
+
+// scalars.c
+sn_term *sn_term_leaf_number(sn_graph *graph, int leaf, const sn_bound_leaf *bound);
+sn_term *sn_term_size(sn_graph *graph, int64_t size);
+sn_term *sn_term_integer(sn_graph *graph, int64_t literal);
+sn_term *sn_term_real(sn_graph *graph, double literal);
+// `op` on numbers alone, or NULL where that is a kernel's work.
+sn_term *sn_term_arithmetic(sn_graph *graph, const sn_op *op, sn_term *const *operands);
+
+// elementwise.c
+sn_term *sn_term_map(sn_graph *graph, const sn_op *op, const sn_operand *operands);
+sn_term *sn_term_unary(sn_graph *graph, const sn_op *op, sn_term *x);
+sn_term *sn_term_binary(sn_graph *graph, const sn_op *op, sn_term *x, sn_term *y);
+sn_term *sn_term_cast(sn_graph *graph, sn_term *x, sn_dtype dtype);
+sn_term *sn_term_floating(sn_graph *graph, sn_term *x);
+// A cast that is a term of its own even if it changes nothing, and so can be given a place of its own.
+sn_term *sn_term_copy(sn_graph *graph, sn_term *x, sn_dtype dtype);
+// Sets the draft's dtype, operand_type and both weak flags to the common type of some terms.
+void sn_draft_promote(sn_term *draft, sn_term *const *terms, int count);
+
+// views.c
+sn_term *sn_term_view(sn_graph *graph, sn_term *x, sn_view_kind kind, sn_ints arguments);
+// x seen through the VIEW term `view`, in place of that term's own operand.
+sn_term *sn_term_review(sn_graph *graph, sn_term *x, const sn_term *view);
+sn_term *sn_term_reshape(sn_graph *graph, sn_term *x, int rank, const int64_t *shape);
+// x as the right side of an assignment to this shape, or NULL if it does not fit.
+sn_term *sn_term_fitted(sn_graph *graph, sn_term *x, int rank, const int64_t *shape);
+// Whether the term's elements lie in memory already, and where.
+bool sn_term_place(const sn_term *term, sn_place *place);
+
+// indexing.c
+sn_term *sn_term_pad(sn_graph *graph, sn_term *x, sn_term *fill, int64_t axis, int64_t before, int64_t after);
+sn_term *sn_term_concat(sn_graph *graph, const sn_operand *parts, int count, int64_t axis);
+sn_term *sn_term_unwindow(sn_graph *graph, sn_term *x, int axis, int64_t size, int64_t step, int64_t length);
+sn_term *sn_term_gather(sn_graph *graph, const sn_operand *operands, sn_ints axes, bool in_front);
+sn_term *sn_term_index(sn_graph *graph, const sn_term *like, unsigned axes);
+sn_term *sn_term_random(sn_graph *graph, const sn_term *like, sn_term *seed, sn_term *offset, bool normal);
+
+// products.c. `flags` are those of SN_REDUCE_CODE.
+sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags);
+sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands);
+
+// A statement of the form destination = alpha * dot + beta * destination.
+typedef struct sn_bare_product {
+    sn_term *dot;
+    sn_term *alpha, *beta; // numbers. beta is NULL where the destination is not read
+    bool transposed;       // the statement has the product's transpose
+    bool shared;           // something else needs the product too
+} sn_bare_product;
+bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_bare_product *match);
+// Makes the plan hold only while this number is of ordinary size. Returns its f64 param.
+int sn_guard_scale(sn_graph *graph, const sn_term *number);
+
+#endif

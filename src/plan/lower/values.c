@@ -1,0 +1,136 @@
+// The value of a term at a point: numbers, elementwise ops and reductions, and when a term is read from memory instead.
+#include "plan/lower/lowering.h"
+
+// A term that one task needs at this many points is worth storing if its work is.
+enum { MANY_POINTS = 3 };
+
+static int lower_number(sn_lowering *l, const sn_term *number, sn_dtype type, bool rounds) {
+    if (number->kind == SN_T_LITERAL) {
+        sn_value value = {.i64 = number->params[0]};
+        return sn_emit_literal(l, sn_register_type(type), number->dtype == SN_F64 ? value.f64 : (double)value.i64);
+    }
+    if (sn_is_half(type) && !rounds) type = SN_F32;
+    if (!sn_is_half(type) && (number->dtype != SN_F64 || sn_is_float(type)))
+        return sn_emit_param(l, sn_register_type(type), sn_number_slot(l->graph, number, type));
+    // Engines know how to round to a half and how to saturate.
+    sn_dtype own = number->dtype == SN_F64 ? SN_F64 : SN_I64;
+    return sn_emit_cast(l, sn_emit_param(l, own, number->slot), own, type, true);
+}
+
+static int lower_operand(sn_lowering *l, const sn_term *term, int which, const sn_point *point, sn_dtype type) {
+    sn_term *operand = term->operands[which];
+    if (sn_term_is_number(operand)) return lower_number(l, operand, type, false);
+    return sn_lower_as(l, operand, sn_point_broadcast(l, point, term, term->rank, operand), type, false);
+}
+
+// Only a product that nothing else uses is contracted, so no value is seen both rounded and not.
+static bool can_contract(const sn_lowering *l, const sn_term *sum, int which) {
+    const sn_term *product = sum->operands[which];
+    return sn_term_is_op(product, SN_OP_MUL) && product->uses == 1 && !product->stored && !l->graph->settings.unfused &&
+           sn_is_float(product->dtype) && sn_register_type(product->dtype) == sn_register_type(sum->dtype);
+}
+
+static int lower_contraction(sn_lowering *l, const sn_term *sum, int which, const sn_point *point) {
+    sn_dtype type = sn_register_type(sum->dtype);
+    const sn_term *product = sum->operands[which];
+    const sn_point *inner = sn_point_broadcast(l, point, sum, sum->rank, product);
+    int c = which ? lower_operand(l, sum, 0, point, type) : SN_NONE;
+    int a = lower_operand(l, product, 0, inner, type);
+    int b = lower_operand(l, product, 1, inner, type);
+    if (!which) c = lower_operand(l, sum, 1, point, type);
+    sn_instr_kind kind = sum->op->id == SN_OP_ADD ? SN_I_FMA : which ? SN_I_FNMA : SN_I_FMS;
+    return sn_emit(l, sn_instr_of(kind, type, a, b, c), NULL);
+}
+
+// Bools and bytes are computed as i32, and brought back into range.
+static int lower_small(sn_lowering *l, const sn_term *term, const int *args) {
+    sn_op_id id = term->op->id;
+    if (term->dtype == SN_BOOL && id == SN_OP_BIT_NOT)
+        return sn_emit_op(l, sn_op_bit_xor, args[0], sn_emit_literal(l, SN_I32, 1));
+    if (term->dtype == SN_BOOL) return sn_emit_op(l, id == SN_OP_ADD ? sn_op_bit_or : term->op, args[0], args[1]);
+    return sn_emit_cast(l, sn_emit_op(l, term->op, args[0], args[1]), SN_I32, SN_U8, true);
+}
+
+static int lower_map(sn_lowering *l, const sn_term *term, const sn_point *point) {
+    sn_op_id id = term->op->id;
+    for (int which = 1; (id == SN_OP_ADD || id == SN_OP_SUB) && which >= 0; which--)
+        if (can_contract(l, term, which)) return lower_contraction(l, term, which, point);
+
+    int args[3] = {SN_NONE, SN_NONE, SN_NONE};
+    for (int i = 0; i < term->operand_count; i++)
+        args[i] = lower_operand(l, term, i, point, id == SN_OP_WHERE && i == 0 ? SN_BOOL : term->operand_type);
+    if (id == SN_OP_WHERE) return sn_emit_select(l, args[0], args[1], args[2]);
+    if (term->op->rule == SN_RULE_TEST) return sn_emit_op(l, term->op, args[0], args[1]);
+    if (term->dtype == SN_U8 || term->dtype == SN_BOOL) return lower_small(l, term, args);
+    sn_instr instr = sn_instr_of(SN_I_MAP, sn_register_type(term->dtype), args[0], args[1], args[2]);
+    instr.op = term->op;
+    return sn_emit(l, instr, NULL);
+}
+
+// Asks for a term to be put in memory. The attempt goes on with a stand-in, to find all else that is wanted.
+static int want(sn_lowering *l, sn_term *term, const sn_point *point) {
+    SN_PUSH(l->arena, l->outcome.wants, (sn_want){term, point == l->origin});
+    return sn_emit_literal(l, sn_register_type(term->dtype), 0);
+}
+
+static int lower_reduce(sn_lowering *l, sn_term *term, const sn_point *point) {
+    const sn_point *inner = sn_point_into_reduce(l, point, term);
+    if (!inner) return want(l, term, point);
+    int value = sn_lower_as(l, term->operands[0], inner, term->dtype, false);
+    sn_instr instr = sn_instr_of(SN_I_REDUCE, sn_register_type(term->dtype), value, SN_NONE, SN_NONE);
+    instr.op = term->op;
+    return sn_emit(l, instr, NULL);
+}
+
+static int compute(sn_lowering *l, sn_term *term, const sn_point *point) {
+    sn_term *x = term->operand_count ? term->operands[0] : NULL;
+    switch (term->kind) {
+    case SN_T_MAP: return lower_map(l, term, point);
+    case SN_T_REDUCE: return lower_reduce(l, term, point);
+    case SN_T_CAST: return sn_lower_as(l, x, point, term->dtype, true);
+    case SN_T_LET: return sn_lower_as(l, x, point, term->dtype, false);
+    case SN_T_VIEW: return sn_lower_as(l, x, sn_point_through_view(l, point, term), term->dtype, false);
+    case SN_T_RESHAPE: return sn_lower_as(l, x, sn_point_through_reshape(l, point, term), term->dtype, false);
+    case SN_T_DOT:
+        return sn_emit(l, sn_instr_of(SN_I_PRODUCT, sn_register_type(term->dtype), SN_NONE, SN_NONE, SN_NONE), NULL);
+    default: return sn_lower_move(l, term, point);
+    }
+}
+
+static bool is_needed_too_often(sn_lowering *l, const sn_term *term) {
+    if (term->kind != SN_T_MAP || term->reduces || !sn_worth_storing(l->graph, term->work / 2, sn_term_count(term)))
+        return false;
+    int64_t key[] = {term->id, l->task->number};
+    return ++sn_table_entry(&l->visits, l->arena, key, sizeof key)->number == MANY_POINTS;
+}
+
+// A reduction done in two kernels might add in two orders, so it counts as costly whatever its size.
+static bool is_costly(const sn_lowering *l, const sn_term *term) {
+    if (term->kind == SN_T_REDUCE) return true;
+    return term->kind == SN_T_MAP && term->uses > 1 && sn_worth_storing(l->graph, term->work / 2, sn_term_count(term));
+}
+
+static int lower_term(sn_lowering *l, sn_term *term, const sn_point *point) {
+    if (term->home && term->home_task < l->task->number) return sn_lower_load(l, term, term->home, -1, point);
+    // An earlier task may have computed a term that was marked only afterwards. It goes on doing so.
+    bool own = term == l->task->value && l->task->statement < 0;
+    if (l->is_last && !own && (term->stored || is_needed_too_often(l, term))) return want(l, term, point);
+
+    int before = l->outcome.draft.instr_count;
+    int value = compute(l, term, point);
+    if (is_costly(l, term)) SN_PUSH(l->arena, l->outcome.draft.costly, term);
+    int size = l->outcome.draft.instr_count - before;
+    if (size > l->largest && !own && term->kind != SN_T_LOAD) {
+        l->largest = size;
+        l->outcome.culprit = term;
+    }
+    return value;
+}
+
+int sn_lower_as(sn_lowering *l, sn_term *term, const sn_point *point, sn_dtype type, bool rounds) {
+    if (sn_term_is_number(term)) return lower_number(l, term, type, rounds);
+    const void *key[] = {term, point};
+    sn_entry *entry = sn_table_entry(&l->values, l->arena, (const void *)key, sizeof key);
+    if (!entry->number) entry->number = 1 + lower_term(l, term, point);
+    return sn_emit_cast(l, (int)entry->number - 1, term->dtype, type, rounds);
+}

@@ -1,0 +1,81 @@
+// The public ways to run statements, and to ask about an expression.
+#include <stdlib.h>
+#include <string.h>
+
+#include "plan/runner.h"
+
+static inline sn_status begin_call(const sn_stmt *statements, size_t count, sn_runner **runner, sn_call *call) {
+    if (!statements && count) return sn_fail(SN_ERR_ARGUMENT, NULL, "run: the statements are NULL");
+    *runner = sn_runner_get();
+    if (!*runner) return sn_fail_memory();
+    SN_TRY(sn_flatten_statements(&(*runner)->flattener, statements, count));
+    const sn_form *form = &(*runner)->flattener.form;
+    *call = (sn_call){form, form->leaves, 0, count ? statements[0].site : NULL};
+    return SN_OK;
+}
+
+sn_status sn_run_array(const sn_stmt *statements, size_t count) {
+    sn_runner *runner;
+    sn_call call;
+    SN_TRY(begin_call(statements, count, &runner, &call));
+    return sn_runner_run(runner, &call);
+}
+
+// The last of the statements is the query.
+static sn_status answer(const sn_stmt *statements, size_t count, sn_tensor *like) {
+    sn_runner *runner;
+    sn_call call;
+    sn_executable *executable;
+    SN_TRY(begin_call(statements, count, &runner, &call));
+    SN_TRY(sn_runner_plan(runner, &call, &executable));
+    *like = executable->schedule.answer;
+    return SN_OK;
+}
+
+sn_status sn_infer(sn_tensor *like, sn_expr e, const sn_stmt *statements, size_t count) {
+    if (!like || (count && !statements)) return sn_fail(SN_ERR_ARGUMENT, NULL, "infer: an argument is NULL");
+    sn_stmt query = {SN_INTEGER_(0), e, SN_QUERY, NULL};
+    sn_stmt *all = count ? calloc(count + 1, sizeof *all) : &query;
+    if (!all) return sn_fail_memory();
+    if (count) memcpy(all, statements, count * sizeof *all);
+    all[count] = query;
+
+    sn_tensor found;
+    sn_status status = answer(all, count + 1, &found);
+    if (count) free(all);
+    SN_TRY(status);
+    *like = sn_tensor_placeholder(found.device, found.dtype, found.rank, found.shape, NULL);
+    return like->error_ ? sn_error_raise(like->error_) : SN_OK;
+}
+
+// A run's scratch is borrowed while it runs, so the one element that a GPU result needs is allocated apart.
+static sn_status compute_on_gpu(sn_expr e, sn_tensor result, void *value, const char *site) {
+    const sn_engine *engine = sn_engine_of(result.device);
+    size_t bytes = sn_element_size(result.dtype);
+    sn_status status = engine->allocate(result.device, bytes, false, &result.data);
+    if (status != SN_OK) return sn_fail_at(status, site);
+    status = sn_run_array(&(sn_stmt){sn_expr_tensor(&result), e, SN_SET, site}, 1);
+    if (status == SN_OK) {
+        status = engine->copy(SN_CPU, value, result.device, result.data, bytes);
+        if (status != SN_OK) status = sn_fail_at(status, site);
+    }
+    sn_status released = engine->release(result.device, result.data, bytes);
+    return status != SN_OK ? status : released;
+}
+
+sn_status sn_item_as(sn_expr e, void *value, sn_dtype dtype, const char *site) {
+    if (!value || (unsigned)dtype >= SN_DTYPE_COUNT)
+        return sn_fail(SN_ERR_ARGUMENT, site, "item: there is no number to write to");
+    sn_tensor like;
+    SN_TRY(answer(&(sn_stmt){SN_INTEGER_(0), e, SN_QUERY, site}, 1, &like));
+    if (sn_shape_count(like.rank, like.shape) != 1)
+        return sn_fail(SN_ERR_SHAPE, site, "item: the expression is %s, not a single element",
+                       sn_shape_phrase(like.rank, like.shape).text);
+
+    sn_value computed;
+    sn_tensor result = {.data = &computed, .dtype = dtype, .device = like.device};
+    SN_TRY(like.device == SN_CPU ? sn_run_array(&(sn_stmt){sn_expr_tensor(&result), e, SN_SET, site}, 1)
+                                 : compute_on_gpu(e, result, &computed, site));
+    memcpy(value, &computed, sn_element_size(dtype));
+    return SN_OK;
+}

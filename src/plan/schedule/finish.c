@@ -1,0 +1,142 @@
+// The end of scheduling: stores that nothing reads are dropped, and the temporaries that are left share memory.
+#include "plan/schedule/scheduler.h"
+
+enum { ALIGNMENT = 256 };
+
+typedef SN_LIST(int) buffer_list;
+
+static void list_kernel_buffers(sn_arena *arena, const sn_kernel *kernel, bool stores, buffer_list *buffers) {
+    for (int i = 0; kernel && i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (instr->kind == SN_I_LOAD || (stores && instr->kind == SN_I_STORE))
+            SN_PUSH(arena, *buffers, kernel->accesses[instr->access].buffer);
+    }
+}
+
+static buffer_list buffers_of(sn_arena *arena, const sn_step *step) {
+    buffer_list buffers = {0};
+    const sn_fused_product *fused = &step->fused;
+    list_kernel_buffers(arena, &step->kernel, true, &buffers);
+    list_kernel_buffers(arena, fused->feed_a, false, &buffers);
+    list_kernel_buffers(arena, fused->feed_b, false, &buffers);
+    if (step->kind == SN_STEP_SCATTER) {
+        SN_PUSH(arena, buffers, step->scatter.positions);
+        SN_PUSH(arena, buffers, step->scatter.values.buffer);
+        SN_PUSH(arena, buffers, step->scatter.destination.buffer);
+    } else if (step->kind != SN_STEP_KERNEL) {
+        if (!fused->feed_a) SN_PUSH(arena, buffers, fused->product.a.buffer);
+        if (!fused->feed_b) SN_PUSH(arena, buffers, fused->product.b.buffer);
+        SN_PUSH(arena, buffers, step->kind == SN_STEP_BLAS ? fused->product.c.buffer : step->scratch);
+    }
+    return buffers;
+}
+
+static const sn_kernel *finish_feed(const sn_draft *feed, bool *needed, sn_arena *keep) {
+    if (!feed) return NULL;
+    needed[feed->accesses[feed->instrs[feed->stores[0]].access].buffer] = true;
+    sn_kernel kernel = sn_draft_finish(feed, needed, keep);
+    return SN_COPY(keep, sn_kernel, &kernel, 1);
+}
+
+static bool has_product(const sn_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == SN_I_PRODUCT) return true;
+    return false;
+}
+
+// Returns false if the step has nothing left to do.
+static bool finish_step(sn_graph *graph, sn_draft_step *draft, bool *needed, sn_arena *keep) {
+    sn_step *step = &draft->step;
+    if (step->kind == SN_STEP_BLAS && !needed[step->fused.product.c.buffer]) return false;
+    if (step->kind == SN_STEP_KERNEL || step->kind == SN_STEP_FUSED_PRODUCT) {
+        step->kernel = sn_draft_finish(&draft->kernel, needed, keep);
+        if (!step->kernel.instr_count) return false;
+        if (!has_product(&step->kernel)) step->kind = SN_STEP_KERNEL;
+    }
+    if (step->kind == SN_STEP_KERNEL) return true;
+
+    if (step->kind == SN_STEP_FUSED_PRODUCT) {
+        step->fused.epilogue = SN_COPY(keep, sn_kernel, &step->kernel, 1);
+        step->fused.feed_a = finish_feed(draft->feeds[0], needed, keep);
+        step->fused.feed_b = finish_feed(draft->feeds[1], needed, keep);
+        int64_t bytes = (int64_t)sn_fuser_of(graph->device)
+                            ->scratch_bytes(&step->fused, graph->device, step->align[0], step->align[1]);
+        step->scratch = sn_graph_temporary(graph, SN_U8, 1, &bytes).buffer;
+    }
+    // Marking what it writes as well only keeps earlier stores that a product or scatter may add to.
+    buffer_list buffers = buffers_of(graph->arena, step);
+    for (int i = 0; i < buffers.count; i++) needed[buffers.at[i]] = true;
+    return true;
+}
+
+typedef struct block {
+    int buffer;
+    size_t offset, end;
+} block;
+typedef SN_LIST(block) block_list;
+
+// Puts a buffer in the first gap that is large enough. The list is in order of offset.
+static block place_block(sn_arena *arena, block_list *live, int buffer, size_t bytes) {
+    int at = 0;
+    size_t offset = 0;
+    for (; at < live->count && live->at[at].offset - offset < bytes; at++) offset = live->at[at].end;
+    block placed = {buffer, offset, offset + bytes};
+    SN_PUSH(arena, *live, placed);
+    for (int i = live->count - 1; i > at; i--) live->at[i] = live->at[i - 1];
+    return live->at[at] = placed;
+}
+
+static void lay_out_temporaries(const sn_graph *graph, sn_schedule *schedule) {
+    sn_arena *arena = graph->arena;
+    buffer_list *used = SN_TAKE(arena, buffer_list, schedule->steps.count);
+    int *last_step = SN_TAKE(arena, int, graph->buffers.count);
+    bool *placed = SN_TAKE(arena, bool, graph->buffers.count);
+    for (int step = 0; step < schedule->steps.count; step++) {
+        used[step] = buffers_of(arena, &schedule->steps.at[step]);
+        for (int i = 0; i < used[step].count; i++) last_step[used[step].at[i]] = step;
+    }
+
+    block_list live = {0};
+    for (int step = 0; step < schedule->steps.count; step++) {
+        for (int i = 0; i < used[step].count; i++) {
+            int buffer = used[step].at[i];
+            if (buffer < graph->leaf_count || placed[buffer]) continue;
+            placed[buffer] = true;
+            size_t bytes = ((size_t)graph->buffers.at[buffer].bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+            block room = place_block(arena, &live, buffer, bytes);
+            if (room.end > INT64_MAX / 2)
+                sn_refuse(graph, SN_ERR_MEMORY, "the temporaries need more memory than can be addressed");
+            if (room.end > schedule->temp_bytes) schedule->temp_bytes = room.end;
+            SN_PUSH(&schedule->arena, schedule->temporaries, (sn_temporary){buffer, room.offset});
+        }
+        int kept = 0;
+        for (int i = 0; i < live.count; i++)
+            if (last_step[live.at[i].buffer] > step) live.at[kept++] = live.at[i];
+        live.count = kept;
+    }
+}
+
+void sn_finish_schedule(sn_scheduler *s, sn_schedule *schedule) {
+    sn_graph *graph = s->graph;
+    sn_arena *keep = &schedule->arena;
+    // Each step may add a buffer.
+    bool *needed = SN_TAKE(graph->arena, bool, graph->buffers.count + s->steps.count);
+    for (int leaf = 0; leaf < graph->leaf_count; leaf++) needed[leaf] = true;
+
+    int count = s->steps.count;
+    sn_step *first = SN_TAKE(keep, sn_step, count) + count;
+    for (int i = count; i-- > 0;) {
+        if (!finish_step(graph, &s->steps.at[i], needed, keep)) continue;
+        *--first = s->steps.at[i].step;
+        schedule->steps.count++;
+    }
+    schedule->steps.at = first;
+    if (schedule->steps.count) first->reason = "it is the first step";
+    lay_out_temporaries(graph, schedule);
+
+    schedule->buffer_count = graph->buffers.count;
+    schedule->numbers.at = SN_COPY(keep, sn_number_step, graph->numbers.at, graph->numbers.count);
+    schedule->numbers.count = graph->numbers.count;
+    schedule->scales.at = SN_COPY(keep, int, graph->scales.at, graph->scales.count);
+    schedule->scales.count = graph->scales.count;
+}
