@@ -1,3 +1,6 @@
+if not import('fs').exists('../cpu/engine.c')
+  subdir_done()
+endif
 sources += files(
   'arena.c',
   'binding.c',
