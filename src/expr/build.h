@@ -20,6 +20,9 @@ bool sn_expr_is_tensor(sn_expr e, sn_tensor *tensor);
 // The number of elements along some axes of x (SN_END alone for all), as an integer number.
 sn_expr sn_expr_count(sn_expr x, sn_ints axes, const char *site);
 
+// x broadcast as it would be in an op with `like`, of which only the shape is used.
+sn_expr sn_expr_stretch(sn_expr x, sn_expr like, const char *site);
+
 // sn_expr_pad with the lowest value of x's dtype: -inf for floats.
 sn_expr sn_expr_pad_lowest(sn_expr x, int axis, int64_t before, int64_t after, const char *site);
 

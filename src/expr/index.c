@@ -49,6 +49,10 @@ sn_expr sn_expr_unwindow(sn_expr x, int axis, int64_t size, int64_t step, sn_exp
                          (int64_t[]){axis, size, step, like_axis}, site);
 }
 
+sn_expr sn_expr_stretch(sn_expr x, sn_expr like, const char *site) {
+    return sn_node_build(sn_head(SN_N_STRETCH, 2, 0, 0), (sn_expr[]){x, like}, NULL, site);
+}
+
 sn_expr sn_expr_same_size(sn_expr x, int axis, sn_expr other, int other_axis, const char *what, const char *site) {
     return sn_node_build(sn_head(SN_N_SAME_SIZE, 2, 3, 0), (sn_expr[]){x, other},
                          (int64_t[]){axis, other_axis, (int64_t)(uintptr_t)what}, site);

@@ -31,6 +31,7 @@ typedef enum sn_node_kind {
     SN_N_COUNT,     // x; the sn_reduction that asks; axes
     SN_N_RANDOM,    // like, seed, offset; normal
     SN_N_REDUCE,    // x; SN_REDUCE_CODE; axes
+    SN_N_STRETCH,   // x, like
     SN_N_SAME_SIZE, // x, other; ; axis, other axis, the address of the message
 } sn_node_kind;
 

@@ -68,6 +68,7 @@ static const char *title_of(const sn_form_node *node) {
     case SN_N_COUNT: return sn_reduction_name((sn_reduction)code);
     case SN_N_RANDOM: return code ? "normal" : "uniform";
     case SN_N_REDUCE: return sn_reduction_name((sn_reduction)(code >> 8 & 255));
+    case SN_N_STRETCH: return "broadcast";
     case SN_N_SAME_SIZE: return (const char *)(uintptr_t)node->params[2]; // NOLINT(performance-no-int-to-ptr)
     default: return NULL;
     }
@@ -111,6 +112,7 @@ static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const 
     case SN_N_COUNT: return count_term(graph, x, sn_checked_axes(graph, list, x));
     case SN_N_RANDOM: return sn_term_random(graph, x, y, operands[2].term, code);
     case SN_N_REDUCE: return sn_term_reduce(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
+    case SN_N_STRETCH: return sn_term_stretch(graph, operands);
     case SN_N_SAME_SIZE: return check_same_size(graph, operands, p);
     default: return x;
     }

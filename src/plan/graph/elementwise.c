@@ -88,6 +88,12 @@ static void broadcast_operands(const sn_graph *graph, sn_term *draft, const sn_o
     }
 }
 
+sn_term *sn_term_stretch(sn_graph *graph, const sn_operand *operands) {
+    sn_term both = {.operand_count = 2};
+    broadcast_operands(graph, &both, operands);
+    return sn_term_view(graph, operands[0].term, SN_VIEW_BROADCAST, (sn_ints){both.shape, both.rank});
+}
+
 // As C's pow has it, -inf to the power 0.5 or -0.5 is no NaN, and -0 loses its sign.
 static sn_term *root_power(sn_graph *graph, sn_term *x, const sn_op *root, double of_minus_infinity) {
     sn_term *result = sn_term_unary(graph, root, sn_term_binary(graph, sn_op_add, x, sn_term_real(graph, 0)));

@@ -43,6 +43,8 @@ sn_term *sn_term_arithmetic(sn_graph *graph, const sn_op *op, sn_term *const *op
 sn_term *sn_term_map(sn_graph *graph, const sn_op *op, const sn_operand *operands);
 sn_term *sn_term_unary(sn_graph *graph, const sn_op *op, sn_term *x);
 sn_term *sn_term_binary(sn_graph *graph, const sn_op *op, sn_term *x, sn_term *y);
+// The first of two operands, in the shape that both broadcast to.
+sn_term *sn_term_stretch(sn_graph *graph, const sn_operand *operands);
 sn_term *sn_term_cast(sn_graph *graph, sn_term *x, sn_dtype dtype);
 sn_term *sn_term_floating(sn_graph *graph, sn_term *x);
 // A cast that is a term of its own even if it changes nothing, and so can be given a place of its own.
