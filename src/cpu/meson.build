@@ -1,0 +1,45 @@
+sources += files(
+  'builder.c',
+  'compile.c',
+  'emit.c',
+  'engine.c',
+  'level.c',
+  'memory.c',
+  'opcodes.c',
+  'pool.c',
+  'run.c',
+  'scalar.c',
+  'scatter.c',
+  'slots.c',
+  'tiling.c',
+)
+
+# Each level's name, the bytes in its vectors, and its instruction set.
+simd_levels = [['portable', 16, []]]
+if host_machine.cpu_family() == 'x86_64'
+  avx2_args = ['-mavx2', '-mfma', '-mf16c']
+  avx512_args = avx2_args + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl', '-mbmi2']
+  simd_levels += [['avx2', 32, avx2_args], ['avx512', 64, avx512_args]]
+  library_deps += cc.find_library('mvec')
+endif
+
+# Line tables are enough here: tracking the interpreter's variables for a debugger would double its compile time.
+simd_args = ['-fno-math-errno'] + cc.get_supported_arguments('-fno-var-tracking-assignments')
+simd_sources = files('simd/chain.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c', 'simd/move.c')
+
+foreach level : simd_levels
+  foreach lane_bits : [32, 64]
+    library_parts += static_library(
+      'simd_@0@_@1@'.format(level[0], lane_bits),
+      simd_sources,
+      c_args: library_args + simd_args + level[2] + [
+        '-DSN_LEVEL=' + level[0],
+        '-DSN_VECTOR_BYTES=@0@'.format(level[1]),
+        '-DSN_LANE_BITS=@0@'.format(lane_bits),
+      ],
+      include_directories: private_include,
+      gnu_symbol_visibility: 'hidden',
+      pic: true,
+    )
+  endforeach
+endforeach

@@ -1,1 +1,1 @@
-sources += files('shape.c', 'tensor.c', 'view.c')
+sources += files('shape.c', 'storage.c', 'tensor.c', 'view.c')

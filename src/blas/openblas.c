@@ -1,0 +1,185 @@
+// Products through OpenBLAS.
+//
+// OpenBLAS's own threads spin for a long while after a call, on the cores that the next pass needs. So a large product
+// is cut into blocks of the result, and the engine's threads each call OpenBLAS on one, with its threading held off.
+#include <cblas.h>
+#include <pthread.h>
+#include <string.h>
+
+#include <sinter/runtime.h>
+
+#include "blas/blas.h"
+#include "cpu/code.h"
+#include "cpu/pool.h"
+
+// In multiply-adds, measured on two cores of Zen 4 with OpenBLAS 0.3.21.
+enum {
+    THREAD_GEMM_WORK = 1 << 18,   // what repays another thread
+    THREAD_VECTOR_WORK = 1 << 15, // the same for gemv and ger
+    UNTHREADED_WORK = 1 << 13,    // below this OpenBLAS uses one thread anyway
+    BLOCK_UNIT = 16,              // rows or columns
+};
+
+// The thread count is the whole process's, so the host program's setting comes back when the last product ends.
+static pthread_mutex_t hold_lock = PTHREAD_MUTEX_INITIALIZER;
+static int holders, host_threads;
+
+static void hold_threads(void) {
+    pthread_mutex_lock(&hold_lock);
+    if (holders++ == 0) {
+        host_threads = openblas_get_num_threads();
+        if (host_threads > 1) openblas_set_num_threads(1);
+    }
+    pthread_mutex_unlock(&hold_lock);
+}
+
+static void release_threads(void) {
+    pthread_mutex_lock(&hold_lock);
+    if (--holders == 0 && host_threads > 1) openblas_set_num_threads(host_threads);
+    pthread_mutex_unlock(&hold_lock);
+}
+
+// The threads that held it do not exist in a forked child.
+static void forget_holders(void) {
+    pthread_mutex_init(&hold_lock, NULL);
+    if (holders > 0 && host_threads > 1) openblas_set_num_threads(host_threads);
+    holders = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, forget_holders);
+}
+
+// A block of an operand. A vector is a matrix of one column or one row.
+typedef struct block {
+    void *data;
+    bool by_columns;
+    blasint step;
+} block;
+
+typedef struct job {
+    sn_product product;
+    void *const *buffers;
+    double alpha, beta;
+    int64_t height, width, row_blocks, column_blocks; // how the result is cut
+} job;
+
+static block block_at(const job *run, const sn_matrix *matrix, int64_t batch, int64_t row, int64_t column) {
+    int64_t within = matrix->by_columns ? column * matrix->step + row : row * matrix->step + column;
+    int64_t offset = matrix->offset + batch * matrix->batch_step + within;
+    char *data = (char *)run->buffers[matrix->buffer] + offset * (run->product.dtype == SN_F32 ? 4 : 8);
+    return (block){data, matrix->by_columns, (blasint)matrix->step};
+}
+
+static enum CBLAS_ORDER order_of(block matrix) {
+    return matrix.by_columns ? CblasColMajor : CblasRowMajor;
+}
+
+static enum CBLAS_TRANSPOSE relative_to(block c, block operand) {
+    return operand.by_columns == c.by_columns ? CblasNoTrans : CblasTrans;
+}
+
+static void gemm(const job *run, blasint m, blasint n, block a, block b, block c) {
+    const blasint k = (blasint)run->product.k;
+    if (run->product.dtype == SN_F32)
+        cblas_sgemm(order_of(c), relative_to(c, a), relative_to(c, b), m, n, k, (float)run->alpha, a.data, a.step,
+                    b.data, b.step, (float)run->beta, c.data, c.step);
+    else
+        cblas_dgemm(order_of(c), relative_to(c, a), relative_to(c, b), m, n, k, run->alpha, a.data, a.step, b.data,
+                    b.step, run->beta, c.data, c.step);
+}
+
+static void gemv(const job *run, blasint m, block a, block b, block c) {
+    const blasint k = (blasint)run->product.k;
+    if (run->product.dtype == SN_F32)
+        cblas_sgemv(order_of(a), CblasNoTrans, m, k, (float)run->alpha, a.data, a.step, b.data, b.step,
+                    (float)run->beta, c.data, c.step);
+    else
+        cblas_dgemv(order_of(a), CblasNoTrans, m, k, run->alpha, a.data, a.step, b.data, b.step, run->beta, c.data,
+                    c.step);
+}
+
+static bool scales_to_zero(const job *run, block vector, int64_t length) {
+    for (int64_t i = 0; i < length * vector.step; i += vector.step) {
+        if (run->product.dtype == SN_F32 ? (float)run->alpha * ((const float *)vector.data)[i] == 0
+                                         : run->alpha * ((const double *)vector.data)[i] == 0)
+            return true;
+    }
+    return false;
+}
+
+// ger has no beta, and some of its kernels skip a line whose factor is 0, which would lose a NaN. gemm does neither.
+static void ger(const job *run, blasint m, blasint n, block a, block b, block c) {
+    if (run->beta == 0 || (c.by_columns ? scales_to_zero(run, b, n) : scales_to_zero(run, a, m)))
+        gemm(run, m, n, a, b, c);
+    else if (run->product.dtype == SN_F32)
+        cblas_sger(order_of(c), m, n, (float)run->alpha, a.data, a.step, b.data, b.step, c.data, c.step);
+    else
+        cblas_dger(order_of(c), m, n, run->alpha, a.data, a.step, b.data, b.step, c.data, c.step);
+}
+
+static void run_block(void *context, int64_t part, __attribute__((unused)) int thread) {
+    const job *run = context;
+    const sn_product *product = &run->product;
+    const int64_t batch = part / run->column_blocks / run->row_blocks;
+    const int64_t row = part / run->column_blocks % run->row_blocks * run->height;
+    const int64_t column = part % run->column_blocks * run->width;
+    const blasint m = (blasint)sn_cpu_min(run->height, product->m - row);
+    const blasint n = (blasint)sn_cpu_min(run->width, product->n - column);
+    const block a = block_at(run, &product->a, batch, row, 0), b = block_at(run, &product->b, batch, 0, column);
+    const block c = block_at(run, &product->c, batch, row, column);
+    switch (product->routine) {
+    case SN_GEMM: gemm(run, m, n, a, b, c); break;
+    case SN_GEMV: gemv(run, m, a, b, c); break;
+    case SN_GER: ger(run, m, n, a, b, c); break;
+    }
+}
+
+// Cuts the result into at most `blocks` blocks that are as nearly square as can be, since each packs its own operands.
+static void cut_result(job *run, int64_t blocks) {
+    const int64_t m = run->product.m, n = run->product.n;
+    run->height = m;
+    run->width = n;
+    for (int64_t down = 1; down <= blocks && blocks > 1; down++) {
+        const int64_t height = sn_cpu_min(m, sn_cpu_round_up(sn_cpu_pieces(m, down), BLOCK_UNIT));
+        const int64_t width = sn_cpu_min(n, sn_cpu_round_up(sn_cpu_pieces(n, blocks / down), BLOCK_UNIT));
+        // Packing a row or a column costs about as much as computing this many more.
+        const int64_t packing = 32;
+        if ((height + packing) * (width + packing) > (run->height + packing) * (run->width + packing)) continue;
+        run->height = height;
+        run->width = width;
+    }
+    run->row_blocks = sn_cpu_pieces(m, run->height);
+    run->column_blocks = sn_cpu_pieces(n, run->width);
+}
+
+static sn_status run_product(const sn_product *product, __attribute__((unused)) sn_device device, void *const *buffers,
+                             double alpha, double beta) {
+    job run = {.product = *product, .buffers = buffers, .alpha = alpha, .beta = beta};
+    if (product->routine == SN_GEMV) run.product.b.by_columns = run.product.c.by_columns = false;
+    if (product->routine == SN_GER) {
+        run.product.a.by_columns = false;
+        run.product.b.by_columns = true;
+    }
+    const double work = (double)product->m * (double)product->n * (double)product->k;
+    const double shares =
+        work * (double)product->batches / (product->routine == SN_GEMM ? THREAD_GEMM_WORK : THREAD_VECTOR_WORK);
+    const int threads = shares < 2 ? 1 : shares < sn_threads() ? (int)shares : sn_threads();
+    cut_result(&run, product->batches >= INT64_C(4) * threads ? 1 : threads);
+    const int64_t parts = product->batches * run.row_blocks * run.column_blocks;
+
+    if (work >= UNTHREADED_WORK) hold_threads();
+    sn_cpu_parallel((int)sn_cpu_min(threads, parts), parts, run_block, &run);
+    if (work >= UNTHREADED_WORK) release_threads();
+    return SN_OK;
+}
+
+static sn_status open_library(__attribute__((unused)) sn_device device) {
+    return SN_OK;
+}
+
+static void print_info(FILE *out) {
+    fprintf(out, "CPU BLAS: %s\n", openblas_get_config());
+}
+
+const sn_blas sn_openblas = {.open = open_library, .run = run_product, .print_info = print_info};

@@ -1,0 +1,170 @@
+#include "cpu/builder.h"
+
+#include "cpu/scalar.h"
+
+// Far enough ahead to cover the latency of memory. Measured on Zen 4.
+enum { PREFETCH_DISTANCE = 2048 };
+
+static const sn_cpu_view no_view = {0};
+
+sn_cpu_shape sn_cpu_shape_of(const sn_cpu_builder *builder, uint32_t dims) {
+    bool x = dims & sn_cpu_dim_bit(builder->tiling->x), y = dims & sn_cpu_dim_bit(builder->tiling->y);
+    if (x && y) return builder->tiling->flat ? SN_SHAPE_FLAT : SN_SHAPE_XY;
+    return x ? SN_SHAPE_X : y ? SN_SHAPE_Y : SN_SHAPE_ONE;
+}
+
+int sn_cpu_add_place(sn_cpu_builder *builder, sn_cpu_place place) {
+    sn_program *program = builder->program;
+    program->places[program->place_count] = place;
+    builder->slots[program->place_count] = (sn_cpu_slot){0};
+    return program->place_count++;
+}
+
+int sn_cpu_add_bytes(sn_cpu_builder *builder, int64_t bytes, bool lasts) {
+    int place = sn_cpu_add_place(builder, (sn_cpu_place){.kind = SN_PLACE_SLOT});
+    builder->slots[place] = (sn_cpu_slot){.bytes = sn_cpu_round_up(bytes, SN_CPU_LINE), .lasts = lasts};
+    return place;
+}
+
+sn_cpu_home sn_cpu_add_slot(sn_cpu_builder *builder, uint32_t dims, int size) {
+    const sn_cpu_tiling *tiling = builder->tiling;
+    bool x = dims & sn_cpu_dim_bit(tiling->x), y = dims & sn_cpu_dim_bit(tiling->y);
+    int64_t row_bytes = (x ? tiling->pitch : 1) * size;
+    int place = sn_cpu_add_bytes(builder, (y ? tiling->height : 1) * row_bytes, false);
+    return (sn_cpu_home){place, size, y ? row_bytes : 0, x ? size : 0};
+}
+
+sn_cpu_home sn_cpu_add_home(sn_cpu_builder *builder, int value, int size) {
+    sn_cpu_value *state = &builder->values[value];
+    state->home = sn_cpu_add_slot(builder, state->dims, size);
+    sn_cpu_slot *slot = &builder->slots[state->home.place];
+    slot->lasts = state->last_sweep > builder->sweep;
+    if (slot->lasts && (state->dims & ~builder->row_dims))
+        builder->program->places[state->home.place].tile_step = slot->bytes;
+    return state->home;
+}
+
+sn_cpu_home sn_cpu_map_home(const sn_cpu_builder *builder, const sn_access *access, int place, int size) {
+    const int x = builder->tiling->x, y = builder->tiling->y;
+    return (sn_cpu_home){place, size, y == SN_NONE ? 0 : access->strides[y] * size,
+                         x == SN_NONE ? 0 : access->strides[x] * size};
+}
+
+sn_cpu_view sn_cpu_view_of(sn_cpu_home home, sn_cpu_shape shape) {
+    if (shape == SN_SHAPE_ONE) return (sn_cpu_view){home.place, 0, 0};
+    if (shape == SN_SHAPE_XY) return (sn_cpu_view){home.place, home.y_step, home.x_step};
+    return (sn_cpu_view){home.place, 0, shape == SN_SHAPE_Y ? home.y_step : home.x_step};
+}
+
+bool sn_cpu_is_contiguous(const sn_cpu_builder *builder, sn_cpu_home home, sn_cpu_shape shape) {
+    if (shape == SN_SHAPE_FLAT && home.y_step != builder->tiling->width * home.size) return false;
+    return shape == SN_SHAPE_ONE || sn_cpu_view_of(home, shape).column_step == home.size;
+}
+
+// A kept value has a slot for each tile, so work that varies along one reduced dimension runs along them all.
+static uint32_t dims_to_rerun(const sn_cpu_builder *builder, uint32_t dims) {
+    uint32_t reduced = builder->all_dims & ~builder->row_dims;
+    return SN_CPU_FRESH | dims | (dims & reduced ? reduced : 0);
+}
+
+sn_cpu_step *sn_cpu_add_step(sn_cpu_builder *builder, sn_cpu_work *work, uint32_t dims, sn_cpu_home out) {
+    sn_cpu_step *step = &builder->program->steps[builder->program->step_count++];
+    sn_cpu_shape shape = sn_cpu_shape_of(builder, dims);
+    if (shape == SN_SHAPE_FLAT) shape = SN_SHAPE_XY;
+    *step = (sn_cpu_step){.work = work,
+                          .shape = shape,
+                          .dims = dims_to_rerun(builder, dims),
+                          .out = sn_cpu_view_of(out, shape),
+                          .size = out.size,
+                          .rank = builder->kernel->rank};
+    for (int i = 0; i < SN_IN_COUNT; i++) step->in[i].place = SN_NONE;
+    return step;
+}
+
+void sn_cpu_add_copy(sn_cpu_builder *builder, uint32_t dims, sn_cpu_home to, sn_cpu_home from) {
+    sn_cpu_work *work = to.size < 4 ? sn_cpu_copy_elements : sn_cpu_lanes_for(builder->program->level, to.size)->copy;
+    sn_cpu_step *step = sn_cpu_add_step(builder, work, dims, to);
+    step->in[0] = sn_cpu_view_of(from, step->shape);
+}
+
+void sn_cpu_open_chain(sn_cpu_builder *builder, uint32_t dims, int lane_bytes) {
+    if (builder->chain_is_open && builder->chain_dims == dims && builder->lane_bytes == lane_bytes) return;
+    sn_cpu_close_chain(builder);
+    builder->chain_is_open = true;
+    builder->chain_dims = dims;
+    builder->lane_bytes = lane_bytes;
+    builder->first_code = builder->program->code_count;
+}
+
+void sn_cpu_close_chain(sn_cpu_builder *builder) {
+    if (!builder->chain_is_open) return;
+    sn_cpu_save_running(builder);
+    sn_cpu_add_code(builder, SN_C_END, no_view, no_view);
+    sn_cpu_work *chain = sn_cpu_lanes_for(builder->program->level, builder->lane_bytes)->chain;
+    sn_cpu_step *step = sn_cpu_add_step(builder, chain, builder->chain_dims, (sn_cpu_home){.place = SN_NONE});
+    step->shape = sn_cpu_shape_of(builder, builder->chain_dims);
+    step->codes = &builder->program->codes[builder->first_code];
+    builder->chain_is_open = false;
+    builder->running = SN_NONE;
+}
+
+static void append_code(sn_cpu_builder *builder, sn_cpu_opcode opcode, sn_cpu_view x, sn_cpu_view y) {
+    builder->program->codes[builder->program->code_count++] = (sn_cpu_code){opcode, x, y};
+}
+
+// Asks ahead for a large operand, where a chain first uses it.
+static void prefetch(sn_cpu_builder *builder, sn_cpu_view view) {
+    if (!builder->tiling->prefetches || builder->chain_dims != builder->all_dims || view.column_step == 0) return;
+    if (builder->program->places[view.place].kind != SN_PLACE_MEMORY || builder->slots[view.place].prefetched) return;
+    if (view.row_step == 0 && sn_cpu_shape_of(builder, builder->all_dims) == SN_SHAPE_XY) return;
+    builder->slots[view.place].prefetched = true;
+    append_code(builder, SN_C_PREFETCH, view, (sn_cpu_view){.column_step = PREFETCH_DISTANCE});
+}
+
+void sn_cpu_add_code(sn_cpu_builder *builder, sn_cpu_opcode opcode, sn_cpu_view x, sn_cpu_view y) {
+    if (opcode != SN_C_STREAM) prefetch(builder, x);
+    prefetch(builder, y);
+    append_code(builder, opcode, x, y);
+}
+
+sn_cpu_view sn_cpu_operand(sn_cpu_builder *builder, int value, uint32_t dims, bool needs_vector) {
+    sn_cpu_value *state = &builder->values[value];
+    const sn_cpu_shape shape = sn_cpu_shape_of(builder, dims);
+    const sn_cpu_view view = sn_cpu_view_of(state->home, shape);
+    bool is_number = view.column_step == 0 && (shape != SN_SHAPE_FLAT || state->home.y_step == 0);
+    if (sn_cpu_is_contiguous(builder, state->home, shape) || (is_number && !needs_vector)) return view;
+
+    if (state->spread.place == SN_NONE || state->spread_shape != shape) {
+        // A value that is the same in every row needs only one, unless the rows are to lie end to end.
+        uint32_t over = state->dims | sn_cpu_dim_bit(shape == SN_SHAPE_Y ? builder->tiling->y : builder->tiling->x);
+        if (shape == SN_SHAPE_FLAT) over |= sn_cpu_dim_bit(builder->tiling->y);
+        state->spread = sn_cpu_add_slot(builder, over, state->home.size);
+        state->spread_shape = shape;
+        sn_cpu_add_copy(builder, over, state->spread, state->home);
+        builder->program->steps[builder->program->step_count - 1].dims = dims_to_rerun(builder, state->dims);
+    }
+    return sn_cpu_view_of(state->spread, shape);
+}
+
+void sn_cpu_spill(sn_cpu_builder *builder) {
+    sn_dtype type = sn_register_type(builder->kernel->instrs[builder->running].type);
+    sn_cpu_home home = sn_cpu_add_home(builder, builder->running, sn_cpu_lane_bytes(type));
+    sn_cpu_view view = sn_cpu_view_of(home, sn_cpu_shape_of(builder, builder->chain_dims));
+    sn_cpu_add_code(builder, sn_cpu_store_opcode(type, builder->lane_bytes), view, no_view);
+}
+
+void sn_cpu_save_running(sn_cpu_builder *builder) {
+    if (builder->running == SN_NONE) return;
+    const sn_cpu_value *state = &builder->values[builder->running];
+    if (state->home.place == SN_NONE && (state->uses > 0 || state->last_sweep > builder->sweep)) sn_cpu_spill(builder);
+}
+
+void sn_cpu_bring(sn_cpu_builder *builder, int value) {
+    if (builder->running == value) return;
+    sn_cpu_save_running(builder);
+    sn_dtype type = sn_register_type(builder->kernel->instrs[value].type);
+    sn_cpu_opcode opcode = sn_cpu_load_opcode(type, builder->lane_bytes);
+    sn_cpu_view view = sn_cpu_operand(builder, value, builder->chain_dims, opcode != SN_C_LOAD);
+    sn_cpu_add_code(builder, opcode == SN_C_LOAD && view.column_step == 0 ? SN_C_LOAD_S : opcode, view, no_view);
+    builder->running = value;
+}

@@ -1,0 +1,87 @@
+// The state of a compilation, and the calls that append to a program.
+//
+// compile.c decides which instructions each sweep computes, emit.c turns one instruction into codes or a step,
+// builder.c tracks where each value is, and slots.c lays out the workspace.
+#ifndef SN_CPU_BUILDER_H
+#define SN_CPU_BUILDER_H
+
+#include "cpu/opcodes.h"
+#include "cpu/program.h"
+
+// A tile's worth of elements in a place, with the bytes between them along the tile's two dimensions.
+typedef struct sn_cpu_home {
+    int place; // or SN_NONE
+    int size;
+    int64_t y_step, x_step;
+} sn_cpu_home;
+
+typedef struct sn_cpu_value {
+    uint32_t dims;
+    int uses;       // that this sweep has yet to emit
+    int last_sweep; // that reads it without computing it
+    sn_cpu_home home;
+    sn_cpu_home spread; // a copy that repeats it over `spread_shape`
+    sn_cpu_shape spread_shape;
+} sn_cpu_value;
+
+// What slots.c needs to know of a place.
+typedef struct sn_cpu_slot {
+    int64_t bytes;
+    bool lasts; // its contents are needed after the tile's steps have run
+    bool prefetched;
+} sn_cpu_slot;
+
+typedef struct sn_cpu_builder {
+    sn_program *program;
+    const sn_kernel *kernel;
+    const sn_cpu_tiling *tiling;
+    uint32_t all_dims, row_dims;
+    int sweep;
+    sn_cpu_value *values; // by instruction
+    sn_cpu_slot *slots;   // by place
+
+    // The chain that is being written. Other steps that are added meanwhile run before it.
+    bool chain_is_open;
+    uint32_t chain_dims;
+    int lane_bytes, first_code;
+    int running; // the instruction whose value the registers hold, or SN_NONE
+} sn_cpu_builder;
+
+// One instruction adds no more than this many codes, steps or places.
+enum { SN_CPU_GROWTH = 16 };
+
+sn_cpu_shape sn_cpu_shape_of(const sn_cpu_builder *builder, uint32_t dims);
+
+// Homes. A slot has an element for each point of a tile along `dims`.
+int sn_cpu_add_place(sn_cpu_builder *builder, sn_cpu_place place);
+int sn_cpu_add_bytes(sn_cpu_builder *builder, int64_t bytes, bool lasts);
+sn_cpu_home sn_cpu_add_slot(sn_cpu_builder *builder, uint32_t dims, int size);
+sn_cpu_home sn_cpu_add_home(sn_cpu_builder *builder, int value, int size);
+sn_cpu_home sn_cpu_map_home(const sn_cpu_builder *builder, const sn_access *access, int place, int size);
+// How a step of this shape sees a home, and whether its columns are then contiguous.
+sn_cpu_view sn_cpu_view_of(sn_cpu_home home, sn_cpu_shape shape);
+bool sn_cpu_is_contiguous(const sn_cpu_builder *builder, sn_cpu_home home, sn_cpu_shape shape);
+
+// Steps that see a tile as rows and columns even where chains see it flat. The step has no inputs yet.
+sn_cpu_step *sn_cpu_add_step(sn_cpu_builder *builder, sn_cpu_work *work, uint32_t dims, sn_cpu_home out);
+void sn_cpu_add_copy(sn_cpu_builder *builder, uint32_t dims, sn_cpu_home to, sn_cpu_home from);
+
+// Chains. Opening one that is already open does nothing.
+void sn_cpu_open_chain(sn_cpu_builder *builder, uint32_t dims, int lane_bytes);
+void sn_cpu_close_chain(sn_cpu_builder *builder);
+void sn_cpu_add_code(sn_cpu_builder *builder, sn_cpu_opcode opcode, sn_cpu_view x, sn_cpu_view y);
+// How the open chain, or a loop over `dims`, reads a value that has a home. A column step of 0 makes it a number.
+sn_cpu_view sn_cpu_operand(sn_cpu_builder *builder, int value, uint32_t dims, bool needs_vector);
+// Gives the running value a home, or does so only if anything has yet to read it.
+void sn_cpu_spill(sn_cpu_builder *builder);
+void sn_cpu_save_running(sn_cpu_builder *builder);
+// Makes `value` the running value.
+void sn_cpu_bring(sn_cpu_builder *builder, int value);
+
+// emit.c
+void sn_cpu_emit(sn_cpu_builder *builder, int instruction);
+
+// slots.c
+sn_status sn_cpu_place_slots(sn_cpu_builder *builder);
+
+#endif

@@ -1,0 +1,356 @@
+// Turns one instruction into codes of a chain, or into a step of its own.
+#include "cpu/builder.h"
+#include "cpu/scalar.h"
+
+static const sn_cpu_view no_view = {0};
+
+static const sn_instr *instr_at(const sn_cpu_builder *builder, int index) {
+    return &builder->kernel->instrs[index];
+}
+
+static sn_dtype type_of(const sn_cpu_builder *builder, int value) {
+    return sn_register_type(instr_at(builder, value)->type);
+}
+
+static const sn_access *access_of(const sn_cpu_builder *builder, int index) {
+    return &builder->kernel->accesses[instr_at(builder, index)->access];
+}
+
+static sn_cpu_view chain_view(const sn_cpu_builder *builder, sn_cpu_home home) {
+    return sn_cpu_view_of(home, sn_cpu_shape_of(builder, builder->chain_dims));
+}
+
+// Notes that the instruction has read its inputs, so that only values with other readers are saved.
+static void consume_inputs(sn_cpu_builder *builder, int index) {
+    int inputs[SN_MAX_INPUTS];
+    int count = sn_instr_inputs(builder->kernel, instr_at(builder, index), inputs);
+    for (int i = 0; i < count; i++) builder->values[inputs[i]].uses--;
+}
+
+static sn_cpu_home memory_home(sn_cpu_builder *builder, int index) {
+    const sn_access *access = access_of(builder, index);
+    const int size = (int)sn_element_size(instr_at(builder, index)->type);
+    sn_cpu_place place = {.kind = SN_PLACE_MEMORY, .size = size, .offset = access->offset * size, .access = access};
+    return sn_cpu_map_home(builder, access, sn_cpu_add_place(builder, place), size);
+}
+
+// Steps of their own.
+
+// A step that writes `out` for an instruction. It follows the open chain if it reads any value.
+static sn_cpu_step *begin_step(sn_cpu_builder *builder, int index, sn_cpu_work *work, sn_cpu_home out) {
+    const sn_instr *instr = instr_at(builder, index);
+    int inputs[SN_MAX_INPUTS];
+    int count = sn_instr_inputs(builder->kernel, instr, inputs);
+    for (int i = 0; i < count; i++)
+        if (instr_at(builder, inputs[i])->kind != SN_I_PARAM) sn_cpu_close_chain(builder);
+    consume_inputs(builder, index);
+    sn_cpu_step *step = sn_cpu_add_step(builder, work, builder->values[index].dims, out);
+    step->instr = instr;
+    return step;
+}
+
+static void set_input(const sn_cpu_builder *builder, sn_cpu_step *step, int input, int value) {
+    if (value != SN_NONE) step->in[input] = sn_cpu_view_of(builder->values[value].home, step->shape);
+}
+
+// A gather, an index or random numbers.
+static sn_cpu_step *emit_mapped(sn_cpu_builder *builder, int index, sn_cpu_work *work, sn_cpu_home out,
+                                sn_cpu_home source) {
+    const sn_access *access = access_of(builder, index);
+    const sn_cpu_tiling *tiling = builder->tiling;
+    sn_cpu_step *step = begin_step(builder, index, work, out);
+    sn_cpu_home shift = {0}, guard = {0};
+    if (access->shift != SN_NONE) shift = builder->values[access->shift].home;
+    if (access->guard != SN_NONE) guard = builder->values[access->guard].home;
+    bool end_to_end = source.y_step == tiling->width * source.x_step && shift.y_step == tiling->width * shift.x_step &&
+                      guard.y_step == tiling->width * guard.x_step;
+    if (tiling->flat && step->shape == SN_SHAPE_XY && end_to_end) step->shape = SN_SHAPE_FLAT;
+
+    step->access = access;
+    step->wide_index = shift.size == 8;
+    step->in[SN_IN_SOURCE] = sn_cpu_view_of(source, step->shape);
+    set_input(builder, step, SN_IN_SHIFT, access->shift);
+    set_input(builder, step, SN_IN_GUARD, access->guard);
+    return step;
+}
+
+static void emit_generated(sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = instr_at(builder, index);
+    const int size = sn_cpu_lane_bytes(instr->type);
+    const sn_cpu_lanes *lanes = sn_cpu_lanes_for(builder->program->level, size);
+    sn_cpu_home map = sn_cpu_map_home(builder, access_of(builder, index), SN_NONE, 1);
+    sn_cpu_work *work = instr->kind == SN_I_INDEX ? lanes->index : lanes->random;
+    sn_cpu_step *step = emit_mapped(builder, index, work, sn_cpu_add_home(builder, index, size), map);
+    set_input(builder, step, SN_IN_SEED, instr->args[0]);
+    set_input(builder, step, SN_IN_OFFSET, instr->args[1]);
+}
+
+static void emit_bound(sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = instr_at(builder, index);
+    const int size = sn_cpu_lane_bytes(instr->type);
+    sn_cpu_step *step = begin_step(builder, index, sn_cpu_check_bounds, sn_cpu_add_home(builder, index, size));
+    step->wide_index = size == 8;
+    for (int i = 0; i < 3; i++) set_input(builder, step, i, instr->args[i]);
+}
+
+// A NULL loop stands for the user's op.
+static void emit_loop(sn_cpu_builder *builder, int index, sn_cpu_loop *loop, sn_cpu_home out) {
+    const sn_instr *instr = instr_at(builder, index);
+    const uint32_t dims = builder->values[index].dims;
+    sn_cpu_close_chain(builder);
+    sn_cpu_view operands[3];
+    for (int i = 0; i < 3; i++)
+        operands[i] = sn_cpu_operand(builder, instr->args[instr->args[i] == SN_NONE ? 0 : i], dims, true);
+    sn_cpu_step *step = begin_step(builder, index, loop ? sn_cpu_call_loop : sn_cpu_call_user, out);
+    step->shape = sn_cpu_shape_of(builder, dims);
+    step->loop = loop;
+    for (int i = 0; i < 3; i++) step->in[i] = operands[i];
+}
+
+// Codes.
+
+// Starts the running value of an instruction from a home that only it reads.
+static void load_into_chain(sn_cpu_builder *builder, int index, sn_cpu_opcode opcode, sn_cpu_home home) {
+    sn_cpu_open_chain(builder, builder->values[index].dims, sizeof(float));
+    sn_cpu_save_running(builder);
+    sn_cpu_add_code(builder, opcode, chain_view(builder, home), no_view);
+    builder->running = index;
+}
+
+static void emit_load(sn_cpu_builder *builder, int index) {
+    const sn_access *access = access_of(builder, index);
+    const sn_dtype dtype = instr_at(builder, index)->type;
+    const bool converts = dtype != sn_register_type(dtype);
+    const bool gathers = access->shift != SN_NONE || access->guard != SN_NONE;
+    sn_cpu_value *state = &builder->values[index];
+    sn_cpu_home home = memory_home(builder, index);
+
+    if (gathers || !sn_cpu_is_contiguous(builder, home, sn_cpu_shape_of(builder, state->dims))) {
+        const sn_cpu_home memory = home;
+        home = converts ? sn_cpu_add_slot(builder, state->dims, home.size) : sn_cpu_add_home(builder, index, home.size);
+        const sn_cpu_lanes *lanes = sn_cpu_lanes_for(builder->program->level, home.size);
+        if (gathers)
+            emit_mapped(builder, index, converts ? sn_cpu_gather_elements : lanes->gather, home, memory);
+        else
+            sn_cpu_add_copy(builder, state->dims, home, memory);
+    }
+    if (converts)
+        load_into_chain(builder, index, sn_cpu_load_opcode(dtype, sizeof(float)), home);
+    else
+        state->home = home;
+}
+
+// Makes `first` the running value, which the instruction is about to overwrite, and `x` and `y` readable.
+static void begin_code(sn_cpu_builder *builder, int index, int first, int x, int y) {
+    sn_cpu_bring(builder, first);
+    if ((x == first || y == first) && builder->values[first].home.place == SN_NONE) sn_cpu_spill(builder);
+    consume_inputs(builder, index);
+    sn_cpu_save_running(builder);
+    builder->running = index;
+}
+
+// Adds the form of `opcode` that suits its operands, which may be SN_NONE.
+static void add_form(sn_cpu_builder *builder, sn_cpu_opcode opcode, int x, int y) {
+    sn_cpu_view x_view = x == SN_NONE ? no_view : sn_cpu_operand(builder, x, builder->chain_dims, false);
+    sn_cpu_view y_view = y == SN_NONE ? no_view : sn_cpu_operand(builder, y, builder->chain_dims, false);
+    int form = (x != SN_NONE && x_view.column_step == 0) + 2 * (y != SN_NONE && y_view.column_step == 0);
+    sn_cpu_add_code(builder, opcode + form, x_view, y_view);
+}
+
+static void emit_code(sn_cpu_builder *builder, int index, sn_cpu_opcode opcode, int first, int x, int y) {
+    begin_code(builder, index, first, x, y);
+    add_form(builder, opcode, x, y);
+}
+
+static bool varies_along_columns(const sn_cpu_builder *builder, int value) {
+    sn_cpu_shape chain = sn_cpu_shape_of(builder, builder->chain_dims);
+    return builder->values[value].dims & sn_cpu_dim_bit(chain == SN_SHAPE_Y ? builder->tiling->y : builder->tiling->x);
+}
+
+// Whether to start from b rather than a. A number is cheaper as an operand than as the running value.
+static bool starts_from_second(const sn_cpu_builder *builder, int a, int b) {
+    return builder->running != a && (builder->running == b || !varies_along_columns(builder, a));
+}
+
+static void emit_map(sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = instr_at(builder, index);
+    const int a = instr->args[0], b = instr->args[1];
+    const sn_dtype type = type_of(builder, instr->op->id == SN_OP_WHERE ? b : a);
+    const sn_op_id op = instr->op->id == SN_OP_MUL && a == b && sn_is_float(type) ? SN_OP_SQUARE : instr->op->id;
+    const int size = sn_cpu_lane_bytes(type);
+    if (op != SN_OP_WHERE && sn_cpu_opcode_of(op, type, false) == SN_C_END) {
+        sn_cpu_loop *loop = op == SN_OP_USER ? NULL : sn_cpu_loop_of(builder->program->level, op, type);
+        emit_loop(builder, index, loop, sn_cpu_add_home(builder, index, size));
+        return;
+    }
+    sn_cpu_open_chain(builder, builder->values[index].dims, size);
+    if (op == SN_OP_WHERE) {
+        emit_code(builder, index, SN_C_WHERE, a, b, instr->args[2]);
+    } else if (b == SN_NONE || op == SN_OP_SQUARE) {
+        emit_code(builder, index, sn_cpu_opcode_of(op, type, false), a, SN_NONE, SN_NONE);
+    } else {
+        bool reversed = starts_from_second(builder, a, b);
+        emit_code(builder, index, sn_cpu_opcode_of(op, type, reversed), reversed ? b : a, reversed ? a : b, SN_NONE);
+    }
+}
+
+static void emit_fused(sn_cpu_builder *builder, int index) {
+    static const sn_cpu_opcode from_factor[] = {SN_C_FMA, SN_C_FMS, SN_C_FNMA};
+    static const sn_cpu_opcode from_term[] = {SN_C_RFMA, SN_C_RFMS, SN_C_RFNMA};
+    const sn_instr *instr = instr_at(builder, index);
+    const int variant = (int)instr->kind - SN_I_FMA, term = instr->args[2];
+    sn_cpu_open_chain(builder, builder->values[index].dims, sn_cpu_lane_bytes(instr->type));
+    const bool swapped = starts_from_second(builder, instr->args[0], instr->args[1]);
+    const int factor = instr->args[swapped], other = instr->args[!swapped];
+    if (builder->running == term && term != factor && varies_along_columns(builder, factor))
+        emit_code(builder, index, from_term[variant], term, other, factor);
+    else
+        emit_code(builder, index, from_factor[variant], factor, other, term);
+}
+
+static void add_unary(sn_cpu_builder *builder, sn_cpu_opcode opcode) {
+    sn_cpu_add_code(builder, opcode, no_view, no_view);
+}
+
+// The conversions of the running value that keep it in its lanes.
+static void convert_running(sn_cpu_builder *builder, sn_dtype from, sn_dtype to) {
+    static const sn_value zero = {.i64 = 0};
+    if (to == SN_BOOL) {
+        int place = sn_cpu_add_place(builder, (sn_cpu_place){.kind = SN_PLACE_CONSTANT, .constant = &zero});
+        sn_cpu_add_code(builder, sn_is_float(from) ? SN_C_NE_S : SN_C_INE_S, (sn_cpu_view){.place = place}, no_view);
+        return;
+    }
+    if (sn_is_float(from) != sn_is_float(to)) add_unary(builder, sn_is_float(to) ? SN_C_TO_FLOAT : SN_C_TO_INTEGER);
+    if (sn_is_half(to)) add_unary(builder, to == SN_F16 ? SN_C_ROUND_F16 : SN_C_ROUND_BF16);
+    if (to == SN_U8) add_unary(builder, sn_is_float(from) ? SN_C_SATURATE_U8 : SN_C_WRAP_U8);
+    if (to == SN_I32 && from == SN_F64) add_unary(builder, SN_C_SATURATE_I32);
+}
+
+static void emit_cast(sn_cpu_builder *builder, int index) {
+    const int source = instr_at(builder, index)->args[0];
+    const sn_dtype from = type_of(builder, source), to = instr_at(builder, index)->type;
+    const uint32_t dims = builder->values[index].dims;
+    if (sn_is_half(to) && from != SN_F32) {
+        sn_cpu_home odd = sn_cpu_add_slot(builder, dims, sizeof(float));
+        emit_loop(builder, index, sn_cpu_round_to_odd(from), odd);
+        load_into_chain(builder, index, SN_C_LOAD, odd);
+        convert_running(builder, SN_F32, to);
+        return;
+    }
+    sn_cpu_open_chain(builder, dims, (int)sn_cpu_max(sn_cpu_lane_bytes(from), sn_cpu_lane_bytes(to)));
+    if (sn_cpu_lane_bytes(from) == 8 && (to == SN_F32 || (to == SN_I32 && from == SN_I64))) {
+        // Wide lanes cannot hold these results, so the store converts.
+        sn_cpu_opcode store = to == SN_I32 ? SN_C_STORE_I32 : from == SN_F64 ? SN_C_STORE_F32 : SN_C_STORE_I64_AS_F32;
+        sn_cpu_bring(builder, source);
+        consume_inputs(builder, index);
+        sn_cpu_add_code(builder, store, chain_view(builder, sn_cpu_add_home(builder, index, sizeof(float))), no_view);
+        return;
+    }
+    begin_code(builder, index, source, SN_NONE, SN_NONE);
+    convert_running(builder, from, to);
+}
+
+// Leaves a tile's partial result in the reduction's slot.
+static void reduce_running(sn_cpu_builder *builder, sn_cpu_reduction *reduction, sn_cpu_home slot) {
+    const sn_op_id op = reduction->instr->op->id;
+    const sn_dtype type = sn_register_type(reduction->instr->type);
+    const sn_cpu_view view = chain_view(builder, slot);
+    if (builder->tiling->x >= builder->kernel->row_rank) {
+        int fold = op == SN_OP_ADD ? 0 : op == SN_OP_MUL ? 1 : op == SN_OP_MAXIMUM ? 2 : 3;
+        sn_cpu_view running = {.place = sn_cpu_add_bytes(builder, SN_CPU_LINE, true)};
+        sn_cpu_add_code(builder, (sn_is_float(type) ? SN_C_ALONG_ADD : SN_C_IALONG_ADD) + fold, view, running);
+        return;
+    }
+    if (builder->tiling->y >= builder->kernel->row_rank && !builder->tiling->flat) {
+        sn_cpu_save_running(builder);
+        add_unary(builder, SN_C_SKIP_IN_FIRST_ROW);
+        sn_cpu_add_code(builder, sn_cpu_opcode_of(op, type, false), view, no_view);
+        builder->running = SN_NONE;
+    }
+    sn_cpu_add_code(builder, SN_C_STORE, view, no_view);
+}
+
+static void emit_reduce(sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = instr_at(builder, index);
+    const sn_cpu_tiling *tiling = builder->tiling;
+    const int size = sn_cpu_lane_bytes(instr->type);
+    const bool x_reduced = tiling->x >= builder->kernel->row_rank, y_reduced = tiling->y >= builder->kernel->row_rank;
+    sn_cpu_reduction *reduction = &builder->program->reductions[builder->program->reduction_count++];
+    // A chain combines the rows itself if they are reduced and either the columns are kept or all lie end to end.
+    bool folds_rows = y_reduced && x_reduced != tiling->flat;
+    sn_cpu_home slot = sn_cpu_add_slot(builder, builder->row_dims | (folds_rows ? sn_cpu_dim_bit(tiling->y) : 0), size);
+    builder->slots[slot.place].lasts = true;
+
+    bool keeps_y = tiling->y != SN_NONE && !y_reduced;
+    int64_t length = (x_reduced ? 1 : keeps_y ? tiling->pitch : tiling->width) * (keeps_y ? tiling->height : 1);
+    int levels = 64 - __builtin_clzll(tiling->tiles_per_group);
+    int cascade = sn_cpu_add_bytes(builder, levels * sn_cpu_round_up(length * size, SN_CPU_LINE), true);
+    *reduction = (sn_cpu_reduction){instr, slot.place, cascade, length, folds_rows};
+
+    sn_cpu_open_chain(builder, builder->all_dims, size);
+    sn_cpu_bring(builder, instr->args[0]);
+    consume_inputs(builder, index);
+    reduce_running(builder, reduction, slot);
+    if (folds_rows) slot.y_step = 0;
+    builder->values[index].home = slot;
+}
+
+// Whether some load may read what this store overwrites, which would bring its lines into the cache anyway.
+static bool may_update_in_place(const sn_cpu_builder *builder, const sn_access *store) {
+    for (int i = 0; i < builder->kernel->instr_count; i++)
+        if (instr_at(builder, i)->kind == SN_I_LOAD && access_of(builder, i)->buffer == store->buffer) return true;
+    return false;
+}
+
+static void emit_store(sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = instr_at(builder, index);
+    const int source = instr->args[0], lane_bytes = sn_cpu_lane_bytes(instr->type);
+    const uint32_t dims = builder->values[index].dims;
+    const sn_cpu_home memory = memory_home(builder, index);
+    const bool direct = sn_cpu_is_contiguous(builder, memory, sn_cpu_shape_of(builder, dims));
+    if (!direct && memory.size == lane_bytes) {
+        sn_cpu_close_chain(builder);
+        sn_cpu_add_copy(builder, dims, memory, builder->values[source].home);
+        consume_inputs(builder, index);
+        return;
+    }
+    sn_cpu_opcode opcode = sn_cpu_store_opcode(instr->type, lane_bytes);
+    if (opcode == SN_C_STORE && builder->tiling->streams && dims == builder->all_dims &&
+        !may_update_in_place(builder, access_of(builder, index)))
+        opcode = SN_C_STREAM;
+    const sn_cpu_home to = direct ? memory : sn_cpu_add_slot(builder, dims, memory.size);
+    sn_cpu_open_chain(builder, dims, lane_bytes);
+    sn_cpu_bring(builder, source);
+    consume_inputs(builder, index);
+    sn_cpu_add_code(builder, opcode, chain_view(builder, to), no_view);
+    if (direct) return;
+    sn_cpu_close_chain(builder);
+    sn_cpu_add_copy(builder, dims, memory, to);
+}
+
+static void emit_number(sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = instr_at(builder, index);
+    sn_cpu_place place = {.kind = SN_PLACE_CONSTANT, .constant = &instr->constant};
+    if (instr->kind == SN_I_PARAM)
+        place = (sn_cpu_place){.kind = SN_PLACE_PARAM, .offset = instr->param * (int64_t)sizeof(sn_value)};
+    builder->values[index].home = (sn_cpu_home){sn_cpu_add_place(builder, place), sn_cpu_lane_bytes(instr->type), 0, 0};
+}
+
+void sn_cpu_emit(sn_cpu_builder *builder, int instruction) {
+    switch (instr_at(builder, instruction)->kind) {
+    case SN_I_CONST:
+    case SN_I_PARAM: emit_number(builder, instruction); break;
+    case SN_I_LOAD: emit_load(builder, instruction); break;
+    case SN_I_INDEX:
+    case SN_I_RANDOM: emit_generated(builder, instruction); break;
+    case SN_I_MAP: emit_map(builder, instruction); break;
+    case SN_I_FMA:
+    case SN_I_FMS:
+    case SN_I_FNMA: emit_fused(builder, instruction); break;
+    case SN_I_CAST: emit_cast(builder, instruction); break;
+    case SN_I_BOUND: emit_bound(builder, instruction); break;
+    case SN_I_REDUCE: emit_reduce(builder, instruction); break;
+    case SN_I_PRODUCT: break;
+    case SN_I_STORE: emit_store(builder, instruction); break;
+    }
+}

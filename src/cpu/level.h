@@ -1,0 +1,37 @@
+// A SIMD level: the files under simd/, built for one instruction set and for each of the two lane widths.
+#ifndef SN_CPU_LEVEL_H
+#define SN_CPU_LEVEL_H
+
+#include "cpu/code.h"
+
+typedef struct sn_cpu_lanes {
+    int count; // in a vector
+    // Interprets step->codes. Their views' column steps are one element, or 0 for a number or a block's own spill.
+    sn_cpu_work *chain;
+    // out = in[0], for elements of the lane's size and any steps.
+    sn_cpu_work *copy;
+    // out = source[shift] where the guard is not 0, for elements of the lane's size.
+    sn_cpu_work *gather;
+    // out = the index map. The source's steps are the map's, in elements.
+    sn_cpu_work *index;
+    // 32-bit lanes only. The source is as for `index`.
+    sn_cpu_work *random;
+    // By op, the loops for the float functions that a chain lacks.
+    sn_cpu_loop *const *library;
+} sn_cpu_lanes;
+
+typedef struct sn_cpu_level {
+    const char *name;
+    const sn_cpu_lanes *narrow, *wide;
+} sn_cpu_level;
+
+extern const sn_cpu_level sn_cpu_portable;
+
+// The level in use.
+const sn_cpu_level *sn_cpu_current_level(void);
+
+static inline const sn_cpu_lanes *sn_cpu_lanes_for(const sn_cpu_level *level, int element_bytes) {
+    return element_bytes == 8 ? level->wide : level->narrow;
+}
+
+#endif

@@ -1,0 +1,81 @@
+// A kernel made ready for the CPU: how its space is cut into tiles, and the steps that run on each.
+//
+// The tiles that share their row coordinates form a group. A sweep runs its steps on every tile of a group, and a group
+// takes one sweep for each stage of reduction. Without reductions, a group is one tile.
+#ifndef SN_CPU_PROGRAM_H
+#define SN_CPU_PROGRAM_H
+
+#include "cpu/level.h"
+#include "engine/engine.h"
+
+typedef struct sn_cpu_tiling {
+    int x, y;                     // the dimensions along a tile's columns and rows, or SN_NONE
+    int64_t width, height;        // of a whole tile
+    int64_t pitch;                // elements between the rows of a slot
+    bool flat;                    // rows are short and whole, and chains take them end to end
+    int64_t extents[SN_MAX_DIMS]; // of a whole tile, by dimension
+    int64_t groups, tiles_per_group;
+    int threads;
+    bool splits_groups; // the threads share each group, rather than taking groups of their own
+    bool keeps_values;  // what a later sweep needs is kept, rather than computed again
+    bool prefetches, streams;
+} sn_cpu_tiling;
+
+typedef enum sn_cpu_place_kind { SN_PLACE_MEMORY, SN_PLACE_PARAM, SN_PLACE_CONSTANT, SN_PLACE_SLOT } sn_cpu_place_kind;
+
+// Where views point. A slot is part of the thread's workspace.
+typedef struct sn_cpu_place {
+    sn_cpu_place_kind kind;
+    int size;                // of an element of memory
+    int64_t offset;          // in bytes from the buffer, the parameters or the workspace
+    const sn_access *access; // memory
+    const sn_value *constant;
+    int64_t tile_step; // a slot that is kept for each tile of a group: the bytes from one to the next
+} sn_cpu_place;
+
+// A REDUCE instruction. Each tile leaves a partial result in its slot, and the sweep's end leaves the whole one there.
+typedef struct sn_cpu_reduction {
+    const sn_instr *instr;
+    int slot, cascade; // places
+    int64_t length;    // of a result, in elements
+    bool folds_rows;   // a tile leaves one partial result for each of its rows
+} sn_cpu_reduction;
+
+typedef struct sn_cpu_sweep {
+    int first_step, end_step;
+    int first_reduction, end_reduction;
+} sn_cpu_sweep;
+
+// In a step's `dims`, and in the mask of dimensions that moved: the thread has not yet run the step on a like tile.
+#define SN_CPU_FRESH (UINT32_C(1) << SN_MAX_DIMS)
+
+struct sn_program {
+    const sn_kernel *kernel;
+    const sn_cpu_level *level;
+    sn_cpu_step *steps;
+    sn_cpu_code *codes;
+    sn_cpu_place *places;
+    int step_count, code_count, place_count;
+    int64_t workspace_bytes; // for one thread: its frame, the frame's places, and the slots
+    int64_t tile_slot_bytes; // the part of that which one tile's steps pass among themselves
+    int sweep_count, reduction_count;
+    sn_cpu_tiling tiling;
+    sn_cpu_sweep sweeps[SN_MAX_REDUCES + 1];
+    sn_cpu_sweep row_stores; // runs once for a group, after its sweeps
+    sn_cpu_reduction reductions[SN_MAX_REDUCES];
+};
+
+static inline uint32_t sn_cpu_dim_bit(int dim) {
+    return dim == SN_NONE ? 0 : UINT32_C(1) << dim;
+}
+
+// Cuts the kernel into tiles of about `points` points.
+sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t points);
+
+// Fills in a program that has its kernel, level and tiling. Even on failure, sn_cpu_free_steps must follow.
+sn_status sn_cpu_compile(sn_program *program);
+void sn_cpu_free_steps(sn_program *program);
+
+sn_status sn_cpu_run(sn_program *program, void *const *buffers, const sn_value *params);
+
+#endif

@@ -1,0 +1,163 @@
+// What each computing code of a chain does to one vector, as tables of X(code, result).
+//
+// A result is written in terms of the running value and the operands: a, x and y as floats, i and j for a and x as
+// integers, and u and v for those as integers that wrap. It may be a vector of any of these types.
+#ifndef SN_CPU_SIMD_ARITHMETIC_H
+#define SN_CPU_SIMD_ARITHMETIC_H
+
+#include "cpu/simd/convert.h"
+
+// Unlike `larger` and `smaller`, these pass NaN on from either side.
+INLINE vreal maximum(vreal a, vreal b) {
+    return pick(is_nan(a), a, larger(a, b));
+}
+
+INLINE vreal minimum(vreal a, vreal b) {
+    return pick(is_nan(a), a, smaller(a, b));
+}
+
+INLINE vint maximum_int(vint a, vint b) {
+    return pick_int(a > b, a, b);
+}
+
+INLINE vint minimum_int(vint a, vint b) {
+    return pick_int(a < b, a, b);
+}
+
+INLINE vint clamp_int(vint a, integer low, integer high) {
+    return minimum_int(maximum_int(a, splat_int(low)), splat_int(high));
+}
+
+#if NARROW
+#include "cpu/simd/elementary.h"
+
+#define UNARY_CODES_OF_WIDTH(X) \
+    X(WRAP_U8, i & 0xff) \
+    X(SATURATE_U8, clamp_int(i, 0, UINT8_MAX)) \
+    X(ROUND_F16, from_f16(to_f16(a))) \
+    X(ROUND_BF16, nearest_bf16(a) & 0xffff0000) \
+    X(EXP, exp_f32(a)) \
+    X(LOG, log_f32(a)) \
+    X(TANH, tanh_f32(a)) \
+    X(ERF, erf_f32(a)) \
+    X(SIGMOID, sigmoid_f32(a)) \
+    X(SOFTPLUS, softplus_f32(a)) \
+    X(GELU, gelu_f32(a)) \
+    X(GELU_TANH, gelu_tanh_f32(a))
+
+// X(code, bytes of an element, result), from `count` elements at `at`.
+#define CONVERTING_LOADS(X) \
+    X(LOAD_F16, 2, from_f16(load_vhalves(at, count))) \
+    X(LOAD_BF16, 2, from_bf16(load_vhalves(at, count))) \
+    X(LOAD_U8, 1, widen_bytes(load_vbytes(at, count))) \
+    X(LOAD_BOOL, 1, (widen_bytes(load_vbytes(at, count)) != 0) & 1)
+
+// X(code, bytes of an element, statement)
+#define CONVERTING_STORES(X) \
+    X(STORE_F16, 2, store_vhalves(at, to_f16(a), count)) \
+    X(STORE_BF16, 2, store_vhalves(at, to_bf16(a), count)) \
+    X(STORE_U8, 1, store_vbytes(at, narrow_to_bytes((vint)a), count))
+#else
+#define UNARY_CODES_OF_WIDTH(X) \
+    X(WRAP_U8, i & 0xff) \
+    X(SATURATE_U8, clamp_int(i, 0, UINT8_MAX)) \
+    X(SATURATE_I32, clamp_int(i, INT32_MIN, INT32_MAX))
+
+#define CONVERTING_LOADS(X) \
+    X(LOAD_F32, 4, widen_floats(load_vfloats(at, count))) \
+    X(LOAD_I32, 4, widen_words(load_vwords(at, count)))
+
+#define CONVERTING_STORES(X) \
+    X(STORE_F32, 4, store_vfloats(at, __builtin_convertvector(a, vfloats), count)) \
+    X(STORE_I32, 4, store_vwords(at, __builtin_convertvector((vint)a, vwords), count)) \
+    X(STORE_I64_AS_F32, 4, store_vfloats(at, __builtin_convertvector((vint)a, vfloats), count))
+#endif
+
+#define UNARY_CODES(X) \
+    X(TO_FLOAT, __builtin_convertvector(i, vreal)) \
+    X(TO_INTEGER, to_integer(a)) \
+    X(NEG, -a) \
+    X(ABS, magnitude(a)) \
+    X(SIGN, pick(magnitude(a) > 0, with_sign(splat(1), a), magnitude(a))) \
+    X(SQUARE, a *a) \
+    X(RELU, i & ~(a <= 0)) \
+    X(FLOOR, round_down(a)) \
+    X(CEIL, round_up(a)) \
+    X(ROUND, round_even(a)) \
+    X(SQRT, square_root(a)) \
+    X(RSQRT, 1 / square_root(a)) \
+    X(INEG, -u) \
+    X(IABS, pick_int(i < 0, (vint)-u, i)) \
+    X(ISIGN, clamp_int(i, -1, 1)) \
+    X(IRELU, i &(i > 0)) \
+    X(INOT, ~i) \
+    UNARY_CODES_OF_WIDTH(X)
+
+#define BINARY_CODES(X) \
+    X(ADD, a + x) \
+    X(SUB, a - x) \
+    X(RSUB, x - a) \
+    X(MUL, a *x) \
+    X(DIV, a / x) \
+    X(RDIV, x / a) \
+    X(MAX, maximum(a, x)) \
+    X(RMAX, maximum(x, a)) \
+    X(MIN, minimum(a, x)) \
+    X(RMIN, minimum(x, a)) \
+    X(LT, (a < x) & 1) \
+    X(LE, (a <= x) & 1) \
+    X(GT, (a > x) & 1) \
+    X(GE, (a >= x) & 1) \
+    X(EQ, (a == x) & 1) \
+    X(NE, (a != x) & 1) \
+    X(IADD, u + v) \
+    X(ISUB, u - v) \
+    X(IRSUB, v - u) \
+    X(IMUL, u *v) \
+    X(IMAX, maximum_int(i, j)) \
+    X(IMIN, minimum_int(i, j)) \
+    X(ILT, (i < j) & 1) \
+    X(ILE, (i <= j) & 1) \
+    X(IGT, (i > j) & 1) \
+    X(IGE, (i >= j) & 1) \
+    X(IEQ, (i == j) & 1) \
+    X(INE, (i != j) & 1) \
+    X(IAND, i &j) \
+    X(IOR, i | j) \
+    X(IXOR, i ^ j)
+
+#define TERNARY_CODES(X) \
+    X(FMA, fused(a, x, y)) \
+    X(FMS, fused(a, x, -y)) \
+    X(FNMA, fused(-a, x, y)) \
+    X(WHERE, pick(i != 0, x, y))
+
+#define ACCUMULATING_CODES(X) \
+    X(RFMA, fused(x, y, a)) \
+    X(RFMS, fused(x, y, -a)) \
+    X(RFNMA, fused(-x, y, a))
+
+// X(code, the binary code that it repeats, that code's identity)
+#define ALONG_CODES(X) \
+    X(ALONG_ADD, ADD, splat(-0.0F)) \
+    X(ALONG_MUL, MUL, splat(1)) \
+    X(ALONG_MAX, MAX, splat(-INFINITY)) \
+    X(ALONG_MIN, MIN, splat(INFINITY)) \
+    X(IALONG_ADD, IADD, splat_int(0)) \
+    X(IALONG_MUL, IMUL, splat_int(1)) \
+    X(IALONG_MAX, IMAX, splat_int(INTEGER_MIN)) \
+    X(IALONG_MIN, IMIN, splat_int(INTEGER_MAX))
+
+// Each row becomes a function apply_CODE(a, x, y).
+#define DEFINE_APPLY(code, result) \
+    INLINE vreal apply_##code(vreal a, __attribute__((unused)) vreal x, __attribute__((unused)) vreal y) { \
+        __attribute__((unused)) vint i = (vint)a, j = (vint)x; \
+        __attribute__((unused)) vnat u = (vnat)a, v = (vnat)x; \
+        return (vreal)(result); \
+    }
+UNARY_CODES(DEFINE_APPLY)
+BINARY_CODES(DEFINE_APPLY)
+TERNARY_CODES(DEFINE_APPLY)
+ACCUMULATING_CODES(DEFINE_APPLY)
+
+#endif

@@ -1,0 +1,131 @@
+// Steps that make values up from their position: indices and random numbers.
+#include "cpu/simd/vector.h"
+
+#include "cpu/scalar.h"
+
+// Writes the first `count` lanes, or all.
+INLINE void store_up_to(char *to, vnat value, int64_t count) {
+    if (count >= LANES)
+        store(to, (vreal)value);
+    else
+        store_part(to, (vreal)value, (int)count * LANE_BYTES);
+}
+
+void OF_LEVEL(sn_index)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
+    const sn_cpu_view *map = &step->in[SN_IN_SOURCE];
+    const int64_t first = sn_cpu_position(step->access, frame, step->rank);
+    const natural stride = (natural)map->column_step;
+    for (int64_t row = 0; row < rows; row++) {
+        char *to = sn_cpu_at(frame->places, &step->out, row, 0);
+        vnat value = (vnat)lane_numbers() * stride + (natural)(first + row * map->row_step);
+        for (int64_t column = 0; column < columns; column += LANES, value += stride * LANES)
+            store_up_to(to + column * LANE_BYTES, value, columns - column);
+    }
+}
+
+#if NARROW
+enum { WORDS = 4 };
+
+typedef uint64_t vpairs __attribute__((vector_size(SN_VECTOR_BYTES)));
+
+// The 64-bit products of the even lanes.
+INLINE vnat multiply_even(vnat a, uint32_t factor) {
+#if AVX512
+    return (vnat)_mm512_mul_epu32((__m512i)a, _mm512_set1_epi64(factor));
+#elif AVX2
+    return (vnat)_mm256_mul_epu32((__m256i)a, _mm256_set1_epi64x(factor));
+#else
+    return (vnat)(((vpairs)a & UINT32_MAX) * factor);
+#endif
+}
+
+#define HALF_OF_PRODUCT(lane, half) (((lane) & ~1) + (half) + (lane) % 2 * LANES)
+
+INLINE void multiply(vnat a, uint32_t factor, vnat *low, vnat *high) {
+    vnat even = multiply_even(a, factor);
+    vnat odd = multiply_even((vnat)((vpairs)a >> 32), factor);
+    *low = SHUFFLE(even, odd, HALF_OF_PRODUCT, 0);
+    *high = SHUFFLE(even, odd, HALF_OF_PRODUCT, 1);
+}
+
+// Philox4x32-10 on a block in each lane: `words` holds the counters, and then the results.
+INLINE void philox(vnat words[WORDS], uint64_t seed) {
+    uint32_t keys[2] = {(uint32_t)seed, (uint32_t)(seed >> 32)};
+    UNROLLED for (int round = 0; round < 10; round++) {
+        vnat low[2], high[2];
+        multiply(words[0], 0xD2511F53, &low[0], &high[0]);
+        multiply(words[2], 0xCD9E8D57, &low[1], &high[1]);
+        words[0] = high[1] ^ words[1] ^ keys[0];
+        words[1] = low[1];
+        words[2] = high[0] ^ words[3] ^ keys[1];
+        words[3] = low[0];
+        keys[0] += 0x9E3779B9;
+        keys[1] += 0xBB67AE85;
+    }
+}
+
+// Writes the stream's elements from `first` on, so that a block serves four of them.
+static void draw_run(char *to, int64_t count, uint64_t first, uint64_t seed, uint32_t stream_number) {
+    const uint32_t top_of_counter = UINT32_MAX / WORDS; // positions wrap at 2^64
+    while (count > 0) {
+        uint64_t counter = first / WORDS;
+        vnat low = (vnat)lane_numbers() + (uint32_t)counter;
+        vnat high = ((uint32_t)(counter >> 32) - (vnat)(low < (uint32_t)counter)) & top_of_counter;
+        vnat words[WORDS] = {low, high, (vnat){0} + stream_number, {0}};
+        philox(words, seed);
+        for (int round = 0; round < 2; round++) {
+            vnat a = words[0], b = words[1], c = words[2], d = words[3];
+            words[0] = SHUFFLE(a, c, INTERLEAVED_LANE, 0);
+            words[1] = SHUFFLE(a, c, INTERLEAVED_LANE, 1);
+            words[2] = SHUFFLE(b, d, INTERLEAVED_LANE, 0);
+            words[3] = SHUFFLE(b, d, INTERLEAVED_LANE, 1);
+        }
+        int64_t skipped = (int64_t)(first % WORDS);
+        int64_t taken = sn_cpu_min(count, (int64_t)WORDS * LANES - skipped);
+        if (taken == (int64_t)WORDS * LANES)
+            memcpy(to, words, sizeof words);
+        else
+            memcpy(to, (const uint32_t *)words + skipped, taken * LANE_BYTES);
+        to += taken * LANE_BYTES;
+        first += taken;
+        count -= taken;
+    }
+}
+
+// One word from each of LANES unrelated positions.
+static vnat draw_each(const uint64_t positions[LANES], uint64_t seed, uint32_t stream_number) {
+    vnat words[WORDS] = {{0}, {0}, (vnat){0} + stream_number, {0}};
+    vnat which = {0};
+    for (int i = 0; i < LANES; i++) {
+        words[0][i] = (uint32_t)(positions[i] / WORDS);
+        words[1][i] = (uint32_t)(positions[i] / WORDS >> 32);
+        which[i] = positions[i] % WORDS;
+    }
+    philox(words, seed);
+    vnat drawn = {0};
+    for (uint32_t word = 0; word < WORDS; word++) drawn |= words[word] & (vnat)(which == word);
+    return drawn;
+}
+
+void OF_LEVEL(sn_random)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
+    char *const *places = frame->places;
+    const sn_cpu_view *map = &step->in[SN_IN_SOURCE], *shift = &step->in[SN_IN_SHIFT];
+    const uint64_t seed = *(const uint64_t *)places[step->in[SN_IN_SEED].place];
+    const uint64_t offset = *(const uint64_t *)places[step->in[SN_IN_OFFSET].place];
+    const uint32_t stream_number = step->instr->param;
+    for (int64_t row = 0; row < rows; row++) {
+        char *to = sn_cpu_at(places, &step->out, row, 0);
+        uint64_t first = offset + sn_cpu_position(step->access, frame, step->rank) + row * map->row_step;
+        if (map->column_step == 1 && shift->column_step == 0) {
+            draw_run(to, columns, first + sn_cpu_shift(step, places, row, 0), seed, stream_number);
+            continue;
+        }
+        for (int64_t column = 0; column < columns; column += LANES) {
+            uint64_t positions[LANES] = {0};
+            for (int64_t i = column; i < sn_cpu_min(columns, column + LANES); i++)
+                positions[i - column] = first + i * map->column_step + sn_cpu_shift(step, places, row, i);
+            store_up_to(to + column * LANE_BYTES, draw_each(positions, seed, stream_number), columns - column);
+        }
+    }
+}
+#endif

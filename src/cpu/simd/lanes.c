@@ -1,0 +1,14 @@
+// The table through which the rest of the engine reaches this build.
+#include "cpu/simd/vector.h"
+
+const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
+    .count = LANES,
+    .chain = OF_LEVEL(sn_chain),
+    .copy = OF_LEVEL(sn_copy),
+    .gather = OF_LEVEL(sn_gather),
+    .index = OF_LEVEL(sn_index),
+#if NARROW
+    .random = OF_LEVEL(sn_random),
+#endif
+    .library = OF_LEVEL(sn_library),
+};

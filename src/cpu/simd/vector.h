@@ -1,0 +1,243 @@
+// Vectors of one SIMD level and lane width, and the few operations that need the instruction set's own spelling.
+//
+// Every file in this folder is built for each level (SN_LEVEL, SN_VECTOR_BYTES) and each lane width (SN_LANE_BITS).
+#ifndef SN_CPU_SIMD_VECTOR_H
+#define SN_CPU_SIMD_VECTOR_H
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cpu/level.h"
+
+#define AVX512 (SN_VECTOR_BYTES == 64)
+#define AVX2 (SN_VECTOR_BYTES == 32)
+#define PORTABLE (SN_VECTOR_BYTES == 16)
+#define NARROW (SN_LANE_BITS == 32)
+#define LANES (SN_VECTOR_BYTES * 8 / SN_LANE_BITS)
+
+#define PASTE_(a, b, c, d) a##b##c##d
+#define PASTE(a, b, c, d) PASTE_(a, b, c, d)
+// An external name that differs between the builds, such as sn_chain_avx2_32.
+#define OF_LEVEL(name) PASTE(name##_, SN_LEVEL, _, SN_LANE_BITS)
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+#if NARROW
+typedef float real;
+typedef int32_t integer;
+typedef uint32_t natural;
+#define INTEGER_MIN INT32_MIN
+#define INTEGER_MAX INT32_MAX
+#define LIBM(name) name##f
+#define X86_TYPE ps
+#else
+typedef double real;
+typedef int64_t integer;
+typedef uint64_t natural;
+#define INTEGER_MIN INT64_MIN
+#define INTEGER_MAX INT64_MAX
+#define LIBM(name) name
+#define X86_TYPE pd
+#endif
+
+#if !PORTABLE
+#include <immintrin.h>
+#if AVX512
+#define X86(name) PASTE(_mm512_, name, _, X86_TYPE)
+#else
+#define X86(name) PASTE(_mm256_, name, _, X86_TYPE)
+#endif
+#endif
+
+enum { LANE_BYTES = SN_LANE_BITS / 8 };
+
+#define VECTOR_OF(type) type __attribute__((vector_size(LANES * sizeof(type))))
+typedef VECTOR_OF(real) vreal;
+typedef VECTOR_OF(integer) vint; // also a mask, whose lanes are -1 or 0
+typedef VECTOR_OF(natural) vnat; // for arithmetic that wraps
+
+// X(lane, argument) for every lane, with commas between.
+#define LANES_2(X, first, argument) X(first, argument), X(first + 1, argument)
+#define LANES_4(X, first, argument) LANES_2(X, first, argument), LANES_2(X, first + 2, argument)
+#define LANES_8(X, first, argument) LANES_4(X, first, argument), LANES_4(X, first + 4, argument)
+#define LANES_16(X, first, argument) LANES_8(X, first, argument), LANES_8(X, first + 8, argument)
+#if LANES == 16
+#define EACH_LANE(X, argument) LANES_16(X, 0, argument)
+#elif LANES == 8
+#define EACH_LANE(X, argument) LANES_8(X, 0, argument)
+#elif LANES == 4
+#define EACH_LANE(X, argument) LANES_4(X, 0, argument)
+#else
+#define EACH_LANE(X, argument) LANES_2(X, 0, argument)
+#endif
+
+// Lane i of the result is lane X(i, argument) of a followed by b.
+#ifdef __clang__
+#define SHUFFLE(a, b, X, argument) __builtin_shufflevector(a, b, EACH_LANE(X, argument))
+#else
+#define SHUFFLE(a, b, X, argument) __builtin_shuffle(a, b, (vint){EACH_LANE(X, argument)})
+#endif
+
+// A shuffle that takes the lower or upper half of the lanes from a and b in turn.
+#define INTERLEAVED_LANE(lane, half) ((half)*LANES / 2 + (lane) / 2 + (lane) % 2 * LANES)
+
+#define SAME_IN_LANE(lane, value) value
+#define NUMBER_OF_LANE(lane, unused) (lane)
+
+INLINE vreal splat(real value) {
+    return (vreal){EACH_LANE(SAME_IN_LANE, value)};
+}
+
+INLINE vint splat_int(integer value) {
+    return (vint){EACH_LANE(SAME_IN_LANE, value)};
+}
+
+INLINE vint lane_numbers(void) {
+    return (vint){EACH_LANE(NUMBER_OF_LANE, 0)};
+}
+
+INLINE vint pick_int(vint mask, vint yes, vint no) {
+    return ((yes ^ no) & mask) ^ no;
+}
+
+INLINE vreal pick(vint mask, vreal yes, vreal no) {
+    return (vreal)pick_int(mask, (vint)yes, (vint)no);
+}
+
+// Memory. These touch the first `bytes` bytes and no others, at any alignment.
+
+INLINE vreal load(const void *from) {
+    vreal value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+INLINE void store(void *to, vreal value) {
+    memcpy(to, &value, sizeof value);
+}
+
+INLINE vreal load_number(const void *from) {
+    real value;
+    memcpy(&value, from, sizeof value);
+    return splat(value);
+}
+
+#if AVX512
+INLINE vreal load_part(const void *from, int bytes) {
+    return (vreal)_mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, bytes), from);
+}
+
+INLINE void store_part(void *to, vreal value, int bytes) {
+    _mm512_mask_storeu_epi8(to, _bzhi_u64(UINT64_MAX, bytes), (__m512i)value);
+}
+#else
+// Copies less than two vectors in pieces of fixed size, which need no call.
+INLINE void copy_short(char *to, const char *from, int bytes) {
+    UNROLLED for (int piece = SN_VECTOR_BYTES; piece; piece /= 2) {
+        if (!(bytes & piece)) continue;
+        memcpy(to, from, piece);
+        to += piece;
+        from += piece;
+    }
+}
+
+static __attribute__((noinline, unused)) vreal load_part(const void *from, int bytes) {
+    vreal value = {0};
+    copy_short((char *)&value, from, bytes);
+    return value;
+}
+
+static __attribute__((noinline, unused)) void store_part(void *to, vreal value, int bytes) {
+    copy_short(to, (const char *)&value, bytes);
+}
+#endif
+
+// A store that bypasses the caches, to an address that is a multiple of the vector's size.
+INLINE void stream(void *to, vreal value) {
+#if PORTABLE
+    store(to, value);
+#else
+    X86(stream)((real *)to, value);
+#endif
+}
+
+// Arithmetic.
+
+// a*b + c, rounded once where the hardware can.
+INLINE vreal fused(vreal a, vreal b, vreal c) {
+#if !PORTABLE
+    return X86(fmadd)(a, b, c);
+#elif defined FP_FAST_FMA || defined __aarch64__
+    UNROLLED for (int i = 0; i < LANES; i++) c[i] = LIBM(fma)(a[i], b[i], c[i]);
+    return c;
+#else
+    return a * b + c;
+#endif
+}
+
+// These two give b if either operand is NaN.
+INLINE vreal larger(vreal a, vreal b) {
+#if PORTABLE
+    return pick(a > b, a, b);
+#else
+    return X86(max)(a, b);
+#endif
+}
+
+INLINE vreal smaller(vreal a, vreal b) {
+#if PORTABLE
+    return pick(a < b, a, b);
+#else
+    return X86(min)(a, b);
+#endif
+}
+
+INLINE vint is_nan(vreal a) {
+    return a != a; // NOLINT(misc-redundant-expression)
+}
+
+INLINE vreal magnitude(vreal a) {
+    return (vreal)((vint)a & INTEGER_MAX);
+}
+
+// Gives `positive` the sign of `sign`.
+INLINE vreal with_sign(vreal positive, vreal sign) {
+    return (vreal)((vint)positive | ((vint)sign & INTEGER_MIN));
+}
+
+#if PORTABLE
+#define BY_LANE(name, function) \
+    INLINE vreal name(vreal a) { \
+        UNROLLED for (int i = 0; i < LANES; i++) a[i] = LIBM(function)(a[i]); \
+        return a; \
+    }
+BY_LANE(square_root, sqrt)
+BY_LANE(round_down, floor)
+BY_LANE(round_up, ceil)
+BY_LANE(round_even, rint)
+#else
+INLINE vreal square_root(vreal a) {
+    return X86(sqrt)(a);
+}
+
+#if AVX512
+#define X86_ROUND X86(roundscale)
+#else
+#define X86_ROUND X86(round)
+#endif
+#define ROUNDING(name, direction) \
+    INLINE vreal name(vreal a) { \
+        return X86_ROUND(a, (direction) | _MM_FROUND_NO_EXC); \
+    }
+ROUNDING(round_down, _MM_FROUND_TO_NEG_INF)
+ROUNDING(round_up, _MM_FROUND_TO_POS_INF)
+ROUNDING(round_even, _MM_FROUND_TO_NEAREST_INT)
+#endif
+
+// What the other files of this folder define.
+sn_cpu_work OF_LEVEL(sn_chain), OF_LEVEL(sn_copy), OF_LEVEL(sn_gather), OF_LEVEL(sn_index), OF_LEVEL(sn_random);
+extern sn_cpu_loop *const OF_LEVEL(sn_library)[SN_OP_USER];
+
+#endif

@@ -1,0 +1,183 @@
+// Chooses the two dimensions that a tile spans, its size, and how the threads share the tiles.
+//
+// The constants were measured on two cores of Zen 4, with 32 KiB of L1 and 1 MiB of L2 each, and 32 MiB of L3.
+#include <sinter/runtime.h>
+
+#include "cpu/program.h"
+
+enum {
+    SHORT_ROW = 32,           // below this many columns, a chain's cost for each row outweighs its work
+    WORTHWHILE_TILE = 512,    // points that make a tile's fixed cost small
+    WIDTH_UNIT = 128,         // a whole number of blocks at every level
+    TRANSPOSED_HEIGHT = 32,   // rows of a tile that has a transposed operand
+    SEQUENTIAL_TERMS = 32,    // the most that a reduction adds one after another, as pairwise summation's base case
+    ACROSS_WIDTH = 2048,      // running column sums stay in L1
+    THREAD_WORK = 150000,     // in the ops' costs, summed over points: what repays waking a thread
+    ACCESS_COST = 2,          // in the same unit
+    KEPT_POINTS = 1 << 19,    // of a group, up to which reading a kept value back beats computing it again
+    PREFETCH_BYTES = 1 << 22, // of all operands, from which they are unlikely to be near
+    STREAM_BYTES = 1 << 25,   // of all operands, from which the output will not stay in the caches
+};
+
+static bool is_reduced(const sn_kernel *kernel, int dim) {
+    return dim >= kernel->row_rank;
+}
+
+static bool touches_memory(const sn_instr *instr) {
+    return instr->kind == SN_I_LOAD || instr->kind == SN_I_STORE;
+}
+
+static double points_in(const sn_kernel *kernel, uint32_t dims) {
+    double points = 1;
+    for (int d = 0; d < kernel->rank; d++)
+        if (dims >> d & 1) points *= (double)kernel->sizes[d];
+    return points;
+}
+
+// Whether consecutive points along `dim` are neighbours in memory, or the same element.
+static bool runs_along(const sn_kernel *kernel, const sn_access *access, int dim) {
+    if (access->shift != SN_NONE && (kernel->instrs[access->shift].dims >> dim & 1)) return false;
+    return access->strides[dim] >= -1 && access->strides[dim] <= 1;
+}
+
+// The elements that must be moved one at a time, or transposed, if a tile's columns run along x and its rows along y.
+static double scattered_elements(const sn_kernel *kernel, int x, int y) {
+    double elements = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (instr->access == SN_NONE || instr->kind == SN_I_INDEX) continue;
+        const sn_access *access = &kernel->accesses[instr->access];
+        if (runs_along(kernel, access, x) || (y != SN_NONE && access->strides[y] == 1)) continue;
+        // Among accesses that are scattered either way, the shorter stride wastes less of each cache line.
+        bool near = access->strides[x] > -16 && access->strides[x] < 16;
+        elements += points_in(kernel, instr->dims) * (near ? 0.5 : 1) * (instr->kind == SN_I_STORE ? 1.25 : 1);
+    }
+    return elements;
+}
+
+// The dimension along which memory is most nearly contiguous.
+static int natural_dim(const sn_kernel *kernel) {
+    int best = kernel->rank - 1;
+    for (int d = kernel->rank - 2; d >= 0; d--)
+        if (scattered_elements(kernel, d, SN_NONE) < scattered_elements(kernel, best, SN_NONE)) best = d;
+    return best;
+}
+
+// The dimension along which the operands that are scattered along x are contiguous, or SN_NONE.
+static int transposed_dim(const sn_kernel *kernel, int x) {
+    int best = SN_NONE;
+    for (int d = kernel->rank - 1; d >= 0; d--)
+        if (d != x && scattered_elements(kernel, x, d) < scattered_elements(kernel, x, best)) best = d;
+    return best;
+}
+
+// The innermost other dimension that makes a tile worthwhile, or else the longest.
+static int partner_dim(const sn_kernel *kernel, int x) {
+    int best = SN_NONE;
+    for (int d = kernel->rank - 1; d >= 0; d--) {
+        if (d == x) continue;
+        if (kernel->sizes[d] * kernel->sizes[x] >= WORTHWHILE_TILE) return d;
+        if (best == SN_NONE || kernel->sizes[d] > kernel->sizes[best]) best = d;
+    }
+    return best;
+}
+
+// Returns whether an operand is transposed.
+static bool choose_dims(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
+    tiling->x = tiling->y = SN_NONE;
+    if (kernel->rank == 0) return false;
+    int x = tiling->x = natural_dim(kernel);
+    int transposed = transposed_dim(kernel, x);
+    if (kernel->sizes[x] >= SHORT_ROW && transposed != SN_NONE) {
+        tiling->y = transposed;
+        return true;
+    }
+    int y = tiling->y = partner_dim(kernel, x);
+    if (kernel->sizes[x] >= SHORT_ROW || y == SN_NONE) return false;
+    if (!is_reduced(kernel, x) || is_reduced(kernel, y)) {
+        tiling->flat = true;
+    } else if (kernel->sizes[y] > kernel->sizes[x]) {
+        // Short rows are reduced side by side, a row in each lane.
+        tiling->x = y;
+        tiling->y = x;
+    }
+    return false;
+}
+
+// The smallest multiple of `unit` that cuts `size` into no more pieces than `limit` does, or else the whole size.
+static int64_t even_extent(int64_t size, int64_t limit, int64_t unit) {
+    limit = sn_cpu_max(limit / unit, 1) * unit;
+    return sn_cpu_min(size, sn_cpu_round_up(sn_cpu_pieces(size, sn_cpu_pieces(size, limit)), unit));
+}
+
+static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, bool transposed, int64_t points,
+                           sn_cpu_tiling *tiling) {
+    const int x = tiling->x, y = tiling->y;
+    const int64_t columns = x == SN_NONE ? 1 : kernel->sizes[x], rows = y == SN_NONE ? 1 : kernel->sizes[y];
+    const bool along = is_reduced(kernel, x), across = !along && is_reduced(kernel, y);
+    const int64_t along_width = (int64_t)SEQUENTIAL_TERMS * SN_CPU_BLOCK_VECTORS * level->narrow->count;
+    if (tiling->flat) {
+        tiling->width = tiling->pitch = columns;
+        tiling->height = even_extent(rows, (along ? sn_cpu_min(points, along_width) : points) / columns, 16);
+        return;
+    }
+    if (across) {
+        tiling->height = even_extent(rows, SEQUENTIAL_TERMS, transposed ? 16 : 1);
+        tiling->width = even_extent(columns, sn_cpu_min(points / tiling->height, ACROSS_WIDTH), WIDTH_UNIT);
+    } else {
+        int64_t width = transposed ? points / sn_cpu_min(rows, TRANSPOSED_HEIGHT) : points;
+        tiling->width = even_extent(columns, along ? sn_cpu_min(width, along_width) : width, WIDTH_UNIT);
+        bool row_at_a_time = along && !transposed && tiling->width < columns;
+        tiling->height = even_extent(rows, row_at_a_time ? 1 : points / tiling->width, transposed ? 16 : 1);
+    }
+    tiling->pitch = sn_cpu_round_up(tiling->width, 16);
+}
+
+static int count_threads(const sn_kernel *kernel) {
+    enum { RANDOM_COST = 30 };
+    double work = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        double cost = instr->kind == SN_I_MAP ? instr->op->cost : instr->kind == SN_I_RANDOM ? RANDOM_COST : 1;
+        work += points_in(kernel, instr->dims) * (touches_memory(instr) ? ACCESS_COST : cost);
+    }
+    int most = sn_threads();
+    return work >= (double)most * THREAD_WORK ? most : (int)sn_cpu_max((int64_t)(work / THREAD_WORK), 1);
+}
+
+static double operand_bytes(const sn_kernel *kernel) {
+    double bytes = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (touches_memory(instr)) bytes += points_in(kernel, instr->dims) * (double)sn_element_size(instr->type);
+    }
+    return bytes;
+}
+
+static void share_tiles(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
+    tiling->groups = tiling->tiles_per_group = 1;
+    for (int d = 0; d < kernel->rank; d++) {
+        tiling->extents[d] = d == tiling->x ? tiling->width : d == tiling->y ? tiling->height : 1;
+        int64_t *count = is_reduced(kernel, d) ? &tiling->tiles_per_group : &tiling->groups;
+        *count *= sn_cpu_pieces(kernel->sizes[d], tiling->extents[d]);
+    }
+    // Either way, the time is that of the thread with the most tiles. Splitting must save a tenth to repay its waits.
+    int64_t by_groups = sn_cpu_pieces(tiling->groups, tiling->threads) * tiling->tiles_per_group;
+    int64_t by_tiles = tiling->groups * sn_cpu_pieces(tiling->tiles_per_group, tiling->threads);
+    tiling->splits_groups = by_tiles < by_groups - by_groups / 10;
+    tiling->threads =
+        (int)sn_cpu_min(tiling->threads, tiling->splits_groups ? tiling->tiles_per_group : tiling->groups);
+    int64_t own_tiles = sn_cpu_pieces(tiling->tiles_per_group, tiling->splits_groups ? tiling->threads : 1);
+    tiling->keeps_values = own_tiles <= sn_cpu_max(1, KEPT_POINTS / (tiling->pitch * tiling->height));
+}
+
+sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t points) {
+    sn_cpu_tiling tiling = {.threads = count_threads(kernel)};
+    double share = points_in(kernel, UINT32_MAX) / tiling.threads;
+    if (tiling.threads > 1 && share < (double)points) points = (int64_t)share;
+    choose_extents(kernel, level, choose_dims(kernel, &tiling), points, &tiling);
+    share_tiles(kernel, &tiling);
+    tiling.prefetches = operand_bytes(kernel) >= PREFETCH_BYTES;
+    tiling.streams = operand_bytes(kernel) >= STREAM_BYTES;
+    return tiling;
+}
