@@ -18,19 +18,14 @@ sn_expr sn_expr_broadcast_axis(sn_expr v, int axis, sn_ints shape, const char *s
     return sn_expr_view(v, SN_VIEW_BROADCAST, shape, site);
 }
 
-// x broadcast against a shape, where its own is not known. Multiplying by true changes no value and no dtype.
-static sn_expr stretched(sn_expr x, sn_ints shape, const char *site) {
-    return sn_mul(x, sn_expr_view(sn_expr_bool(true), SN_VIEW_BROADCAST, shape, site));
-}
-
 sn_expr sn_expr_repmat(sn_expr v, int64_t rows, const char *site) {
-    return stretched(sn_expand_dims(v, -2), SN_INTS(rows, 1), site);
+    return sn_expr_stretch(sn_expand_dims(v, -2), sn_shaped(rows, 1), site);
 }
 
 sn_expr sn_expr_sum_except(sn_expr x, int axis, const char *site) {
     // At the highest rank, the other axes can be listed whatever x's own rank is.
     _Static_assert(SN_MAX_RANK == 8, "the lists below have one entry an axis");
-    sn_expr full = stretched(sn_swapaxes(x, axis, -1), SN_INTS(1, 1, 1, 1, 1, 1, 1, 1), site);
+    sn_expr full = sn_expr_stretch(sn_swapaxes(x, axis, -1), sn_shaped(1, 1, 1, 1, 1, 1, 1, 1), site);
     return sn_sum(full, 0, 1, 2, 3, 4, 5, 6);
 }
 
