@@ -1,0 +1,1 @@
+sources += files('npy.c', 'npy_header.c', 'output.c')
