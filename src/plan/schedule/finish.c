@@ -1,4 +1,6 @@
 // The end of scheduling: stores that nothing reads are dropped, and the temporaries that are left share memory.
+#include <string.h>
+
 #include "plan/schedule/scheduler.h"
 
 enum { ALIGNMENT = 256 };
@@ -86,33 +88,72 @@ static block place_block(sn_arena *arena, block_list *live, int buffer, size_t b
     return live->at[at] = placed;
 }
 
+// Whether a map writes buffer `to` exactly where it reads buffer `from`, and touches neither in any other way.
+static bool writes_in_place(const sn_step *step, int from, int to) {
+    const sn_kernel *kernel = &step->kernel;
+    if (step->kind != SN_STEP_KERNEL || kernel->row_rank != kernel->rank) return false;
+    const sn_instr *touches[2] = {NULL, NULL};
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        int buffer = instr->access == SN_NONE ? SN_NONE : kernel->accesses[instr->access].buffer;
+        if (buffer != from && buffer != to) continue;
+        if (touches[buffer == to] || instr->kind != (buffer == to ? SN_I_STORE : SN_I_LOAD)) return false;
+        touches[buffer == to] = instr;
+    }
+    if (!touches[0] || !touches[1] || touches[0]->type != touches[1]->type) return false;
+    const sn_access *load = &kernel->accesses[touches[0]->access];
+    const sn_access *store = &kernel->accesses[touches[1]->access];
+    return load->shift == SN_NONE && load->offset == store->offset &&
+           memcmp(load->strides, store->strides, sizeof load->strides) == 0;
+}
+
+typedef struct layout {
+    const sn_graph *graph;
+    sn_schedule *schedule;
+    int *last_step; // by buffer
+    block_list live;
+} layout;
+
+// A temporary that a step is the first to write takes over one that it is the last to read, or else a gap.
+static void place_temporary(layout *l, int step, int buffer) {
+    sn_schedule *schedule = l->schedule;
+    size_t bytes = ((size_t)l->graph->buffers.at[buffer].bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    block room = {.buffer = SN_NONE};
+    for (int i = 0; room.buffer == SN_NONE && i < l->live.count; i++) {
+        block *old = &l->live.at[i];
+        if (l->last_step[old->buffer] != step || old->end - old->offset < bytes ||
+            !writes_in_place(&schedule->steps.at[step], old->buffer, buffer))
+            continue;
+        old->buffer = buffer;
+        room = *old;
+    }
+    if (room.buffer == SN_NONE) room = place_block(l->graph->arena, &l->live, buffer, bytes);
+    if (room.end > INT64_MAX / 2)
+        sn_refuse(l->graph, SN_ERR_MEMORY, "the temporaries need more memory than can be addressed");
+    if (room.end > schedule->temp_bytes) schedule->temp_bytes = room.end;
+    SN_PUSH(&schedule->arena, schedule->temporaries, (sn_temporary){buffer, room.offset});
+}
+
 static void lay_out_temporaries(const sn_graph *graph, sn_schedule *schedule) {
     sn_arena *arena = graph->arena;
+    layout l = {graph, schedule, SN_TAKE(arena, int, graph->buffers.count), {0}};
     buffer_list *used = SN_TAKE(arena, buffer_list, schedule->steps.count);
-    int *last_step = SN_TAKE(arena, int, graph->buffers.count);
-    bool *placed = SN_TAKE(arena, bool, graph->buffers.count);
     for (int step = 0; step < schedule->steps.count; step++) {
         used[step] = buffers_of(arena, &schedule->steps.at[step]);
-        for (int i = 0; i < used[step].count; i++) last_step[used[step].at[i]] = step;
+        for (int i = 0; i < used[step].count; i++) l.last_step[used[step].at[i]] = step;
     }
 
-    block_list live = {0};
+    bool *placed = SN_TAKE(arena, bool, graph->buffers.count);
     for (int step = 0; step < schedule->steps.count; step++) {
         for (int i = 0; i < used[step].count; i++) {
             int buffer = used[step].at[i];
-            if (buffer < graph->leaf_count || placed[buffer]) continue;
+            if (buffer >= graph->leaf_count && !placed[buffer]) place_temporary(&l, step, buffer);
             placed[buffer] = true;
-            size_t bytes = ((size_t)graph->buffers.at[buffer].bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-            block room = place_block(arena, &live, buffer, bytes);
-            if (room.end > INT64_MAX / 2)
-                sn_refuse(graph, SN_ERR_MEMORY, "the temporaries need more memory than can be addressed");
-            if (room.end > schedule->temp_bytes) schedule->temp_bytes = room.end;
-            SN_PUSH(&schedule->arena, schedule->temporaries, (sn_temporary){buffer, room.offset});
         }
         int kept = 0;
-        for (int i = 0; i < live.count; i++)
-            if (last_step[live.at[i].buffer] > step) live.at[kept++] = live.at[i];
-        live.count = kept;
+        for (int i = 0; i < l.live.count; i++)
+            if (l.last_step[l.live.at[i].buffer] > step) l.live.at[kept++] = l.live.at[i];
+        l.live.count = kept;
     }
 }
 
