@@ -1,6 +1,3 @@
-if not import('fs').exists('../cpu/engine.c')
-  subdir_done()
-endif
 sources += files(
   'arena.c',
   'binding.c',
