@@ -39,7 +39,10 @@ SN_API SN_CHECKED sn_status sn_prepare_formula_array(sn_plan **plan, const char 
 typedef struct sn_result {
     char name[SN_MAX_NAME + 1];
     ptrdiff_t argument; // its position among the arguments, or -1 if the caller has yet to allocate and bind it
-    sn_tensor like;     // a placeholder with its shape, dtype and device
+    // Whether several statements assign it. As a temporary it may change its shape or dtype between them, which a bound
+    // tensor cannot: to get its last value, add a statement that copies it to another name, and bind that.
+    bool reassigned;
+    sn_tensor like; // a placeholder with its shape, dtype and device
 } sn_result;
 
 // Finds a formula's results from its inputs, in the order of their first assignments, and computes nothing.

@@ -1,1 +1,1 @@
-sources += files('access.c', 'create.c', 'image.c', 'print.c', 'rows.c')
+sources += files('access.c', 'create.c', 'image.c', 'print.c', 'rows.c', 'spellings.c')

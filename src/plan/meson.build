@@ -4,6 +4,8 @@ sources += files(
   'cache.c',
   'execute.c',
   'explain.c',
+  'formula.c',
+  'formula_cache.c',
   'graph/analyse.c',
   'graph/build.c',
   'graph/elementwise.c',

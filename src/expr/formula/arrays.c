@@ -2,59 +2,59 @@
 #include "expr/build.h"
 #include "expr/formula/function.h"
 
-static sn_expr view(const sn_call *call, sn_view_kind kind, sn_ints arguments) {
+static sn_expr view(const sn_function_call *call, sn_view_kind kind, sn_ints arguments) {
     return sn_builder_view(call->builder, sn_call_operand(call, 0), kind, arguments);
 }
 
 // A view that takes one list. An empty list of axes would mean all of them, but NumPy's flip(x, ()) flips none.
-static sn_expr view_by_list(const sn_call *call) {
+static sn_expr view_by_list(const sn_function_call *call) {
     sn_integers list = sn_call_integers(call, 1);
     if (call->variant == SN_VIEW_FLIP && sn_call_has(call, 1) && list.count == 0) return sn_call_operand(call, 0);
     return view(call, (sn_view_kind)call->variant, SN_INTS_OF(list));
 }
 
-static sn_expr view_by_pair(const sn_call *call) {
+static sn_expr view_by_pair(const sn_function_call *call) {
     return view(call, (sn_view_kind)call->variant, SN_INTS(sn_call_integer(call, 1), sn_call_integer(call, 2)));
 }
 
-static sn_expr swap_last_axes(const sn_call *call) {
+static sn_expr swap_last_axes(const sn_function_call *call) {
     return view(call, SN_VIEW_SWAPAXES, SN_INTS(-1, -2));
 }
 
-static sn_expr expand_dims(const sn_call *call) {
+static sn_expr expand_dims(const sn_function_call *call) {
     return view(call, SN_VIEW_EXPAND, SN_INTS(sn_call_integer(call, 1)));
 }
 
-static sn_expr diagonal(const sn_call *call) {
+static sn_expr diagonal(const sn_function_call *call) {
     int64_t offset = sn_call_integer_or(call, 1, 0);
     return view(call, SN_VIEW_DIAGONAL, SN_INTS(offset, sn_call_axis(call, 2, 0), sn_call_axis(call, 3, 1)));
 }
 
-static sn_expr narrow(const sn_call *call) {
+static sn_expr narrow(const sn_function_call *call) {
     int64_t axis = sn_call_integer(call, 1);
     return view(call, SN_VIEW_CROP, SN_INTS(axis, sn_call_integer_or(call, 2, SN_END), sn_call_integer(call, 3)));
 }
 
-static sn_expr windows(const sn_call *call) {
+static sn_expr windows(const sn_function_call *call) {
     int64_t axis = sn_call_integer(call, 1);
     return view(call, SN_VIEW_WINDOWS, SN_INTS(axis, sn_call_integer(call, 2), sn_call_integer_or(call, 3, 1)));
 }
 
-static sn_expr flattened(const sn_call *call, sn_expr x) {
+static sn_expr flattened(const sn_function_call *call, sn_expr x) {
     return sn_expr_view(x, SN_VIEW_RESHAPE, SN_INTS(-1), call->site);
 }
 
-static sn_expr ravel(const sn_call *call) {
+static sn_expr ravel(const sn_function_call *call) {
     return flattened(call, sn_call_operand(call, 0));
 }
 
-static sn_expr take(const sn_call *call) {
+static sn_expr take(const sn_function_call *call) {
     sn_expr x = sn_call_has(call, 2) ? sn_call_operand(call, 0) : ravel(call);
     return sn_expr_take(x, sn_call_operand(call, 1), sn_call_axis(call, 2, 0), call->site);
 }
 
 // `widths` is one number, or the widths before and after.
-static sn_expr pad_axis(const sn_call *call, sn_expr x, int axis, int widths) {
+static sn_expr pad_axis(const sn_function_call *call, sn_expr x, int axis, int widths) {
     sn_integers list = {0};
     sn_builder_integers(call->builder, widths, &list);
     if (list.count != 1 && list.count != 2)
@@ -64,8 +64,8 @@ static sn_expr pad_axis(const sn_call *call, sn_expr x, int axis, int widths) {
     return sn_expr_pad(x, axis, list.at[0], list.at[list.count - 1], fill, call->site);
 }
 
-static sn_expr pad(const sn_call *call) {
-    const sn_syntax *nodes = call->builder->program->nodes;
+static sn_expr pad(const sn_function_call *call) {
+    const sn_syntax *nodes = call->builder->script->nodes;
     sn_expr x = sn_call_operand(call, 0);
     int widths = call->arguments[1];
     if (widths == SN_NO_SYNTAX) return sn_call_operand(call, 1);
@@ -87,8 +87,8 @@ static sn_expr pad(const sn_call *call) {
     return x;
 }
 
-static bool given_none(const sn_call *call, int slot) {
-    const sn_syntax *nodes = call->builder->program->nodes;
+static bool given_none(const sn_function_call *call, int slot) {
+    const sn_syntax *nodes = call->builder->script->nodes;
     for (int child = nodes[call->node].child; child != SN_NO_SYNTAX; child = nodes[child].sibling)
         if (nodes[child].slot == slot) return nodes[child].kind == SN_SYNTAX_NONE;
     return false;
@@ -96,9 +96,9 @@ static bool given_none(const sn_call *call, int slot) {
 
 enum { CONCATENATE, STACK };
 
-static sn_expr join(const sn_call *call) {
+static sn_expr join(const sn_function_call *call) {
     sn_builder *builder = call->builder;
-    const sn_syntax *nodes = builder->program->nodes;
+    const sn_syntax *nodes = builder->script->nodes;
     int list = call->arguments[0];
     if (list == SN_NO_SYNTAX || !sn_syntax_is_sequence(&nodes[list]) || nodes[list].child == SN_NO_SYNTAX)
         return sn_builder_fail(builder, call->node, SN_ERR_SYNTAX,
@@ -118,18 +118,18 @@ static sn_expr join(const sn_call *call) {
     return sn_expr_concatenate(axis, builder->parts, count, call->site);
 }
 
-static sn_expr arange(const sn_call *call) {
+static sn_expr arange(const sn_function_call *call) {
     int64_t first = sn_call_integer(call, 0), step = sn_call_integer_or(call, 2, 1);
     if (!sn_call_has(call, 1)) return sn_expr_arange(0, first, step, call->site);
     return sn_expr_arange(first, sn_call_integer(call, 1), step, call->site);
 }
 
-static sn_expr positions(const sn_call *call) {
+static sn_expr positions(const sn_function_call *call) {
     sn_integers axes = sn_call_integers(call, 1);
     return sn_expr_index(sn_call_like(call, 0), SN_INTS_OF(axes), call->site);
 }
 
-static sn_expr filled(const sn_call *call) {
+static sn_expr filled(const sn_function_call *call) {
     sn_integers sizes = sn_call_integers(call, 0);
     sn_expr value = sn_expr_real(call->variant);
     if (sn_call_has(call, 1)) value = sn_expr_astype(value, sn_call_dtype(call, 1), call->site);
@@ -138,17 +138,17 @@ static sn_expr filled(const sn_call *call) {
 
 enum { UNIFORM, NORMAL };
 
-static sn_expr random_numbers(const sn_call *call) {
+static sn_expr random_numbers(const sn_function_call *call) {
     sn_expr like = sn_call_like_or_destination(call, 2);
     sn_expr seed = sn_call_operand(call, 0), offset = sn_call_operand(call, 1);
     return (call->variant == UNIFORM ? sn_expr_uniform : sn_expr_normal)(like, seed, offset, call->site);
 }
 
-static sn_expr astype(const sn_call *call) {
+static sn_expr astype(const sn_function_call *call) {
     return sn_expr_astype(sn_call_operand(call, 0), sn_call_dtype(call, 1), call->site);
 }
 
-static sn_expr clip(const sn_call *call) {
+static sn_expr clip(const sn_function_call *call) {
     sn_expr x = sn_call_operand(call, 0);
     if (sn_call_has(call, 1) && sn_call_has(call, 2))
         return sn_expr_ternary(sn_op_clip, x, sn_call_operand(call, 1), sn_call_operand(call, 2), call->site);
@@ -156,23 +156,23 @@ static sn_expr clip(const sn_call *call) {
     return sn_call_has(call, 2) ? sn_expr_binary(x, sn_call_operand(call, 2), sn_op_minimum, call->site) : x;
 }
 
-static sn_expr shape(const sn_call *call) {
-    call->builder->terms[call->node].is_shape = true;
+static sn_expr shape(const sn_function_call *call) {
+    call->builder->meanings[call->node].is_shape = true;
     return sn_call_operand(call, 0);
 }
 
-static sn_expr size_along(const sn_call *call, sn_ints axes) {
-    sn_term size = sn_builder_size(call->builder, sn_call_operand(call, 0), axes);
-    call->builder->terms[call->node].known = size.known;
+static sn_expr size_along(const sn_function_call *call, sn_ints axes) {
+    sn_meaning size = sn_builder_size(call->builder, sn_call_operand(call, 0), axes);
+    call->builder->meanings[call->node].known = size.known;
     return size.expr;
 }
 
-static sn_expr size(const sn_call *call) {
+static sn_expr size(const sn_function_call *call) {
     sn_integers axes = sn_call_integers(call, 1);
     return size_along(call, SN_INTS_OF(axes));
 }
 
-static sn_expr length(const sn_call *call) {
+static sn_expr length(const sn_function_call *call) {
     return size_along(call, SN_INTS(0));
 }
 

@@ -1,22 +1,22 @@
-// Turns a program and its arguments into statements, through the plain functions behind the macros.
+// Turns a script and its arguments into statements, through the plain functions behind the macros.
 #ifndef SN_EXPR_FORMULA_BUILDER_H
 #define SN_EXPR_FORMULA_BUILDER_H
 
 #include <sinter/index.h>
 
 #include "base/error.h"
-#include "expr/formula/program.h"
+#include "expr/formula/script.h"
 
 // What a syntax node came to. Tuples, slices, None and dtypes have no expression.
-typedef struct sn_term {
+typedef struct sn_meaning {
     sn_expr expr;
     sn_expr known; // the number that it equals, where that can be told while building
     bool literal;  // it is known whatever the arguments are
     bool is_shape; // it stands for the shape of `expr`
-} sn_term;
+} sn_meaning;
 
 typedef struct sn_builder {
-    const sn_program *program;
+    const sn_script *script;
 
     // The caller sets these before a build.
     sn_expr *values;  // of the arguments, without names
@@ -26,7 +26,7 @@ typedef struct sn_builder {
 
     // What a build gives.
     sn_stmt *statements;
-    sn_term *terms;
+    sn_meaning *meanings;
     sn_expr *variables;
     bool *fixed;     // the arguments whose values or sizes shaped the tree; later builds leave them unnamed
     bool any_fixed;  // so the statements suit only these arguments
@@ -43,7 +43,7 @@ typedef struct sn_builder {
 } sn_builder;
 
 // Takes all the memory that building needs. Free the builder whether or not this succeeds.
-sn_status sn_builder_init(sn_builder *builder, const sn_program *program);
+sn_status sn_builder_init(sn_builder *builder, const sn_script *script);
 void sn_builder_free(sn_builder *builder);
 
 // Fills builder->statements. A failure sets a message with a caret.
@@ -81,15 +81,15 @@ bool sn_builder_tensor(sn_expr x, sn_tensor *tensor);
 
 sn_expr sn_builder_view(const sn_builder *builder, sn_expr x, sn_view_kind kind, sn_ints arguments);
 
-// The term for the number of elements along some axes of x, or along all if none is listed.
-sn_term sn_builder_size(const sn_builder *builder, sn_expr x, sn_ints axes);
+// The meaning for the number of elements along some axes of x, or along all if none is listed.
+sn_meaning sn_builder_size(const sn_builder *builder, sn_expr x, sn_ints axes);
 
-sn_term sn_build_subscript(sn_builder *builder, int node);
-sn_term sn_build_operator(sn_builder *builder, int node);
+sn_meaning sn_build_subscript(sn_builder *builder, int node);
+sn_meaning sn_build_operator(sn_builder *builder, int node);
 void sn_build_call(sn_builder *builder, int node);
 
-static inline bool sn_term_is_integer(const sn_term *term) {
-    return term->known.tag_ == SN_TAG_INTEGER_;
+static inline bool sn_meaning_is_integer(const sn_meaning *meaning) {
+    return meaning->known.tag_ == SN_TAG_INTEGER_;
 }
 
 static inline bool sn_syntax_is_sequence(const sn_syntax *node) {

@@ -5,10 +5,10 @@ sources += files(
   'caret.c',
   'function.c',
   'lexer.c',
+  'meanings.c',
   'operators.c',
   'parser.c',
   'reductions.c',
   'resolve.c',
   'subscript.c',
-  'terms.c',
 )

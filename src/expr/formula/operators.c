@@ -53,35 +53,35 @@ static sn_expr fold_integers(sn_op_id id, int64_t x, int64_t y, bool *overflows)
     return *overflows ? (sn_expr){0} : sn_expr_integer(result);
 }
 
-static bool is_arithmetic(const sn_term *term) {
-    return term->known.tag_ == SN_TAG_INTEGER_ || term->known.tag_ == SN_TAG_REAL_;
+static bool is_arithmetic(const sn_meaning *meaning) {
+    return meaning->known.tag_ == SN_TAG_INTEGER_ || meaning->known.tag_ == SN_TAG_REAL_;
 }
 
 // The known value of an op on known numbers, if it has one. For a unary op, y is x.
-static sn_term fold(sn_builder *builder, int node, const sn_term *x, const sn_term *y) {
-    sn_op_id id = builder->program->nodes[node].op->id;
-    bool integers = sn_term_is_integer(x) && sn_term_is_integer(y);
+static sn_meaning fold(sn_builder *builder, int node, const sn_meaning *x, const sn_meaning *y) {
+    sn_op_id id = builder->script->nodes[node].op->id;
+    bool integers = sn_meaning_is_integer(x) && sn_meaning_is_integer(y);
     bool literals = x->literal && y->literal;
     bool overflows = false;
-    sn_term term = {0};
-    term.known = integers ? fold_integers(id, (int64_t)x->known.bits_, (int64_t)y->known.bits_, &overflows)
-                          : fold_reals(id, real_of(x->known), real_of(y->known));
+    sn_meaning meaning = {0};
+    meaning.known = integers ? fold_integers(id, (int64_t)x->known.bits_, (int64_t)y->known.bits_, &overflows)
+                             : fold_reals(id, real_of(x->known), real_of(y->known));
     if (overflows && literals)
         sn_builder_fail(builder, node, SN_ERR_DTYPE,
                         "this result does not fit a 64-bit integer; for a float, add a decimal point");
-    term.literal = literals && term.known.tag_ != SN_TAG_NONE_;
-    if (term.literal) term.expr = term.known;
+    meaning.literal = literals && meaning.known.tag_ != SN_TAG_NONE_;
+    if (meaning.literal) meaning.expr = meaning.known;
 
     // In Python 2**-k is a float and 2**k an integer, so the tree depends on the value of k.
     if (integers && id == SN_OP_POW && !(y->literal && (int64_t)y->known.bits_ >= 0) && !literals) {
         sn_builder_fix(builder, node);
-        term.expr = term.known;
+        meaning.expr = meaning.known;
     }
-    return term;
+    return meaning;
 }
 
-sn_term sn_build_operator(sn_builder *builder, int node) {
-    const sn_syntax *nodes = builder->program->nodes;
+sn_meaning sn_build_operator(sn_builder *builder, int node) {
+    const sn_syntax *nodes = builder->script->nodes;
     const sn_op *op = nodes[node].op;
     int first = nodes[node].child, last = first, count = 0;
     sn_expr x[3] = {{0}};
@@ -89,13 +89,14 @@ sn_term sn_build_operator(sn_builder *builder, int node) {
         x[count++] = sn_builder_operand(builder, child);
         last = child;
     }
-    if (!op) return (sn_term){.expr = sn_expr_dot(x[0], x[1], builder->site)};
-    if (count == 3) return (sn_term){.expr = sn_expr_ternary(op, x[0], x[1], x[2], builder->site)};
+    if (!op) return (sn_meaning){.expr = sn_expr_dot(x[0], x[1], builder->site)};
+    if (count == 3) return (sn_meaning){.expr = sn_expr_ternary(op, x[0], x[1], x[2], builder->site)};
 
-    sn_term term = {0};
-    if (is_arithmetic(&builder->terms[first]) && is_arithmetic(&builder->terms[last]))
-        term = fold(builder, node, &builder->terms[first], &builder->terms[last]);
-    if (term.expr.tag_ == SN_TAG_NONE_)
-        term.expr = count == 1 ? sn_expr_map(op, x[0], builder->site) : sn_expr_binary(x[0], x[1], op, builder->site);
-    return term;
+    sn_meaning meaning = {0};
+    if (is_arithmetic(&builder->meanings[first]) && is_arithmetic(&builder->meanings[last]))
+        meaning = fold(builder, node, &builder->meanings[first], &builder->meanings[last]);
+    if (meaning.expr.tag_ == SN_TAG_NONE_)
+        meaning.expr =
+            count == 1 ? sn_expr_map(op, x[0], builder->site) : sn_expr_binary(x[0], x[1], op, builder->site);
+    return meaning;
 }

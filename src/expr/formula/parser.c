@@ -1,13 +1,13 @@
-// A recursive-descent parser with Python's precedence. Each function leaves its tree's root as the program's last node.
+// A recursive-descent parser with Python's precedence. Each function leaves its tree's root as the script's last node.
 // Only nesting recurses: a run of operators, indices or methods is a loop.
 #include <stdlib.h>
 
 #include "expr/formula/caret.h"
 #include "expr/formula/lexer.h"
-#include "expr/formula/program.h"
+#include "expr/formula/script.h"
 
 typedef struct parser {
-    sn_program *program;
+    sn_script *script;
     sn_lexer lexer;
     sn_token token; // the next one to use
     int nesting, node_capacity, sentence_capacity;
@@ -19,7 +19,7 @@ typedef struct children {
 
 #define NO_CHILDREN ((children){SN_NO_SYNTAX, SN_NO_SYNTAX})
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
-#define FAIL(p, at, ...) sn_caret_fail(SN_ERR_SYNTAX, (p)->program->text, at, __VA_ARGS__)
+#define FAIL(p, at, ...) sn_caret_fail(SN_ERR_SYNTAX, (p)->script->text, at, __VA_ARGS__)
 
 enum { COMPARISON = 1, BIT_OR, BIT_XOR, BIT_AND, SUM, PRODUCT, POWER };
 
@@ -100,19 +100,19 @@ static void *make_room(void *array, int count, int *capacity, size_t element_byt
 }
 
 static int root(const parser *p) {
-    return p->program->node_count - 1;
+    return p->script->node_count - 1;
 }
 
 static sn_syntax *root_node(const parser *p) {
-    return &p->program->nodes[root(p)];
+    return &p->script->nodes[root(p)];
 }
 
 static sn_status add_node(parser *p, sn_syntax_kind kind, sn_span token, children list) {
-    sn_program *program = p->program;
-    sn_syntax *nodes = make_room(program->nodes, program->node_count, &p->node_capacity, sizeof *nodes);
+    sn_script *script = p->script;
+    sn_syntax *nodes = make_room(script->nodes, script->node_count, &p->node_capacity, sizeof *nodes);
     if (!nodes) return sn_fail_memory();
-    program->nodes = nodes;
-    nodes[program->node_count++] =
+    script->nodes = nodes;
+    nodes[script->node_count++] =
         (sn_syntax){.kind = kind, .child = list.first, .sibling = SN_NO_SYNTAX, .token = token};
     return SN_OK;
 }
@@ -122,7 +122,7 @@ static void adopt(const parser *p, children *list) {
     if (list->first == SN_NO_SYNTAX)
         list->first = root(p);
     else
-        p->program->nodes[list->last].sibling = root(p);
+        p->script->nodes[list->last].sibling = root(p);
     list->last = root(p);
 }
 
@@ -289,7 +289,7 @@ static sn_status parse_signed(parser *p) {
 // All recursion passes through here, which bounds the stack.
 static sn_status parse_unary(parser *p) {
     if (p->nesting > SN_MAX_FORMULA_NESTING)
-        return sn_caret_fail(SN_ERR_LIMIT, p->program->text, p->token.span.text,
+        return sn_caret_fail(SN_ERR_LIMIT, p->script->text, p->token.span.text,
                              "brackets, signs and exponents may nest at most %d deep", SN_MAX_FORMULA_NESTING);
     p->nesting++;
     sn_status status = at(p, "+") || at(p, "-") || at(p, "~") ? parse_signed(p) : parse_power(p);
@@ -333,17 +333,17 @@ static const infix *find_in_place(sn_span token) {
 }
 
 static sn_status add_sentence(parser *p, sn_sentence sentence) {
-    sn_program *program = p->program;
-    sn_sentence *all = make_room(program->sentences, program->sentence_count, &p->sentence_capacity, sizeof *all);
+    sn_script *script = p->script;
+    sn_sentence *all = make_room(script->sentences, script->sentence_count, &p->sentence_capacity, sizeof *all);
     if (!all) return sn_fail_memory();
-    program->sentences = all;
-    all[program->sentence_count++] = sentence;
+    script->sentences = all;
+    all[script->sentence_count++] = sentence;
     return SN_OK;
 }
 
 // statement = primary ("=" | infix "=") expression
 static sn_status parse_statement(parser *p) {
-    sn_sentence sentence = {.first = p->program->node_count, .assignment = SN_SET};
+    sn_sentence sentence = {.first = p->script->node_count, .assignment = SN_SET};
     if (p->token.kind != SN_TOKEN_NAME) return fail_expecting(p, "a name to assign to");
     SN_TRY(parse_primary(p));
     sentence.target = root(p);
@@ -367,23 +367,23 @@ static sn_status parse_statement(parser *p) {
 }
 
 // formula = statement? (separator statement?)*
-sn_status sn_program_parse(sn_program *program, const char *text) {
-    *program = (sn_program){0};
+sn_status sn_script_parse(sn_script *script, const char *text) {
+    *script = (sn_script){0};
     if (strnlen(text, SN_MAX_FORMULA_BYTES + 1) > SN_MAX_FORMULA_BYTES)
         return sn_fail(SN_ERR_LIMIT, "formula", "the text may have at most %d bytes", SN_MAX_FORMULA_BYTES);
-    program->text = strdup(text);
-    if (!program->text) return sn_fail_memory();
+    script->text = strdup(text);
+    if (!script->text) return sn_fail_memory();
 
-    parser p = {.program = program, .lexer = sn_lexer_start(program->text)};
+    parser p = {.script = script, .lexer = sn_lexer_start(script->text)};
     SN_TRY(advance(&p));
     while (p.token.kind != SN_TOKEN_END) SN_TRY(p.token.kind == SN_TOKEN_SEPARATOR ? advance(&p) : parse_statement(&p));
-    return program->sentence_count > 0 ? SN_OK : fail_expecting(&p, "a statement");
+    return script->sentence_count > 0 ? SN_OK : fail_expecting(&p, "a statement");
 }
 
-void sn_program_free(sn_program *program) {
-    free(program->text);
-    free(program->nodes);
-    free(program->sentences);
-    free(program->variables);
-    *program = (sn_program){0};
+void sn_script_free(sn_script *script) {
+    free(script->text);
+    free(script->nodes);
+    free(script->sentences);
+    free(script->variables);
+    *script = (sn_script){0};
 }

@@ -6,7 +6,7 @@
 
 // The axes in slot 1, and the operand in slot 0. No axes mean all, so NumPy's axis=(), which reduces nothing, becomes
 // a new first axis of size 1; *added says so.
-static sn_integers read_axes(const sn_call *call, sn_expr *x, bool *added) {
+static sn_integers read_axes(const sn_function_call *call, sn_expr *x, bool *added) {
     *x = sn_call_operand(call, 0);
     sn_integers axes = sn_call_integers(call, 1);
     *added = sn_call_has(call, 1) && axes.count == 0;
@@ -17,7 +17,7 @@ static sn_integers read_axes(const sn_call *call, sn_expr *x, bool *added) {
     return axes;
 }
 
-static sn_expr reduce_as(const sn_call *call, sn_reduction kind) {
+static sn_expr reduce_as(const sn_function_call *call, sn_reduction kind) {
     sn_expr x;
     bool added;
     sn_integers axes = read_axes(call, &x, &added);
@@ -27,21 +27,21 @@ static sn_expr reduce_as(const sn_call *call, sn_reduction kind) {
     return added && keeps_shape ? sn_expr_view(result, SN_VIEW_SELECT, SN_INTS(0, 0), call->site) : result;
 }
 
-static sn_expr reduce(const sn_call *call) {
+static sn_expr reduce(const sn_function_call *call) {
     return reduce_as(call, (sn_reduction)call->variant);
 }
 
 // max(x, y) is a likely slip, since NumPy's second argument is the axis.
-static sn_expr extreme(const sn_call *call) {
-    const sn_term *axis = sn_call_has(call, 1) ? &call->builder->terms[call->arguments[1]] : NULL;
-    if (axis && axis->expr.tag_ != SN_TAG_NONE_ && !sn_term_is_integer(axis))
+static sn_expr extreme(const sn_function_call *call) {
+    const sn_meaning *axis = sn_call_has(call, 1) ? &call->builder->meanings[call->arguments[1]] : NULL;
+    if (axis && axis->expr.tag_ != SN_TAG_NONE_ && !sn_meaning_is_integer(axis))
         return sn_builder_fail(call->builder, call->arguments[1], SN_ERR_SYNTAX,
                                "this must be an integer axis; to compare two operands, call %s",
                                call->variant == SN_MAX ? "maximum" : "minimum");
     return reduce(call);
 }
 
-static sn_expr spread(const sn_call *call) {
+static sn_expr spread(const sn_function_call *call) {
     if (!sn_call_has(call, 3)) return reduce(call);
     const char *site = call->site;
     sn_expr x;
@@ -54,7 +54,7 @@ static sn_expr spread(const sn_call *call) {
     return call->variant == SN_STD ? sn_expr_map(sn_op_sqrt, variance, site) : variance;
 }
 
-static sn_expr trace(const sn_call *call) {
+static sn_expr trace(const sn_function_call *call) {
     sn_expr x = sn_call_operand(call, 0);
     if (!sn_call_has(call, 1) && !sn_call_has(call, 2) && !sn_call_has(call, 3)) return sn_expr_trace(x, call->site);
     int64_t offset = sn_call_integer_or(call, 1, 0);
@@ -63,11 +63,11 @@ static sn_expr trace(const sn_call *call) {
     return sn_expr_reduce(SN_SUM, diagonal, SN_INTS(-1), call->site);
 }
 
-static sn_expr matmul(const sn_call *call) {
+static sn_expr matmul(const sn_function_call *call) {
     return sn_expr_dot(sn_call_operand(call, 0), sn_call_operand(call, 1), call->site);
 }
 
-static sn_expr dot(const sn_call *call) {
+static sn_expr dot(const sn_function_call *call) {
     sn_expr right = sn_call_operand(call, 1);
     if (sn_builder_rank(call->builder, call->node, &right) > 2)
         return sn_builder_fail(call->builder, call->node, SN_ERR_SHAPE,
@@ -75,7 +75,7 @@ static sn_expr dot(const sn_call *call) {
     return sn_expr_dot(sn_call_operand(call, 0), right, call->site);
 }
 
-static sn_expr outer(const sn_call *call) {
+static sn_expr outer(const sn_function_call *call) {
     return sn_expr_outer(sn_call_operand(call, 0), sn_call_operand(call, 1), call->site);
 }
 

@@ -7,10 +7,10 @@
 #include "expr/formula/function.h"
 #include "expr/formula/lexer.h"
 
-#define FAIL(program, at, ...) sn_caret_fail(SN_ERR_SYNTAX, (program)->text, at, __VA_ARGS__)
+#define FAIL(script, at, ...) sn_caret_fail(SN_ERR_SYNTAX, (script)->text, at, __VA_ARGS__)
 
 typedef struct resolver {
-    sn_program *program;
+    sn_script *script;
     const sn_function *library;
     sn_variable **table; // open addressing, by name
     size_t table_size;
@@ -24,17 +24,17 @@ static sn_variable **look_up(const resolver *r, sn_span name) {
 }
 
 static void add_variable(const resolver *r, const sn_variable *model) {
-    sn_variable *variable = &r->program->variables[r->program->variable_count++];
+    sn_variable *variable = &r->script->variables[r->script->variable_count++];
     *variable = *model;
     variable->first_write = variable->last_write = SN_NO_SYNTAX;
     *look_up(r, sn_span_of(variable->name)) = variable;
 }
 
 // Where a name first appears, or else the end of the last statement.
-static const char *first_mention(const sn_program *program, const char *name) {
-    for (int i = 0; i < program->node_count; i++)
-        if (sn_span_is(program->nodes[i].token, name)) return program->nodes[i].token.text;
-    const char *last = program->sentences[program->sentence_count - 1].sign;
+static const char *first_mention(const sn_script *script, const char *name) {
+    for (int i = 0; i < script->node_count; i++)
+        if (sn_span_is(script->nodes[i].token, name)) return script->nodes[i].token.text;
+    const char *last = script->sentences[script->sentence_count - 1].sign;
     return last + strcspn(last, "#\r\n");
 }
 
@@ -42,10 +42,10 @@ static sn_status add_arguments(const resolver *r, const sn_variable *arguments, 
     for (int i = 0; i < count; i++) {
         const char *name = arguments[i].name;
         if (*look_up(r, sn_span_of(name)))
-            return FAIL(r->program, first_mention(r->program, name), "the name '%s' is bound twice", name);
+            return FAIL(r->script, first_mention(r->script, name), "the name '%s' is bound twice", name);
         add_variable(r, &arguments[i]);
     }
-    r->program->argument_count = count;
+    r->script->argument_count = count;
     return SN_OK;
 }
 
@@ -68,15 +68,15 @@ static bool resolve_constant(sn_syntax *node) {
 }
 
 static sn_status fail_unknown(const resolver *r, sn_span name) {
-    const sn_program *program = r->program;
+    const sn_script *script = r->script;
     if (sn_function_find(name, r->library) || sn_function_op(name))
-        return FAIL(program, name.text, "unknown name '%.*s': no argument has it, and the function needs brackets",
+        return FAIL(script, name.text, "unknown name '%.*s': no argument has it, and the function needs brackets",
                     SN_QUOTED(name));
     char bound[200] = "";
     size_t used = 0;
-    for (int i = 0; i < program->argument_count && used < sizeof bound; i++)
-        used += (size_t)snprintf(bound + used, sizeof bound - used, "%s%s", i ? ", " : "", program->variables[i].name);
-    return FAIL(program, name.text, "unknown name '%.*s' (%s%s%s)", SN_QUOTED(name),
+    for (int i = 0; i < script->argument_count && used < sizeof bound; i++)
+        used += (size_t)snprintf(bound + used, sizeof bound - used, "%s%s", i ? ", " : "", script->variables[i].name);
+    return FAIL(script, name.text, "unknown name '%.*s' (%s%s%s)", SN_QUOTED(name),
                 used ? "the arguments are " : "there are no arguments", bound, used < sizeof bound ? "" : "...");
 }
 
@@ -84,23 +84,22 @@ static sn_status resolve_name(const resolver *r, sn_syntax *node) {
     sn_variable *variable = node->qualified ? NULL : *look_up(r, node->token);
     if (!variable) return resolve_constant(node) ? SN_OK : fail_unknown(r, node->token);
     if (variable->kind == SN_VARIABLE_OP)
-        return FAIL(r->program, node->token.text, "'%s' is an op: call it, as in %s(x)", variable->name,
-                    variable->name);
+        return FAIL(r->script, node->token.text, "'%s' is an op: call it, as in %s(x)", variable->name, variable->name);
     node->kind = SN_SYNTAX_VARIABLE;
-    node->variable = (int)(variable - r->program->variables);
+    node->variable = (int)(variable - r->script->variables);
     variable->used = variable->read_after_write = true;
     return SN_OK;
 }
 
 // A call of an op is an operator by another spelling.
-static sn_status resolve_op_call(sn_program *program, int call, const sn_op *op) {
-    sn_syntax *nodes = program->nodes;
+static sn_status resolve_op_call(sn_script *script, int call, const sn_op *op) {
+    sn_syntax *nodes = script->nodes;
     for (int child = nodes[call].child; child != SN_NO_SYNTAX; child = nodes[child].sibling)
         if (nodes[child].keyword.length > 0)
-            return FAIL(program, nodes[child].keyword.text, "%.*s takes no keywords", SN_QUOTED(nodes[call].token));
+            return FAIL(script, nodes[child].keyword.text, "%.*s takes no keywords", SN_QUOTED(nodes[call].token));
     int count = sn_syntax_count_children(nodes, call);
     if (count != op->arity)
-        return FAIL(program, nodes[call].token.text, "%.*s takes %d argument%s, not %d", SN_QUOTED(nodes[call].token),
+        return FAIL(script, nodes[call].token.text, "%.*s takes %d argument%s, not %d", SN_QUOTED(nodes[call].token),
                     op->arity, op->arity == 1 ? "" : "s", count);
     nodes[call].kind = SN_SYNTAX_OPERATOR;
     nodes[call].op = op;
@@ -108,53 +107,53 @@ static sn_status resolve_op_call(sn_program *program, int call, const sn_op *op)
 }
 
 static sn_status resolve_call(const resolver *r, int call) {
-    sn_syntax *node = &r->program->nodes[call];
+    sn_syntax *node = &r->script->nodes[call];
     sn_variable *variable = node->qualified ? NULL : *look_up(r, node->token);
     if (variable && variable->kind == SN_VARIABLE_OP) {
         variable->used = true;
-        return resolve_op_call(r->program, call, variable->op);
+        return resolve_op_call(r->script, call, variable->op);
     }
     node->function = sn_function_find(node->token, r->library);
-    if (node->function) return sn_signature_match(r->program, call, node->function->signature);
+    if (node->function) return sn_signature_match(r->script, call, node->function->signature);
     const sn_op *op = sn_function_op(node->token);
-    if (op) return resolve_op_call(r->program, call, op);
-    if (variable) return FAIL(r->program, node->token.text, "'%s' is not a function or an op", variable->name);
-    return FAIL(r->program, node->token.text, "unknown function '%.*s'", SN_QUOTED(node->token));
+    if (op) return resolve_op_call(r->script, call, op);
+    if (variable) return FAIL(r->script, node->token.text, "'%s' is not a function or an op", variable->name);
+    return FAIL(r->script, node->token.text, "unknown function '%.*s'", SN_QUOTED(node->token));
 }
 
-static sn_status resolve_attribute(const sn_program *program, sn_syntax *node) {
+static sn_status resolve_attribute(const sn_script *script, sn_syntax *node) {
     node->function = sn_function_attribute(node->token);
     if (node->function) return SN_OK;
-    return FAIL(program, node->token.text, "unknown attribute '%.*s': there are T, mT, shape and size",
+    return FAIL(script, node->token.text, "unknown attribute '%.*s': there are T, mT, shape and size",
                 SN_QUOTED(node->token));
 }
 
 static sn_status resolve_node(const resolver *r, int index) {
-    sn_syntax *node = &r->program->nodes[index];
+    sn_syntax *node = &r->script->nodes[index];
     switch (node->kind) {
     case SN_SYNTAX_NAME: return resolve_name(r, node);
     case SN_SYNTAX_CALL:
     case SN_SYNTAX_METHOD: return resolve_call(r, index);
-    case SN_SYNTAX_ATTRIBUTE: return resolve_attribute(r->program, node);
+    case SN_SYNTAX_ATTRIBUTE: return resolve_attribute(r->script, node);
     default: return SN_OK;
     }
 }
 
-static sn_status check_destination(const sn_program *program, int target) {
-    const sn_syntax *node = &program->nodes[target];
-    for (; node->kind != SN_SYNTAX_VARIABLE; node = &program->nodes[node->child]) {
-        bool is_view = node->function && node->function->is_view && program->nodes[node->child].slot == 0;
+static sn_status check_destination(const sn_script *script, int target) {
+    const sn_syntax *node = &script->nodes[target];
+    for (; node->kind != SN_SYNTAX_VARIABLE; node = &script->nodes[node->child]) {
+        bool is_view = node->function && node->function->is_view && script->nodes[node->child].slot == 0;
         if (node->kind != SN_SYNTAX_SUBSCRIPT && !is_view)
-            return FAIL(program, node->token.text, "only a name, or an index or view of one, can be assigned to");
+            return FAIL(script, node->token.text, "only a name, or an index or view of one, can be assigned to");
     }
-    const sn_variable *variable = &program->variables[node->variable];
+    const sn_variable *variable = &script->variables[node->variable];
     if (variable->kind == SN_VARIABLE_INTEGER || variable->kind == SN_VARIABLE_NUMBER)
-        return FAIL(program, node->token.text, "'%s' is a number, which cannot be assigned to", variable->name);
+        return FAIL(script, node->token.text, "'%s' is a number, which cannot be assigned to", variable->name);
     return SN_OK;
 }
 
 static bool defines_temporary(const resolver *r, const sn_sentence *sentence) {
-    const sn_syntax *target = &r->program->nodes[sentence->target];
+    const sn_syntax *target = &r->script->nodes[sentence->target];
     bool keyword =
         sn_span_is(target->token, "None") || sn_span_is(target->token, "True") || sn_span_is(target->token, "False");
     return *sentence->sign == '=' && target->kind == SN_SYNTAX_NAME && !keyword && !target->qualified &&
@@ -162,19 +161,19 @@ static bool defines_temporary(const resolver *r, const sn_sentence *sentence) {
 }
 
 static sn_status resolve_sentence(const resolver *r, sn_sentence *sentence) {
-    sn_program *program = r->program;
+    sn_script *script = r->script;
     sentence->defines = defines_temporary(r, sentence);
     for (int node = sentence->first + sentence->defines; node <= sentence->value; node++) SN_TRY(resolve_node(r, node));
 
-    sn_syntax *assigned = &program->nodes[sentence->first];
+    sn_syntax *assigned = &script->nodes[sentence->first];
     if (sentence->defines) {
         sn_variable temporary = {.kind = SN_VARIABLE_TEMPORARY};
         memcpy(temporary.name, assigned->token.text, assigned->token.length);
         add_variable(r, &temporary);
         SN_TRY(resolve_name(r, assigned));
     }
-    SN_TRY(check_destination(program, sentence->target));
-    sn_variable *variable = &program->variables[assigned->variable];
+    SN_TRY(check_destination(script, sentence->target));
+    sn_variable *variable = &script->variables[assigned->variable];
     if (variable->first_write == SN_NO_SYNTAX) variable->first_write = sentence->first;
     variable->last_write = sentence->first;
     variable->read_after_write = false;
@@ -182,32 +181,32 @@ static sn_status resolve_sentence(const resolver *r, sn_sentence *sentence) {
 }
 
 static sn_status resolve_all(const resolver *r, const sn_variable *arguments, int count) {
-    sn_program *program = r->program;
+    sn_script *script = r->script;
     SN_TRY(add_arguments(r, arguments, count));
-    for (int i = 0; i < program->sentence_count; i++) SN_TRY(resolve_sentence(r, &program->sentences[i]));
+    for (int i = 0; i < script->sentence_count; i++) SN_TRY(resolve_sentence(r, &script->sentences[i]));
     for (int i = 0; i < count; i++) {
-        const char *name = program->variables[i].name;
-        if (!program->variables[i].used)
-            return FAIL(program, first_mention(program, name), "the argument '%s' is not used", name);
+        const char *name = script->variables[i].name;
+        if (!script->variables[i].used)
+            return FAIL(script, first_mention(script, name), "the argument '%s' is not used", name);
     }
     return SN_OK;
 }
 
-sn_status sn_program_resolve(sn_program *program, const sn_variable *arguments, int count, const sn_function *library) {
-    size_t most_variables = (size_t)count + (size_t)program->sentence_count;
-    resolver r = {.program = program, .library = library, .table_size = 2 * most_variables};
+sn_status sn_script_resolve(sn_script *script, const sn_variable *arguments, int count, const sn_function *library) {
+    size_t most_variables = (size_t)count + (size_t)script->sentence_count;
+    resolver r = {.script = script, .library = library, .table_size = 2 * most_variables};
     r.table = (sn_variable **)calloc(r.table_size, sizeof(sn_variable *));
-    program->variables = calloc(most_variables, sizeof(sn_variable));
-    sn_status status = r.table && program->variables ? resolve_all(&r, arguments, count) : sn_fail_memory();
+    script->variables = calloc(most_variables, sizeof(sn_variable));
+    sn_status status = r.table && script->variables ? resolve_all(&r, arguments, count) : sn_fail_memory();
     free((void *)r.table);
     return status;
 }
 
-sn_status sn_program_check_temporaries(const sn_program *program) {
-    for (int i = program->argument_count; i < program->variable_count; i++) {
-        const sn_variable *temporary = &program->variables[i];
+sn_status sn_script_check_temporaries(const sn_script *script) {
+    for (int i = script->argument_count; i < script->variable_count; i++) {
+        const sn_variable *temporary = &script->variables[i];
         if (!temporary->read_after_write)
-            return FAIL(program, program->nodes[temporary->last_write].token.text,
+            return FAIL(script, script->nodes[temporary->last_write].token.text,
                         "'%s' is not an argument, so it is a temporary, but it is never read", temporary->name);
     }
     return SN_OK;

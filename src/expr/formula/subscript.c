@@ -16,11 +16,11 @@ typedef struct subscript {
 } subscript;
 
 static sn_syntax_kind kind_of(const subscript *s, int position) {
-    return s->builder->program->nodes[s->items[position]].kind;
+    return s->builder->script->nodes[s->items[position]].kind;
 }
 
 static void list_items(subscript *s, int index) {
-    const sn_syntax *nodes = s->builder->program->nodes;
+    const sn_syntax *nodes = s->builder->script->nodes;
     int first = nodes[index].kind == SN_SYNTAX_TUPLE ? nodes[index].child : index;
     s->ellipsis = -1;
     for (int item = first; item != SN_NO_SYNTAX; item = nodes[item].sibling) {
@@ -51,7 +51,7 @@ static void require_enough_axes(subscript *s) {
 }
 
 static void slice(subscript *s, int item, int axis) {
-    const sn_syntax *nodes = s->builder->program->nodes;
+    const sn_syntax *nodes = s->builder->script->nodes;
     int64_t arguments[] = {axis, SN_END, SN_END, 1};
     for (int i = 1, bound = nodes[item].child; i <= 3; i++, bound = nodes[bound].sibling)
         if (nodes[bound].kind != SN_SYNTAX_NONE) arguments[i] = sn_builder_integer(s->builder, bound);
@@ -59,10 +59,10 @@ static void slice(subscript *s, int item, int axis) {
 }
 
 static bool is_mask(const sn_builder *builder, int item) {
-    const sn_op *op = builder->program->nodes[item].op;
+    const sn_op *op = builder->script->nodes[item].op;
     sn_tensor tensor;
-    if (sn_builder_tensor(builder->terms[item].expr, &tensor)) return tensor.dtype == SN_BOOL;
-    return builder->terms[item].known.tag_ == SN_TAG_BOOL_ || (op && op->rule == SN_RULE_TEST);
+    if (sn_builder_tensor(builder->meanings[item].expr, &tensor)) return tensor.dtype == SN_BOOL;
+    return builder->meanings[item].known.tag_ == SN_TAG_BOOL_ || (op && op->rule == SN_RULE_TEST);
 }
 
 // Applies one item at an axis, and returns how many axes it leaves there.
@@ -76,7 +76,7 @@ static int apply(subscript *s, int position, int axis) {
     } else if (is_mask(builder, item)) {
         sn_builder_fail(builder, item, SN_ERR_DTYPE,
                         "a boolean mask cannot be an index, as the shape would depend on it: use where(mask, x, y)");
-    } else if (builder->terms[item].known.tag_ != SN_TAG_NONE_) {
+    } else if (builder->meanings[item].known.tag_ != SN_TAG_NONE_) {
         view(s, SN_VIEW_SELECT, SN_INTS(axis, sn_builder_integer(builder, item)));
         return 0;
     } else {
@@ -92,7 +92,7 @@ static bool picks_are_separated(const subscript *s) {
     int runs = 0;
     bool picking = false;
     for (int i = 0; i < s->count; i++) {
-        bool picks = s->builder->terms[s->items[i]].expr.tag_ != SN_TAG_NONE_;
+        bool picks = s->builder->meanings[s->items[i]].expr.tag_ != SN_TAG_NONE_;
         runs += picks && !picking;
         picking = picks;
     }
@@ -110,16 +110,16 @@ static sn_expr gather(subscript *s) {
     return sn_expr_gather(s->x, s->axes, s->tensors, count, picks_are_separated(s), s->builder->site);
 }
 
-sn_term sn_build_subscript(sn_builder *builder, int node) {
-    const sn_syntax *nodes = builder->program->nodes;
+sn_meaning sn_build_subscript(sn_builder *builder, int node) {
+    const sn_syntax *nodes = builder->script->nodes;
     int operand = nodes[node].child, index = nodes[operand].sibling;
-    if (builder->terms[operand].is_shape)
-        return sn_builder_size(builder, builder->terms[operand].expr, SN_INTS(sn_builder_integer(builder, index)));
+    if (builder->meanings[operand].is_shape)
+        return sn_builder_size(builder, builder->meanings[operand].expr, SN_INTS(sn_builder_integer(builder, index)));
 
     subscript s = {.builder = builder, .x = sn_builder_operand(builder, operand)};
     list_items(&s, index);
     require_enough_axes(&s);
     for (int i = 0, axis = 0; i < s.ellipsis; i++) axis += apply(&s, i, axis);
     for (int i = s.count - 1, axis = -1; i > s.ellipsis; i--) axis -= apply(&s, i, axis);
-    return (sn_term){.expr = gather(&s)};
+    return (sn_meaning){.expr = gather(&s)};
 }

@@ -1,7 +1,7 @@
 // A formula after parsing, and after its names have been matched with its arguments. It holds no tensor and no
 // expression, so it serves any number of calls.
-#ifndef SN_EXPR_FORMULA_PROGRAM_H
-#define SN_EXPR_FORMULA_PROGRAM_H
+#ifndef SN_EXPR_FORMULA_SCRIPT_H
+#define SN_EXPR_FORMULA_SCRIPT_H
 
 #include <sinter/formula.h>
 
@@ -68,26 +68,26 @@ typedef struct sn_variable {
     bool read_after_write;
 } sn_variable;
 
-typedef struct sn_program {
+typedef struct sn_script {
     char *text;
     sn_syntax *nodes;
     sn_sentence *sentences;
     sn_variable *variables; // the arguments in order, then the temporaries
     int node_count, sentence_count, variable_count, argument_count;
-} sn_program;
+} sn_script;
 
-// These set messages with no call site. Free the program whether or not they succeed.
-sn_status sn_program_parse(sn_program *program, const char *text);
+// These set messages with no call site. Free the script whether or not they succeed.
+sn_status sn_script_parse(sn_script *script, const char *text);
 
 // Finds what each name and call means. `arguments` need only their names, kinds and ops. `library` lists functions
 // beyond the built-in ones, up to one with no name.
-sn_status sn_program_resolve(sn_program *program, const sn_variable *arguments, int count,
-                             const struct sn_function *library);
+sn_status sn_script_resolve(sn_script *script, const sn_variable *arguments, int count,
+                            const struct sn_function *library);
 
 // Fails if a temporary's last value is never read.
-sn_status sn_program_check_temporaries(const sn_program *program);
+sn_status sn_script_check_temporaries(const sn_script *script);
 
-void sn_program_free(sn_program *program);
+void sn_script_free(sn_script *script);
 
 // The first node of the tree under `root`. In a destination, it is the name that is assigned.
 static inline int sn_syntax_first(const sn_syntax *nodes, int root) {
