@@ -18,6 +18,15 @@ sinter_dep = declare_dependency(link_with: libsinter, include_directories: publi
 import('pkgconfig').generate(libsinter, description: 'Lazy array expressions for C, fused for CUDA and SIMD')
 
 subdir('tools')
+# Defined here so that it is built as build/sinter. Once installed, it finds the library wherever the prefix is.
+sinter_tool = executable(
+  'sinter',
+  tool_sources,
+  c_args: '-DSINTER_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [sinter_dep, dependency('threads')],
+  install: true,
+  install_rpath: get_option('prefix') / get_option('libdir'),
+)
 subdir('examples')
 subdir('tests')
 subdir('bench')
