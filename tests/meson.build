@@ -11,6 +11,9 @@ test_programs = {
   'npy': 1,
   'image': 5,
   'rows': 1,
+  'formula': 1,
+  'formula_cache': 1,
+  'formula_errors': 0,
 }
 
 test_support = static_library(
@@ -53,3 +56,15 @@ foreach name, dialect : {'gcc': ['c', 'c11'], 'clang': ['c', 'c11'], 'g++': ['c+
     test('headers-' + name, check, args: [dialect, compiler.full_path()], suite: 'compile', kwargs: test_settings)
   endif
 endforeach
+
+tool_test = executable('test_tool', 'test_tool.c', dependencies: test_dep)
+foreach device : ['cpu', 'cuda']
+  tool_env = test_env + {'SINTER_TEST_DEVICES': device, 'SINTER_BUILD': meson.project_build_root()}
+  tested = [sinter_tool, examples['dense'], examples['demo']]
+  test('tool-' + device, tool_test, suite: device, env: tool_env, depends: tested, kwargs: test_settings)
+endforeach
+
+python = find_program('python3', required: false)
+if python.found()
+  test('numpy', python, args: [files('numpy_oracle.py'), sinter_tool], suite: 'cpu', env: test_env, kwargs: test_settings)
+endif
