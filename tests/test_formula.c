@@ -302,10 +302,9 @@ static void test_binding(void) {
 static void test_none_and_32_arguments(void) {
     expect_error(sn_formula("d = 1"), SN_ERR_SYNTAX, "never read");
     sn_tensor d = blank_tensor(SN_I32, SCALAR);
-    int last = 100;
     expect_ok(sn_formula("d = a0+a1+a2+a3+a4+a5+a6+a7+a8+a9 + b0+b1+b2+b3+b4+b5+b6+b7+b8+b9 + "
                          "c0+c1+c2+c3+c4+c5+c6+c7+c8+c9 + last",
-                         d, TEN(a), TEN(b), TEN(c), last));
+                         sn_as("d", d), TEN(a), TEN(b), TEN(c), sn_as("last", 100)));
     expect_values(d, VALUES(130));
 }
 
@@ -327,7 +326,7 @@ static void test_long_formulas(void) {
 static void test_results(void) {
     sn_tensor x = sn_placeholder(SN_CUDA, SN_BF16, 4, 6), w = sn_placeholder(SN_CUDA, SN_F32, 6);
     sn_argument arguments[] = {BIND(x), BIND(w)};
-    const char *text = "t = x + 1; top = argmax(t, axis=1); w -= 1; y = t; y += w";
+    const char *text = "t = x + 1; top = argmax(t, axis=1); w -= 1; y = t; y += 2";
     sn_result results[4];
     size_t found;
     expect_ok(sn_formula_results(NULL, 0, &found, text, arguments, 2, SN_HERE));

@@ -111,6 +111,8 @@ static void test_caret_in_long_texts(void) {
     assert_int_equal(strchr(caret_line, '^') - caret_line, strchr(line, 'y') - line);
 }
 
+#define D_AND_I d, i
+
 static void test_arguments(void) {
     sn_tensor d = blank_tensor(SN_F32, SHAPE(2)), W[] = {d};
     const sn_op *f = sn_op_exp;
@@ -121,6 +123,7 @@ static void test_arguments(void) {
     expect_error(sn_formula("i = d", d, i), SN_ERR_SYNTAX, "'i' is a number");
     expect_error(sn_formula("d = f", d, f), SN_ERR_SYNTAX, "'f' is an op");
     expect_error(sn_formula("d = f(d, d)", d, f), SN_ERR_SYNTAX, "takes 1 argument");
+    expect_error(sn_formula("d = i", D_AND_I), SN_ERR_SYNTAX, "several arguments");
     expect_error(sn_formula(NULL, d), SN_ERR_ARGUMENT, "NULL");
     expect_error(sn_formula_array("d = 1", NULL, 1, NULL), SN_ERR_ARGUMENT, "NULL");
 

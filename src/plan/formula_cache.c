@@ -57,15 +57,25 @@ static inline binding take_apart(const sn_argument *argument) {
     return result;
 }
 
+static size_t count_written(const char *list) {
+    size_t count = 0;
+    for (; *list; count++) sn_names_next(&list);
+    return count;
+}
+
 // Fills in `variables` and the formula's own notes on the arguments.
 static sn_status name_arguments(sn_parsed_formula *formula, const sn_formula_request *request, sn_variable *variables) {
     const char *written = request->written ? request->written : "";
     sn_names_next(&written);
+    bool in_step = !request->written || count_written(written) == request->count;
     for (size_t i = 0; i < request->count; i++) {
         binding bound = take_apart(&request->arguments[i]);
         if (bound.value.tag_ == SN_TAG_ERROR_) return sn_error_raise((uint32_t)bound.value.bits_);
         sn_span name = sn_names_next(&written);
         if (bound.name) name = (sn_span){bound.name, strnlen(bound.name, SN_MAX_NAME + 1)};
+        if (!bound.name && !in_step)
+            return sn_fail(SN_ERR_SYNTAX, "formula",
+                           "a macro stands for several arguments, which hides their names: name all with sn_as");
         if (name.length == 0)
             return sn_fail(SN_ERR_SYNTAX, "formula", "argument %zu has no name: give it one with sn_as", i + 1);
         if (name.length > SN_MAX_NAME)
