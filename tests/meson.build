@@ -6,6 +6,7 @@ endif
 # Each NAME is built from test_NAME.c. Its number says among how many processes its GPU tests are shared: 0 if it has
 # none, more than 1 if it compiles hundreds of kernels.
 test_programs = {
+  'cpu': 0,
   'tensors': 1,
   'printing': 1,
   'npy': 1,
