@@ -45,6 +45,12 @@ static const char *register_type(const body *b, int i) {
     return sn_emit_type(sn_register_type(instr_at(b, i)->type));
 }
 
+// Items that a thread lacks leave their variables unset. Inside a loop over tiles, the compiler would then keep those
+// registers for the whole loop, in case the values of the turn before were wanted.
+static const char *initializer(const body *b) {
+    return b->w->schedule->link == SN_LINK_GRID || b->w->schedule->rounds > 1 ? " = {}" : "";
+}
+
 // Whether a vector's random words are consecutive in their stream, and so share Philox blocks.
 static bool draws_run(const body *b, int i) {
     const sn_schedule *s = b->w->schedule;
@@ -313,8 +319,10 @@ static bool declare_loads(body *b) {
         if (instr_at(b, i)->kind != SN_I_LOAD) continue;
         if (++b->waves[i] > b->wave_count) b->wave_count = b->waves[i];
         const char *type = sn_emit_type(instr_at(b, i)->type);
-        if (path_of(b, i) == SN_PATH_VECTOR) sn_line(b->w, "sn_vector<%s, %d> l%d[%d];", type, width_of(b), i, items);
-        if (path_of(b, i) == SN_PATH_SCALAR) sn_line(b->w, "%s l%d[%d][%d];", type, i, items, width_of(b));
+        if (path_of(b, i) == SN_PATH_VECTOR)
+            sn_line(b->w, "sn_vector<%s, %d> l%d[%d]%s;", type, width_of(b), i, items, initializer(b));
+        if (path_of(b, i) == SN_PATH_SCALAR)
+            sn_line(b->w, "%s l%d[%d][%d]%s;", type, i, items, width_of(b), initializer(b));
     }
     return any;
 }
@@ -365,7 +373,7 @@ void sn_write_sweep(sn_writer *w, int sweep) {
         const sn_instr *instr = instr_at(&b, i);
         b.runs[i] = instr->kind == SN_I_REDUCE ? instr->stage == sweep + 1 : due && is_point(&b, i);
         if (b.runs[i] && is_held(&b, i))
-            sn_line(w, "%s h%d[%d][%d];", register_type(&b, i), i, s->items + s->edges, s->width);
+            sn_line(w, "%s h%d[%d][%d]%s;", register_type(&b, i), i, s->items + s->edges, s->width, initializer(&b));
     }
     sn_line(w, s->held ? "{" : "do {");
     write_body(&b);

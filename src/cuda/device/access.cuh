@@ -42,7 +42,7 @@ template <class S> struct sn_place {
     // `phase` is how far the row's first element lies past a vector boundary.
     void span(index length, index phase) {
         if (!alive) length = 0;
-        const index head = min(-phase & (step - 1), length);
+        const index head = S::edges ? min(-phase & (step - 1), length) : 0;
         const index body = S::edges ? (length - head) & -step : length;
         start = head + part * chunk + member * step;
         stop = head + body;
