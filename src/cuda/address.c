@@ -30,7 +30,7 @@ void sn_line(sn_writer *w, const char *format, ...) {
 }
 
 void sn_declare_index(sn_writer *w, const char *name, int64_t value) {
-    sn_arguments_add(w->arguments, "idx", name, (sn_field){.value = value, .bytes = w->schedule->wide ? 8 : 4});
+    sn_arguments_add(w->arguments, "idx", name, (sn_field){.value = value, .bytes = w->strategy->wide ? 8 : 4});
 }
 
 static void declare_for_dim(sn_writer *w, const char *prefix, int dim, int64_t value) {
@@ -43,14 +43,14 @@ static void declare_for_dim(sn_writer *w, const char *prefix, int dim, int64_t v
 static void declare_divisor(sn_writer *w, int dim) {
     __extension__ typedef unsigned __int128 u128;
     uint64_t size = (uint64_t)w->kernel->sizes[dim];
-    int bits = w->schedule->wide ? 63 : 31, shift = 64 - __builtin_clzll(size - 1);
+    int bits = w->strategy->wide ? 63 : 31, shift = 64 - __builtin_clzll(size - 1);
     declare_for_dim(w, "size", dim, (int64_t)size);
     declare_for_dim(w, "multiplier", dim, (int64_t)(uint64_t)(((u128)1 << (bits + shift)) / size + 1));
     declare_for_dim(w, "shift", dim, shift - 1);
 }
 
 void sn_write_coordinates(sn_writer *w, bool along, const char *position) {
-    int first = along ? w->schedule->split : 0, end = along ? w->kernel->rank : w->schedule->split;
+    int first = along ? w->strategy->split : 0, end = along ? w->kernel->rank : w->strategy->split;
     bool needed = false;
     for (int a = 0; a < w->kernel->access_count; a++)
         needed |= !sn_is_flat(w->kernel, &w->kernel->accesses[a], first, end);
@@ -78,7 +78,7 @@ static void write_stride(sn_writer *w, int access, int dim) {
 }
 
 static void write_share(sn_writer *w, int access, bool along, bool element) {
-    const sn_schedule *s = w->schedule;
+    const sn_strategy *s = w->strategy;
     const sn_access *map = &w->kernel->accesses[access];
     int first = along ? s->split : 0, end = along ? w->kernel->rank : s->split, terms = 0;
     bool flat = sn_is_flat(w->kernel, map, first, end);
@@ -104,7 +104,7 @@ void sn_write_row_offset(sn_writer *w, int access, bool element) {
 
 void sn_write_offset(sn_writer *w, int access, bool element) {
     for (int along = 0; along < 2; along++) {
-        if (!along && w->schedule->split == 0) continue;
+        if (!along && w->strategy->split == 0) continue;
         sn_text_add(&w->code, " + (");
         write_share(w, access, along, element);
         sn_text_add(&w->code, ")");
@@ -142,7 +142,7 @@ void sn_write_staging(sn_writer *w, sn_path path, sn_instr_kind kind) {
     int moves = 0;
     for (int i = 0; i < w->kernel->instr_count; i++) {
         const sn_instr *instr = &w->kernel->instrs[i];
-        if (instr->kind != kind || w->schedule->paths[instr->access] != path) continue;
+        if (instr->kind != kind || w->strategy->paths[instr->access] != path) continue;
         if (moves++ == 0 && kind == SN_I_STORE) sn_line(w, "__syncthreads();");
         sn_declare_pointer(w, i);
         if (path == SN_PATH_TURNED)

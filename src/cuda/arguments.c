@@ -19,7 +19,7 @@ void sn_arguments_add(sn_arguments *arguments, const char *type, const char *nam
     int32_t narrow = (int32_t)field.value;
     sn_text_add_bytes(&arguments->image, field.bytes == 4 ? (const char *)&narrow : (const char *)&field.value,
                       field.bytes);
-    if (field.origin != SN_FROM_SCHEDULE) sn_text_add_bytes(&arguments->fields, (const char *)&field, sizeof field);
+    if (field.origin != SN_FROM_STRATEGY) sn_text_add_bytes(&arguments->fields, (const char *)&field, sizeof field);
 }
 
 sn_status sn_arguments_finish(sn_arguments *arguments) {

@@ -7,7 +7,7 @@
 
 // Where a field's value comes from. All but the first are filled in for each run.
 typedef enum sn_origin {
-    SN_FROM_SCHEDULE, // `value`
+    SN_FROM_STRATEGY, // `value`
     SN_FROM_BUFFER,   // buffers[index], plus `value` bytes
     SN_FROM_PARAM,    // params[index]
     SN_FROM_FAULT,

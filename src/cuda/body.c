@@ -25,20 +25,20 @@ static const sn_instr *instr_at(const body *b, int i) {
 }
 
 static sn_path path_of(const body *b, int i) {
-    return b->w->schedule->paths[instr_at(b, i)->access];
+    return b->w->strategy->paths[instr_at(b, i)->access];
 }
 
 static bool is_point(const body *b, int i) {
-    return sn_is_point(&b->w->schedule->sweeps, instr_at(b, i));
+    return sn_is_point(&b->w->strategy->sweeps, instr_at(b, i));
 }
 
 static bool is_held(const body *b, int i) {
-    const sn_schedule *s = b->w->schedule;
+    const sn_strategy *s = b->w->strategy;
     return s->held && is_point(b, i) && s->sweeps.last[i] > s->sweeps.first[i];
 }
 
 static int width_of(const body *b) {
-    return b->points || b->w->schedule->columns ? b->w->schedule->width : 1;
+    return b->points || b->w->strategy->columns ? b->w->strategy->width : 1;
 }
 
 static const char *register_type(const body *b, int i) {
@@ -48,12 +48,12 @@ static const char *register_type(const body *b, int i) {
 // Items that a thread lacks leave their variables unset. Inside a loop over tiles, the compiler would then keep those
 // registers for the whole loop, in case the values of the turn before were wanted.
 static const char *initializer(const body *b) {
-    return b->w->schedule->link == SN_LINK_GRID || b->w->schedule->rounds > 1 ? " = {}" : "";
+    return b->w->strategy->link == SN_LINK_GRID || b->w->strategy->rounds > 1 ? " = {}" : "";
 }
 
 // Whether a vector's random words are consecutive in their stream, and so share Philox blocks.
 static bool draws_run(const body *b, int i) {
-    const sn_schedule *s = b->w->schedule;
+    const sn_strategy *s = b->w->strategy;
     if (instr_at(b, i)->kind != SN_I_RANDOM || width_of(b) == 1) return false;
     const sn_kernel *kernel = b->w->kernel;
     const sn_access *access = &kernel->accesses[instr_at(b, i)->access];
@@ -68,7 +68,7 @@ static bool is_fetched(const body *b, int i) {
 // A PARAM is read where it is used. So is anything that an earlier body left behind.
 static void name_value(const body *b, int i, char name[NAME_BYTES]) {
     const sn_instr *instr = instr_at(b, i);
-    const char *element = b->w->schedule->columns ? "e" : "0";
+    const char *element = b->w->strategy->columns ? "e" : "0";
     if (instr->kind == SN_I_PARAM) {
         snprintf(name, NAME_BYTES, "n%d", i);
         sn_field field = {SN_FROM_PARAM, instr->param, .bytes = sn_dtype_size(sn_register_type(instr->type))};
@@ -161,7 +161,7 @@ static void add_inputs(const body *b, bool wanted[SN_MAX_INSTRS]) {
 }
 
 static void open_items(const body *b) {
-    const sn_schedule *s = b->w->schedule;
+    const sn_strategy *s = b->w->strategy;
     if (!b->points) {
         sn_line(b->w, "if (at.alive) {");
         sn_line(b->w, "constexpr int k = 0;");
@@ -176,7 +176,7 @@ static void open_items(const body *b) {
 
 // Opens the loop over a vector's elements, and computes in it the instructions that are wanted.
 static void open_elements(const body *b, const bool wanted[SN_MAX_INSTRS]) {
-    const sn_schedule *s = b->w->schedule;
+    const sn_strategy *s = b->w->strategy;
     sn_writer *w = b->w;
     sn_line(w, "{");
     for (int i = 0; i < w->kernel->instr_count; i++) {
@@ -206,7 +206,7 @@ static void close_elements(const body *b) {
 
 // Ends the arguments of a vector's load or store.
 static void end_vector_move(const body *b) {
-    if (b->points && b->w->schedule->edges) sn_text_add(&b->w->code, ", k < %d", b->w->schedule->items);
+    if (b->points && b->w->strategy->edges) sn_text_add(&b->w->code, ", k < %d", b->w->strategy->items);
     sn_text_add(&b->w->code, ");\n");
 }
 
@@ -308,7 +308,7 @@ static void write_results(const body *b) {
 // Numbers the waves from 1, and declares where their loads land. Gives whether the body does anything.
 static bool declare_loads(body *b) {
     const sn_kernel *kernel = b->w->kernel;
-    int items = b->points ? b->w->schedule->items + b->w->schedule->edges : 1;
+    int items = b->points ? b->w->strategy->items + b->w->strategy->edges : 1;
     bool any = false;
     for (int i = 0; i < kernel->instr_count; i++) {
         if (!b->runs[i]) continue;
@@ -329,7 +329,7 @@ static bool declare_loads(body *b) {
 
 // While registers are full of held values, operands that come from the cache are loaded an item at a time.
 static bool loads_ahead(const body *b, int wave) {
-    const sn_schedule *s = b->w->schedule;
+    const sn_strategy *s = b->w->strategy;
     bool crowded = b->points && s->held && b->sweep > 0 && s->items > 2;
     for (int i = 0; i < b->w->kernel->instr_count; i++)
         if (in_wave(b, i, wave) && (!crowded || sn_is_streamed(b->w->kernel, instr_at(b, i)))) return true;
@@ -366,7 +366,7 @@ void sn_write_row_values(sn_writer *w, int stage) {
 }
 
 void sn_write_sweep(sn_writer *w, int sweep) {
-    const sn_schedule *s = w->schedule;
+    const sn_strategy *s = w->strategy;
     body b = {.w = w, .points = true, .sweep = sweep};
     for (int i = 0; i < w->kernel->instr_count; i++) {
         bool due = s->held ? s->sweeps.first[i] == sweep : s->sweeps.needed[i] >> sweep & 1;
@@ -390,7 +390,7 @@ void sn_write_row_stores(sn_writer *w) {
         any |= b.runs[i];
     }
     if (!any) return;
-    bool all_parts_remain = w->schedule->divided && w->schedule->link != SN_LINK_LAST;
+    bool all_parts_remain = w->strategy->divided && w->strategy->link != SN_LINK_LAST;
     sn_line(w, "if (at.member == 0%s) {", all_parts_remain ? " && at.part == 0" : "");
     write_body(&b);
     sn_line(w, "}");

@@ -19,16 +19,16 @@ static void declare_tiles(sn_writer *w) {
         const sn_instr *instr = &w->kernel->instrs[i];
         if (instr->access == SN_NONE) continue;
         const char *type = sn_emit_type(instr->type);
-        sn_path path = w->schedule->paths[instr->access];
+        sn_path path = w->strategy->paths[instr->access];
         if (path == SN_PATH_PACKED) sn_line(w, "__shared__ sn_packed_tile<shape, %s> s%d;", type, i);
         if (path == SN_PATH_TURNED)
-            sn_line(w, "__shared__ sn_turned_tile<shape, %s, %d> s%d;", type, w->schedule->turned_widths[instr->access],
+            sn_line(w, "__shared__ sn_turned_tile<shape, %s, %d> s%d;", type, w->strategy->turned_widths[instr->access],
                     i);
     }
 }
 
 static void declare_link(sn_writer *w) {
-    sn_link link = w->schedule->link;
+    sn_link link = w->strategy->link;
     if (link == SN_LINK_CLUSTER) {
         sn_line(w, "sn_cluster link;");
     } else if (link != SN_LINK_NONE) {
@@ -60,9 +60,9 @@ static void write_fault_report(sn_writer *w) {
 }
 
 static void combine_totals(sn_writer *w, int stage) {
-    for (int i = 0; i < w->kernel->instr_count && !w->schedule->held; i++)
+    for (int i = 0; i < w->kernel->instr_count && !w->strategy->held; i++)
         if (is_total(w, i, stage)) sn_line(w, "t%d.settle();", i);
-    bool may_leave = w->schedule->link == SN_LINK_LAST;
+    bool may_leave = w->strategy->link == SN_LINK_LAST;
     if (may_leave) write_fault_report(w);
     sn_begin(w, may_leave ? "if (!link.combine(at" : "link.combine(at");
     for (int i = 0; i < w->kernel->instr_count; i++)
@@ -76,14 +76,14 @@ static bool loads_row_late(const sn_writer *w) {
     const sn_kernel *kernel = w->kernel;
     for (int a = 0; a < kernel->access_count; a++) {
         bool suspect = kernel->accesses[a].guard != SN_NONE && kernel->accesses[a].shift == SN_NONE;
-        for (int d = w->schedule->split; d < kernel->rank; d++) suspect &= kernel->accesses[a].strides[d] == 0;
-        if (suspect) return kernel->row_rank < kernel->rank && w->schedule->link != SN_LINK_LAST;
+        for (int d = w->strategy->split; d < kernel->rank; d++) suspect &= kernel->accesses[a].strides[d] == 0;
+        if (suspect) return kernel->row_rank < kernel->rank && w->strategy->link != SN_LINK_LAST;
     }
     return false;
 }
 
 static void write_row(sn_writer *w) {
-    const sn_schedule *s = w->schedule;
+    const sn_strategy *s = w->strategy;
     sn_line(w, "const idx row = at.row;");
     sn_write_coordinates(w, false, "row");
     sn_begin(w, "at.span(a.length, ");
@@ -106,7 +106,7 @@ static void write_row(sn_writer *w) {
 }
 
 static void write_tile(sn_writer *w) {
-    const sn_schedule *s = w->schedule;
+    const sn_strategy *s = w->strategy;
     sn_declare_index(w, "rows", s->rows);
     sn_declare_index(w, "tile_rows", s->tile_rows);
     sn_line(w, "const idx first = at.tile * a.tile_rows, count = min(a.rows - first, a.tile_rows);");
@@ -125,7 +125,7 @@ static void write_tile(sn_writer *w) {
 }
 
 static void write_function(sn_writer *w) {
-    const sn_schedule *s = w->schedule;
+    const sn_strategy *s = w->strategy;
     sn_declare_index(w, "length", s->length);
     if (s->divided) sn_declare_index(w, "parts", s->parts);
     sn_line(w, "sn_place<shape> at(%s);", s->divided ? "a.parts" : "1");
@@ -146,7 +146,7 @@ static void write_function(sn_writer *w) {
     write_fault_report(w);
 }
 
-static void write_shape(sn_text *code, const sn_schedule *s) {
+static void write_shape(sn_text *code, const sn_strategy *s) {
     sn_text_add(code, "typedef %s idx;\n\nstruct shape {\n    typedef idx index;\n", s->wide ? "i64" : "i32");
     sn_text_add(code, "    static constexpr int threads = %d, team = %d, width = %d, items = %d, rounds = %d;\n",
                 s->threads, s->team, s->width, s->items, s->rounds);
@@ -155,20 +155,20 @@ static void write_shape(sn_text *code, const sn_schedule *s) {
                 s->columns, s->held, s->edges, s->divided, s->split == 0);
 }
 
-sn_status sn_generate(sn_generated *generated, const sn_kernel *kernel, const sn_schedule *schedule) {
-    sn_writer w = {.kernel = kernel, .schedule = schedule, .arguments = &generated->arguments, .depth = 1};
+sn_status sn_generate(sn_generated *generated, const sn_kernel *kernel, const sn_strategy *strategy) {
+    sn_writer w = {.kernel = kernel, .strategy = strategy, .arguments = &generated->arguments, .depth = 1};
     write_function(&w);
     generated->checks_indices = has_kind(kernel, SN_I_BOUND);
-    sn_text_add(&generated->name, "sinter_%s", sn_schedule_name(schedule, kernel));
+    sn_text_add(&generated->name, "sinter_%s", sn_strategy_name(strategy, kernel));
     sn_emit_summary(&generated->name, kernel);
 
     sn_text code = {0};
     sn_emit_user_ops(&code, &kernel, 1);
-    write_shape(&code, schedule);
+    write_shape(&code, strategy);
     sn_text_add(&code, "struct arguments {\n");
     sn_text_add_text(&code, &generated->arguments.declarations);
-    sn_text_add(&code, "};\n\nextern \"C\" __global__ void __launch_bounds__(%d", schedule->threads);
-    if (schedule->resident) sn_text_add(&code, ", %d", schedule->resident);
+    sn_text_add(&code, "};\n\nextern \"C\" __global__ void __launch_bounds__(%d", strategy->threads);
+    if (strategy->resident) sn_text_add(&code, ", %d", strategy->resident);
     sn_text_add(&code, ") ");
     sn_text_add_text(&code, &generated->name);
     sn_text_add(&code, "(const __grid_constant__ arguments a) {\n");

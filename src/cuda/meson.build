@@ -64,7 +64,7 @@ sources += files(
   'queue.c',
   'replay.c',
   'scatter.c',
-  'schedule.c',
+  'strategy.c',
   'sweeps.c',
   'symbols.c',
   'text.c',

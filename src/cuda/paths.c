@@ -35,37 +35,37 @@ bool sn_fits_vectors(const sn_kernel *kernel, const sn_instr *instr, int dim, in
 }
 
 // Whether its rows are contiguous and lie against vector boundaries as the anchor's do, or start on one.
-static bool follows_anchor(const sn_schedule *schedule, const sn_kernel *kernel, const sn_instr *instr) {
+static bool follows_anchor(const sn_strategy *strategy, const sn_kernel *kernel, const sn_instr *instr) {
     const sn_access *access = &kernel->accesses[instr->access];
-    for (int d = 0; d < schedule->split; d++) {
-        int64_t anchored = schedule->anchor == SN_NONE ? 0 : kernel->accesses[schedule->anchor].strides[d];
-        if ((access->strides[d] - anchored) % schedule->width != 0) return false;
+    for (int d = 0; d < strategy->split; d++) {
+        int64_t anchored = strategy->anchor == SN_NONE ? 0 : kernel->accesses[strategy->anchor].strides[d];
+        if ((access->strides[d] - anchored) % strategy->width != 0) return false;
     }
-    return sn_is_plain(access) && sn_is_flat(kernel, access, schedule->split, kernel->rank) &&
-           starts_aligned(kernel, instr, kernel->rank - 1, schedule->width);
+    return sn_is_plain(access) && sn_is_flat(kernel, access, strategy->split, kernel->rank) &&
+           starts_aligned(kernel, instr, kernel->rank - 1, strategy->width);
 }
 
-static int vector_dim(const sn_schedule *schedule, const sn_kernel *kernel) {
-    return (schedule->columns ? schedule->split : kernel->rank) - 1;
+static int vector_dim(const sn_strategy *strategy, const sn_kernel *kernel) {
+    return (strategy->columns ? strategy->split : kernel->rank) - 1;
 }
 
-// Whether the schedule's vectors apply to this access at all.
-static bool is_candidate(const sn_schedule *schedule, const sn_instr *instr) {
-    if (!sn_touches_memory(instr) || schedule->paths[instr->access] > SN_PATH_VECTOR) return false;
-    return schedule->columns || sn_is_point(&schedule->sweeps, instr);
+// Whether the strategy's vectors apply to this access at all.
+static bool is_candidate(const sn_strategy *strategy, const sn_instr *instr) {
+    if (!sn_touches_memory(instr) || strategy->paths[instr->access] > SN_PATH_VECTOR) return false;
+    return strategy->columns || sn_is_point(&strategy->sweeps, instr);
 }
 
-// Sets the paths for the schedule's width and anchor. Gives the traffic in vectors less the traffic in scalars.
-static int try_vectors(sn_schedule *schedule, const sn_kernel *kernel) {
-    int dim = vector_dim(schedule, kernel), score = 0;
-    schedule->whole = schedule->anchor == SN_NONE && kernel->sizes[dim] % schedule->width == 0;
-    schedule->edges = !schedule->columns && (schedule->anchor != SN_NONE || schedule->length % schedule->width != 0);
+// Sets the paths for the strategy's width and anchor. Gives the traffic in vectors less the traffic in scalars.
+static int try_vectors(sn_strategy *strategy, const sn_kernel *kernel) {
+    int dim = vector_dim(strategy, kernel), score = 0;
+    strategy->whole = strategy->anchor == SN_NONE && kernel->sizes[dim] % strategy->width == 0;
+    strategy->edges = !strategy->columns && (strategy->anchor != SN_NONE || strategy->length % strategy->width != 0);
     for (int i = 0; i < kernel->instr_count; i++) {
         const sn_instr *instr = &kernel->instrs[i];
-        if (!is_candidate(schedule, instr)) continue;
-        bool fits = schedule->whole ? sn_fits_vectors(kernel, instr, dim, schedule->width)
-                                    : !schedule->columns && follows_anchor(schedule, kernel, instr);
-        schedule->paths[instr->access] = fits && schedule->width > 1 ? SN_PATH_VECTOR : SN_PATH_SCALAR;
+        if (!is_candidate(strategy, instr)) continue;
+        bool fits = strategy->whole ? sn_fits_vectors(kernel, instr, dim, strategy->width)
+                                    : !strategy->columns && follows_anchor(strategy, kernel, instr);
+        strategy->paths[instr->access] = fits && strategy->width > 1 ? SN_PATH_VECTOR : SN_PATH_SCALAR;
         // A broadcast operand comes from the cache, and one that is constant along the vector is read once anyway.
         int weight = (int)sn_dtype_size(instr->type) * (sn_is_streamed(kernel, instr) ? 4 : 1);
         if (instr->dims >> dim & 1) score += fits ? weight : -weight;
@@ -74,40 +74,40 @@ static int try_vectors(sn_schedule *schedule, const sn_kernel *kernel) {
 }
 
 // The first streamed access whose rows are contiguous, but do not all start on a vector boundary.
-static int find_anchor(sn_schedule *schedule, const sn_kernel *kernel) {
+static int find_anchor(sn_strategy *strategy, const sn_kernel *kernel) {
     for (int i = 0; i < kernel->instr_count; i++) {
         const sn_instr *instr = &kernel->instrs[i];
         if (!sn_is_streamed(kernel, instr)) continue;
-        schedule->anchor = SN_NONE;
-        if (follows_anchor(schedule, kernel, instr)) continue;
-        schedule->anchor = instr->access;
-        if (follows_anchor(schedule, kernel, instr)) return instr->access;
+        strategy->anchor = SN_NONE;
+        if (follows_anchor(strategy, kernel, instr)) continue;
+        strategy->anchor = instr->access;
+        if (follows_anchor(strategy, kernel, instr)) return instr->access;
     }
     return SN_NONE;
 }
 
-static int widest_vector(const sn_schedule *schedule, const sn_kernel *kernel) {
+static int widest_vector(const sn_strategy *strategy, const sn_kernel *kernel) {
     size_t largest = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         const sn_instr *instr = &kernel->instrs[i];
-        if (!is_candidate(schedule, instr) || !sn_is_point(&schedule->sweeps, instr)) continue;
-        bool contiguous = kernel->accesses[instr->access].strides[vector_dim(schedule, kernel)] == 1;
+        if (!is_candidate(strategy, instr) || !sn_is_point(&strategy->sweeps, instr)) continue;
+        bool contiguous = kernel->accesses[instr->access].strides[vector_dim(strategy, kernel)] == 1;
         if (contiguous && sn_dtype_size(instr->type) > largest) largest = sn_dtype_size(instr->type);
     }
     return largest ? VECTOR_BYTES / (int)largest : 1;
 }
 
-void sn_choose_vectors(sn_schedule *schedule, const sn_kernel *kernel, int limit, bool ragged) {
-    for (schedule->width = widest_vector(schedule, kernel); schedule->width > 1; schedule->width /= 2) {
-        if (schedule->width > limit) continue;
-        schedule->anchor = SN_NONE;
-        if (try_vectors(schedule, kernel) >= 0 && (ragged || schedule->whole)) return;
+void sn_choose_vectors(sn_strategy *strategy, const sn_kernel *kernel, int limit, bool ragged) {
+    for (strategy->width = widest_vector(strategy, kernel); strategy->width > 1; strategy->width /= 2) {
+        if (strategy->width > limit) continue;
+        strategy->anchor = SN_NONE;
+        if (try_vectors(strategy, kernel) >= 0 && (ragged || strategy->whole)) return;
         if (!ragged) continue;
-        schedule->anchor = find_anchor(schedule, kernel);
-        if (try_vectors(schedule, kernel) >= 0) return;
+        strategy->anchor = find_anchor(strategy, kernel);
+        if (try_vectors(strategy, kernel) >= 0) return;
     }
-    schedule->anchor = SN_NONE;
-    try_vectors(schedule, kernel);
+    strategy->anchor = SN_NONE;
+    try_vectors(strategy, kernel);
 }
 
 bool sn_prefers_columns(const sn_kernel *kernel) {
@@ -135,10 +135,10 @@ int sn_turned_dim(const sn_kernel *kernel, const sn_instr *instr) {
     return SN_NONE;
 }
 
-bool sn_needs_wide_indices(const sn_schedule *schedule, const sn_kernel *kernel) {
+bool sn_needs_wide_indices(const sn_strategy *strategy, const sn_kernel *kernel) {
     // Positions run past the row's end by up to one chunk of every part.
     const double limit = 0x1p31 - 0x1p28;
-    bool wide = (double)schedule->rows > limit || (double)schedule->length > limit || (double)schedule->blocks > limit;
+    bool wide = (double)strategy->rows > limit || (double)strategy->length > limit || (double)strategy->blocks > limit;
     for (int a = 0; a < kernel->access_count && !wide; a++) {
         double extent = 0;
         for (int d = 0; d < kernel->rank; d++) {

@@ -2,7 +2,7 @@
 #ifndef SN_CUDA_PATHS_H
 #define SN_CUDA_PATHS_H
 
-#include "cuda/schedule.h"
+#include "cuda/strategy.h"
 
 static inline bool sn_touches_memory(const sn_instr *instr) {
     return instr->kind == SN_I_LOAD || instr->kind == SN_I_STORE;
@@ -23,7 +23,7 @@ bool sn_fits_vectors(const sn_kernel *kernel, const sn_instr *instr, int dim, in
 
 // Sets width, whole, edges, anchor and the vector paths, for the widest vectors up to `limit` that most of the traffic
 // can use. Without `ragged`, only whole vectors are considered. Accesses with another path are left alone.
-void sn_choose_vectors(sn_schedule *schedule, const sn_kernel *kernel, int limit, bool ragged);
+void sn_choose_vectors(sn_strategy *strategy, const sn_kernel *kernel, int limit, bool ragged);
 
 // For a reduction: whether memory is mostly contiguous across its rows.
 bool sn_prefers_columns(const sn_kernel *kernel);
@@ -32,6 +32,6 @@ bool sn_prefers_columns(const sn_kernel *kernel);
 int sn_turned_dim(const sn_kernel *kernel, const sn_instr *instr);
 
 // Whether an index or offset needs 64 bits.
-bool sn_needs_wide_indices(const sn_schedule *schedule, const sn_kernel *kernel);
+bool sn_needs_wide_indices(const sn_strategy *strategy, const sn_kernel *kernel);
 
 #endif

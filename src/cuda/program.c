@@ -15,13 +15,13 @@ typedef struct cuda_program {
     size_t counter_bytes, partial_bytes;
 } cuda_program;
 
-static sn_launch launch_of(const sn_schedule *schedule) {
-    int64_t lines = (schedule->blocks - 1) / INT32_MAX + 1;
+static sn_launch launch_of(const sn_strategy *strategy) {
+    int64_t lines = (strategy->blocks - 1) / INT32_MAX + 1;
     return (sn_launch){
-        .blocks = {(unsigned)((schedule->blocks - 1) / lines + 1), (unsigned)lines},
-        .threads = (unsigned)schedule->threads,
-        .cluster = schedule->link == SN_LINK_CLUSTER ? (unsigned)schedule->parts : 0,
-        .cooperative = schedule->link == SN_LINK_GRID,
+        .blocks = {(unsigned)((strategy->blocks - 1) / lines + 1), (unsigned)lines},
+        .threads = (unsigned)strategy->threads,
+        .cluster = strategy->link == SN_LINK_CLUSTER ? (unsigned)strategy->parts : 0,
+        .cooperative = strategy->link == SN_LINK_GRID,
         .overlaps = true,
     };
 }
@@ -30,17 +30,17 @@ sn_status sn_cuda_prepare(const sn_kernel *kernel, sn_device device, sn_program 
     *program = NULL;
     cuda_program *made = malloc(sizeof *made);
     if (!made) return sn_fail_memory();
-    sn_schedule schedule;
-    sn_schedule_kernel(&schedule, kernel, sn_gpu_traits_of(device));
+    sn_strategy strategy;
+    sn_strategy_choose(&strategy, kernel, sn_gpu_traits_of(device));
     sn_generated generated = {0};
-    sn_status status = sn_generate(&generated, kernel, &schedule);
+    sn_status status = sn_generate(&generated, kernel, &strategy);
     *made = (cuda_program){
         .device = device,
-        .launch = launch_of(&schedule),
+        .launch = launch_of(&strategy),
         .arguments = generated.arguments,
         .checks_indices = generated.checks_indices,
-        .counter_bytes = sn_schedule_counter_bytes(&schedule),
-        .partial_bytes = sn_schedule_partial_bytes(&schedule, kernel),
+        .counter_bytes = sn_strategy_counter_bytes(&strategy),
+        .partial_bytes = sn_strategy_partial_bytes(&strategy, kernel),
     };
     generated.arguments = (sn_arguments){0};
     if (status == SN_OK) status = sn_module_acquire(&generated.source, device, false, &made->launch.module);
@@ -86,13 +86,13 @@ sn_status sn_cuda_run(sn_program *program, void *const *buffers, const sn_value 
     return status;
 }
 
-sn_status sn_cuda_describe(const sn_kernel *kernel, sn_device device, FILE *strategy, FILE *source) {
-    sn_schedule schedule;
-    sn_schedule_kernel(&schedule, kernel, sn_gpu_traits_of(device));
-    sn_schedule_print(&schedule, kernel, strategy);
+sn_status sn_cuda_describe(const sn_kernel *kernel, sn_device device, FILE *phrase, FILE *source) {
+    sn_strategy strategy;
+    sn_strategy_choose(&strategy, kernel, sn_gpu_traits_of(device));
+    sn_strategy_print(&strategy, kernel, phrase);
     if (!source) return SN_OK;
     sn_generated generated = {0};
-    sn_status status = sn_generate(&generated, kernel, &schedule);
+    sn_status status = sn_generate(&generated, kernel, &strategy);
     if (status == SN_OK) fputs(generated.source.chars, source);
     sn_generated_free(&generated);
     return status;

@@ -7,6 +7,6 @@
 sn_status sn_cuda_prepare(const sn_kernel *kernel, sn_device device, sn_program **program);
 void sn_cuda_discard(sn_program *program);
 sn_status sn_cuda_run(sn_program *program, void *const *buffers, const sn_value *params);
-sn_status sn_cuda_describe(const sn_kernel *kernel, sn_device device, FILE *strategy, FILE *source);
+sn_status sn_cuda_describe(const sn_kernel *kernel, sn_device device, FILE *phrase, FILE *source);
 
 #endif

@@ -10,11 +10,11 @@
 #define SN_CUDA_WRITER_H
 
 #include "cuda/arguments.h"
-#include "cuda/schedule.h"
+#include "cuda/strategy.h"
 
 typedef struct sn_writer {
     const sn_kernel *kernel;
-    const sn_schedule *schedule;
+    const sn_strategy *strategy;
     sn_arguments *arguments;
     sn_text code;
     int depth;

@@ -1,5 +1,5 @@
-// Which points a thread computes, and how it reaches their memory. cuda/schedule.h explains the terms, and S is the
-// generated struct that holds a schedule's constants.
+// Which points a thread computes, and how it reaches their memory. cuda/strategy.h explains the terms, and S is the
+// generated struct that holds a strategy's constants.
 
 // --- sn_quotient
 // n / d for n >= 0 without dividing, given the multiplier and shift that the host made from d.

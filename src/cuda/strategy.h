@@ -5,8 +5,8 @@
 // at once, which makes a chunk for the team. A row may be divided into parts, each in another block.
 //
 // Only the fields above `parts` are compiled in.
-#ifndef SN_CUDA_SCHEDULE_H
-#define SN_CUDA_SCHEDULE_H
+#ifndef SN_CUDA_STRATEGY_H
+#define SN_CUDA_STRATEGY_H
 
 #include "cuda/driver.h"
 #include "cuda/sweeps.h"
@@ -27,7 +27,7 @@ typedef enum sn_path {
     SN_PATH_PACKED, // through shared memory, since its short rows lie end to end
 } sn_path;
 
-typedef struct sn_schedule {
+typedef struct sn_strategy {
     int split;
     bool columns; // lanes and vectors lie across the rows, not along them
     int threads, team, width, items;
@@ -45,16 +45,16 @@ typedef struct sn_schedule {
 
     int64_t parts, rows, length, tile_rows, tiles, blocks;
     sn_sweeps sweeps;
-} sn_schedule;
+} sn_strategy;
 
-void sn_schedule_kernel(sn_schedule *schedule, const sn_kernel *kernel, sn_gpu_traits gpu);
+void sn_strategy_choose(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu);
 
 // The global memory that SN_LINK_LAST and SN_LINK_GRID need, or 0.
-size_t sn_schedule_counter_bytes(const sn_schedule *schedule);
-size_t sn_schedule_partial_bytes(const sn_schedule *schedule, const sn_kernel *kernel);
+size_t sn_strategy_counter_bytes(const sn_strategy *strategy);
+size_t sn_strategy_partial_bytes(const sn_strategy *strategy, const sn_kernel *kernel);
 
 // A word for the kernel's name, and a phrase for `explain`.
-const char *sn_schedule_name(const sn_schedule *schedule, const sn_kernel *kernel);
-void sn_schedule_print(const sn_schedule *schedule, const sn_kernel *kernel, FILE *out);
+const char *sn_strategy_name(const sn_strategy *strategy, const sn_kernel *kernel);
+void sn_strategy_print(const sn_strategy *strategy, const sn_kernel *kernel, FILE *out);
 
 #endif

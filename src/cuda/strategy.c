@@ -1,4 +1,4 @@
-#include "cuda/schedule.h"
+#include "cuda/strategy.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -82,7 +82,7 @@ typedef struct demands {
     int points;      // the most that a thread can take at once
 } demands;
 
-static demands find_demands(const sn_schedule *s, const sn_kernel *kernel) {
+static demands find_demands(const sn_strategy *s, const sn_kernel *kernel) {
     demands need = {.largest_bytes = 1};
     int work = 1, early_bytes = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
@@ -103,8 +103,8 @@ static demands find_demands(const sn_schedule *s, const sn_kernel *kernel) {
     return need;
 }
 
-static demands begin(sn_schedule *s, const sn_kernel *kernel, int split) {
-    *s = (sn_schedule){.split = split,
+static demands begin(sn_strategy *s, const sn_kernel *kernel, int split) {
+    *s = (sn_strategy){.split = split,
                        .width = 1,
                        .items = 1,
                        .rounds = 1,
@@ -119,35 +119,35 @@ static demands begin(sn_schedule *s, const sn_kernel *kernel, int split) {
 }
 
 // The items with which a thread loads about `bytes` at once.
-static int items_for(const sn_schedule *s, const demands *need, int bytes) {
+static int items_for(const sn_strategy *s, const demands *need, int bytes) {
     int points = s->width == 1 ? SCALAR_POINTS : bytes / need->streamed_bytes;
     return power_below(least(least(points, need->points), MAX_POINTS) / s->width, MAX_POINTS);
 }
 
 // A row's vectors, or at least 1.
-static int64_t vectors_of(const sn_schedule *s) {
+static int64_t vectors_of(const sn_strategy *s) {
     return s->columns ? s->length : s->length < s->width ? 1 : s->length / s->width;
 }
 
-static int64_t chunks_of(const sn_schedule *s) {
+static int64_t chunks_of(const sn_strategy *s) {
     return ceil_div(vectors_of(s), (int64_t)s->team * s->items);
 }
 
-static int slots_of(const sn_schedule *s) {
+static int slots_of(const sn_strategy *s) {
     return s->threads / s->team;
 }
 
-static int row_width_of(const sn_schedule *s) {
+static int row_width_of(const sn_strategy *s) {
     return s->columns ? s->width : 1;
 }
 
-static void count_tiles(sn_schedule *s) {
+static void count_tiles(sn_strategy *s) {
     if (s->tile_rows == 0) s->tile_rows = (int64_t)slots_of(s) * row_width_of(s) * s->rounds;
     s->tiles = ceil_div(s->rows, s->tile_rows);
     s->blocks = s->tiles * s->parts;
 }
 
-static void schedule_map(sn_schedule *s, const sn_kernel *kernel) {
+static void choose_map(sn_strategy *s, const sn_kernel *kernel) {
     demands need = begin(s, kernel, 0);
     s->threads = s->team = kernel->rank ? MAP_THREADS : WARP;
     if (kernel->rank) sn_choose_vectors(s, kernel, 2 * need.points, true);
@@ -158,7 +158,7 @@ static void schedule_map(sn_schedule *s, const sn_kernel *kernel) {
 }
 
 // Gives the turned path to the operands that are contiguous across the rows, while shared memory lasts.
-static void turn_operands(sn_schedule *s, const sn_kernel *kernel) {
+static void turn_operands(sn_strategy *s, const sn_kernel *kernel) {
     int shared_bytes = 0, dim = s->split - 1, chunk = s->team * s->items * s->width;
     for (int i = 0; i < kernel->instr_count; i++) {
         const sn_instr *instr = &kernel->instrs[i];
@@ -173,7 +173,7 @@ static void turn_operands(sn_schedule *s, const sn_kernel *kernel) {
 }
 
 // A map with an operand that is contiguous along another dimension than the last. That one ends the rows.
-static bool schedule_turned(sn_schedule *s, const sn_kernel *kernel) {
+static bool choose_turned(sn_strategy *s, const sn_kernel *kernel) {
     int dim = SN_NONE, turned_bytes = 0;
     for (int i = 0; i < kernel->instr_count && dim == SN_NONE; i++) dim = sn_turned_dim(kernel, &kernel->instrs[i]);
     if (dim == SN_NONE) return false;
@@ -200,7 +200,7 @@ static bool schedule_turned(sn_schedule *s, const sn_kernel *kernel) {
     return true;
 }
 
-static bool can_pack(const sn_schedule *s, const sn_kernel *kernel, const sn_instr *instr) {
+static bool can_pack(const sn_strategy *s, const sn_kernel *kernel, const sn_instr *instr) {
     if (!sn_is_streamed(kernel, instr) || s->split == 0) return false;
     const sn_access *access = &kernel->accesses[instr->access];
     return sn_is_plain(access) && access->align >= 16 && access->strides[kernel->rank - 1] == 1 &&
@@ -208,7 +208,7 @@ static bool can_pack(const sn_schedule *s, const sn_kernel *kernel, const sn_ins
 }
 
 // Short rows that vectors do not fit. The block moves many at once through shared memory.
-static bool schedule_packed(sn_schedule *s, const sn_kernel *kernel) {
+static bool choose_packed(sn_strategy *s, const sn_kernel *kernel) {
     demands need = begin(s, kernel, kernel->row_rank);
     if (s->length > PACKED_MAX_LENGTH || s->length * need.largest_bytes % 16 == 0) return false;
     int packed_bytes = 0;
@@ -232,7 +232,7 @@ static bool schedule_packed(sn_schedule *s, const sn_kernel *kernel) {
 }
 
 // A team of at most threads / slots, and only as large as gives each member `items`.
-static void form_teams(sn_schedule *s, int threads, int slots, int items) {
+static void form_teams(sn_strategy *s, int threads, int slots, int items) {
     s->team = power_above(ceil_div(vectors_of(s), items), threads / slots);
     if (s->edges) s->team = clamp(s->team, 2 * s->width, threads);
     s->threads = clamp((int64_t)s->team * slots, ROW_THREADS, threads);
@@ -241,7 +241,7 @@ static void form_teams(sn_schedule *s, int threads, int slots, int items) {
     count_tiles(s);
 }
 
-static void divide_rows(sn_schedule *s, int64_t parts, sn_link link, sn_gpu_traits gpu) {
+static void divide_rows(sn_strategy *s, int64_t parts, sn_link link, sn_gpu_traits gpu) {
     s->parts = parts;
     s->divided = parts > 1;
     s->link = parts == 1                                                                        ? SN_LINK_NONE
@@ -254,7 +254,7 @@ static void divide_rows(sn_schedule *s, int64_t parts, sn_link link, sn_gpu_trai
 }
 
 // Several sweeps over a row that stays in registers: those of a team, a cluster, or else as many blocks as it takes.
-static bool hold_rows(sn_schedule *s, const demands *need, int slots, sn_gpu_traits gpu) {
+static bool hold_rows(sn_strategy *s, const demands *need, int slots, sn_gpu_traits gpu) {
     int most = clamp(least(need->points, MAX_POINTS) / s->width, 1, MAX_POINTS);
     form_teams(s, TEAM_THREADS, slots, items_for(s, need, ROW_BYTES));
     if (chunks_of(s) > 1) form_teams(s, TEAM_THREADS, slots, most);
@@ -272,7 +272,7 @@ static bool hold_rows(sn_schedule *s, const demands *need, int slots, sn_gpu_tra
 }
 
 // Each sweep loops over the row and reads it anew. Rows are divided until their blocks fill the GPU.
-static void stream_rows(sn_schedule *s, const demands *need, int slots, sn_gpu_traits gpu) {
+static void stream_rows(sn_strategy *s, const demands *need, int slots, sn_gpu_traits gpu) {
     form_teams(s, TEAM_THREADS, slots, items_for(s, need, ROW_BYTES));
     bool once = s->sweeps.count == 1;
     int64_t blocks = (int64_t)gpu.multiprocessors * (once ? SPLIT_BLOCKS : RESIDENT_THREADS / s->threads);
@@ -283,7 +283,7 @@ static void stream_rows(sn_schedule *s, const demands *need, int slots, sn_gpu_t
 }
 
 // As sn_total::board and sn_cluster::inbox declare it.
-static bool totals_fit_shared_memory(const sn_schedule *s, const demands *need) {
+static bool totals_fit_shared_memory(const sn_strategy *s, const demands *need) {
     int slots = slots_of(s),
         groups = s->columns ? s->threads / clamp(slots, WARP, s->threads) : (s->team + WARP - 1) / WARP;
     int entries = groups + (s->link == SN_LINK_CLUSTER ? 8 : 0);
@@ -293,7 +293,7 @@ static bool totals_fit_shared_memory(const sn_schedule *s, const demands *need) 
 }
 
 // `narrowing` divides the vectors' width and the rows of a tile, for kernels with many totals.
-static bool schedule_reduction(sn_schedule *s, const sn_kernel *kernel, sn_gpu_traits gpu, int narrowing) {
+static bool choose_reduction(sn_strategy *s, const sn_kernel *kernel, sn_gpu_traits gpu, int narrowing) {
     demands need = begin(s, kernel, kernel->row_rank);
     s->columns = sn_prefers_columns(kernel);
     sn_choose_vectors(s, kernel, (int)least(need.points, 16) / narrowing,
@@ -308,38 +308,38 @@ static bool schedule_reduction(sn_schedule *s, const sn_kernel *kernel, sn_gpu_t
     return totals_fit_shared_memory(s, &need);
 }
 
-void sn_schedule_kernel(sn_schedule *schedule, const sn_kernel *kernel, sn_gpu_traits gpu) {
+void sn_strategy_choose(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu) {
     if (kernel->row_rank == kernel->rank) {
-        if (!schedule_turned(schedule, kernel)) schedule_map(schedule, kernel);
-    } else if (!schedule_packed(schedule, kernel)) {
+        if (!choose_turned(strategy, kernel)) choose_map(strategy, kernel);
+    } else if (!choose_packed(strategy, kernel)) {
         int narrowing = 1;
-        while (!schedule_reduction(schedule, kernel, gpu, narrowing) && narrowing < WARP) narrowing *= 2;
+        while (!choose_reduction(strategy, kernel, gpu, narrowing) && narrowing < WARP) narrowing *= 2;
     }
-    schedule->wide = sn_needs_wide_indices(schedule, kernel);
+    strategy->wide = sn_needs_wide_indices(strategy, kernel);
 }
 
-static bool meets_in_memory(const sn_schedule *s) {
+static bool meets_in_memory(const sn_strategy *s) {
     return s->link == SN_LINK_LAST || s->link == SN_LINK_GRID;
 }
 
-size_t sn_schedule_counter_bytes(const sn_schedule *schedule) {
-    return meets_in_memory(schedule) ? (size_t)(schedule->blocks / schedule->parts) * sizeof(uint32_t) : 0;
+size_t sn_strategy_counter_bytes(const sn_strategy *strategy) {
+    return meets_in_memory(strategy) ? (size_t)(strategy->blocks / strategy->parts) * sizeof(uint32_t) : 0;
 }
 
 // As sn_meeting::entries lays it out.
-size_t sn_schedule_partial_bytes(const sn_schedule *schedule, const sn_kernel *kernel) {
+size_t sn_strategy_partial_bytes(const sn_strategy *strategy, const sn_kernel *kernel) {
     size_t regions = 0;
-    for (int i = 0; i < kernel->instr_count && meets_in_memory(schedule); i++)
-        if (kernel->instrs[i].kind == SN_I_REDUCE) regions += schedule->link == SN_LINK_GRID ? 2 : 1;
-    return regions * (size_t)(schedule->blocks * schedule->tile_rows) * sizeof(uint64_t);
+    for (int i = 0; i < kernel->instr_count && meets_in_memory(strategy); i++)
+        if (kernel->instrs[i].kind == SN_I_REDUCE) regions += strategy->link == SN_LINK_GRID ? 2 : 1;
+    return regions * (size_t)(strategy->blocks * strategy->tile_rows) * sizeof(uint64_t);
 }
 
-const char *sn_schedule_name(const sn_schedule *schedule, const sn_kernel *kernel) {
-    if (kernel->row_rank == kernel->rank) return schedule->split ? "tiles" : "map";
-    return schedule->split == 0 ? "total" : schedule->columns ? "columns" : "rows";
+const char *sn_strategy_name(const sn_strategy *strategy, const sn_kernel *kernel) {
+    if (kernel->row_rank == kernel->rank) return strategy->split ? "tiles" : "map";
+    return strategy->split == 0 ? "total" : strategy->columns ? "columns" : "rows";
 }
 
-static void print_reduction(const sn_schedule *s, FILE *out) {
+static void print_reduction(const sn_strategy *s, FILE *out) {
     static const char *const links[] = {
         [SN_LINK_CLUSTER] = "a cluster",
         [SN_LINK_LAST] = "the last adds up",
@@ -352,12 +352,12 @@ static void print_reduction(const sn_schedule *s, FILE *out) {
     fputs(", ", out);
 }
 
-void sn_schedule_print(const sn_schedule *schedule, const sn_kernel *kernel, FILE *out) {
-    fprintf(out, "%s: ", sn_schedule_name(schedule, kernel));
-    if (kernel->row_rank < kernel->rank) print_reduction(schedule, out);
+void sn_strategy_print(const sn_strategy *strategy, const sn_kernel *kernel, FILE *out) {
+    fprintf(out, "%s: ", sn_strategy_name(strategy, kernel));
+    if (kernel->row_rank < kernel->rank) print_reduction(strategy, out);
     bool staged = false;
-    for (int a = 0; a < kernel->access_count; a++) staged |= schedule->paths[a] > SN_PATH_VECTOR;
+    for (int a = 0; a < kernel->access_count; a++) staged |= strategy->paths[a] > SN_PATH_VECTOR;
     if (staged) fputs("through shared memory, ", out);
     fprintf(out, "%" PRId64 " blocks of %d threads, each thread %d x %d elements at once, %d-bit indices",
-            schedule->blocks, schedule->threads, schedule->items, schedule->width, schedule->wide ? 64 : 32);
+            strategy->blocks, strategy->threads, strategy->items, strategy->width, strategy->wide ? 64 : 32);
 }
