@@ -40,12 +40,15 @@ static inline sn_status time_round(const timed_work *work, bool fused, long call
 
 // Warms up, and finds how many calls make a round long enough to hide the clock and the final wait.
 static inline sn_status size_round(const timed_work *work, bool fused, long *calls) {
-    const double shortest_round = 0.01;
-    double seconds;
-    sn_status status = time_round(work, fused, 1, &seconds);
-    for (*calls = 1; status == SN_OK; *calls *= 2) {
+    const double shortest_round = 0.002;
+    sn_status status = SN_OK;
+    *calls = 1;
+    // One long round may only have been cold or interrupted, so it takes two.
+    for (int long_rounds = 0; long_rounds < 2 && status == SN_OK;) {
+        double seconds;
         status = time_round(work, fused, *calls, &seconds);
-        if (seconds >= shortest_round) break;
+        long_rounds = seconds >= shortest_round ? long_rounds + 1 : 0;
+        if (long_rounds == 0) *calls *= 2;
     }
     return status;
 }
@@ -62,7 +65,7 @@ static inline double median(double *values, int count) {
 
 // The medians of rounds that take turns, so that other load on the machine falls on both alike.
 static inline sn_status time_fused_and_unfused(const timed_work *work, timings *result) {
-    enum { FEWEST_ROUNDS = 3, MOST_ROUNDS = 15, SECONDS_TO_SPEND = 2 };
+    enum { FEWEST_ROUNDS = 3, MOST_ROUNDS = 51, SECONDS_TO_SPEND = 2 };
     long calls[2];
     double each[2][MOST_ROUNDS], spent = 0;
     sn_status status = size_round(work, false, &calls[false]);

@@ -174,7 +174,7 @@ static void test_mistakes(void) {
     expect_refusal(TOOL("eval", "d = x", "x=missing.npy"), 1, "missing.npy");
     expect_refusal(TOOL("eval", "d = A @ A", "A=f32[2,3]"), 1, "2x3");
     expect_refusal(TOOL("eval", "d = x[arange(9)]", "x=f32[2]"), 1, "out of range");
-    if (sn_cuda_count() == 0) expect_refusal(TOOL("eval", "d = 1", "--device", "cuda"), 1, "sinter: ");
+    if (sn_cuda_count() == 0) expect_refusal(TOOL("eval", "d = 1", "--device", "cuda"), 1, "no usable GPU");
 
     assert_int_equal(finish(start((const char *[]){"sinter", "eval", "d = 1", NULL}, "/dev/full", "stderr")), 1);
     assert_non_null(strstr(contents("stderr"), "write"));

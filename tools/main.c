@@ -78,12 +78,8 @@ static sn_device choose_device(const command *c, const char *name) {
     if (!name) return sn_cuda_count() > 0 ? SN_CUDA : SN_CPU;
     if (strcmp(name, "cpu") == 0) return SN_CPU;
     if (strcmp(name, "cuda") != 0) fail(EXIT_USAGE, "--device takes cpu or cuda, not '%s'", name);
-    if (c->computes) {
-        // Asking for memory gets the library's own reason why there is no GPU, before any file is read.
-        sn_tensor probe = sn_tensor_make(SN_MEMORY_UNWRITTEN, SN_CUDA, SN_U8, 0, NULL, NULL);
-        require(sn_check(probe));
-        sn_free(&probe);
-    }
+    if (c->computes && sn_cuda_count() == 0)
+        fail(EXIT_FAILURE, "--device cuda: there is no usable GPU; 'sinter info' says why");
     return SN_CUDA;
 }
 
