@@ -69,7 +69,8 @@ static const mistake mistakes[] = {
     {"t = $uniform(1, 0); d = t + x + M", SN_ERR_SHAPE, "like="},
 
     // The planner finds these.
-    {"d = exp(M $@ M) + x", SN_ERR_SHAPE, "2x3"},
+    {"d = exp(M $@ M) + x", SN_ERR_SHAPE, "M is 2x3"},
+    {"d = x[:len(x)] $+ M.T", SN_ERR_SHAPE, "3x2"},
     {"d = x; d = 1 + (x $+ M.T)", SN_ERR_SHAPE, "3x2"},
     {"d $= M + x", SN_ERR_SHAPE, "2x3"},
     {"d = x + $sum(M, axis=2)", SN_ERR_SHAPE, "axis 2"},

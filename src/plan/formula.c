@@ -19,8 +19,8 @@ static sn_status release_nodes(sn_status status) {
     return status;
 }
 
-static sn_status build(sn_parsed_formula *formula, bool replaceable, const char *site) {
-    formula->builder.replaceable = replaceable;
+static sn_status build(sn_parsed_formula *formula, bool named, const char *site) {
+    formula->builder.named = named;
     formula->builder.site = site;
     return sn_builder_build(&formula->builder);
 }
@@ -30,7 +30,8 @@ static size_t statement_count(const sn_parsed_formula *formula) {
 }
 
 // Passes on the planner's status, with a caret added to a refusal.
-static sn_status located(sn_parsed_formula *formula, sn_status status) {
+static sn_status located(sn_parsed_formula *formula, sn_status status, const char *site) {
+    formula->builder.site = site;
     if (status != SN_OK) sn_builder_point_at_refusal(&formula->builder, status);
     return status;
 }
@@ -56,9 +57,9 @@ static sn_status run_recorded(const sn_parsed_formula *formula, const char *site
 
 static sn_status build_and_run(sn_parsed_formula *formula, const char *site) {
     try_to_record(formula);
-    if (formula->plan) return located(formula, run_recorded(formula, site));
+    if (formula->plan) return located(formula, run_recorded(formula, site), site);
     SN_TRY(build(formula, false, site));
-    return located(formula, sn_run_array(formula->builder.statements, statement_count(formula)));
+    return located(formula, sn_run_array(formula->builder.statements, statement_count(formula)), site);
 }
 
 // These two statuses come from checks, before anything has run.
@@ -74,7 +75,7 @@ sn_status sn_formula_(sn_plan **unused, const char *written, const char *text, c
     if (formula->plan) {
         sn_status status = run_recorded(formula, site);
         if (status == SN_OK) return SN_OK;
-        if (!may_be_for_other_ranks(formula, status)) return located(formula, status);
+        if (!may_be_for_other_ranks(formula, status)) return located(formula, status, site);
         sn_plan_free(formula->plan);
         formula->plan = NULL;
     }
@@ -93,7 +94,7 @@ static sn_status prepare(sn_plan **plan, sn_parsed_formula *formula, const char 
     // only some of its places would give a wrong result.
     SN_TRY(build(formula, false, site));
     SN_TRY(build(formula, true, site));
-    return located(formula, sn_prepare_array(plan, formula->builder.statements, statement_count(formula)));
+    return located(formula, sn_prepare_array(plan, formula->builder.statements, statement_count(formula)), site);
 }
 
 sn_status sn_prepare_formula_(sn_plan **plan, const char *written, const char *text, const sn_argument *arguments,
@@ -126,8 +127,8 @@ static sn_status list_results(sn_result *results, size_t capacity, size_t *found
 
         sn_result result = {.argument = is_argument ? index : -1, .reassigned = variable->last_write != assigned};
         memcpy(result.name, variable->name, sizeof result.name);
-        SN_TRY(located(
-            formula, sn_infer(&result.like, builder->variables[index], builder->statements, statement_count(formula))));
+        sn_expr value = builder->variables[index];
+        SN_TRY(located(formula, sn_infer(&result.like, value, builder->statements, statement_count(formula)), site));
         if (*found < capacity) results[*found] = result;
         ++*found;
     }

@@ -43,18 +43,21 @@ static inline sn_variable_kind number_kind(sn_expr number) {
     return number.tag_ == SN_TAG_INTEGER_ ? SN_VARIABLE_INTEGER : SN_VARIABLE_NUMBER;
 }
 
-static inline binding take_apart(const sn_argument *argument) {
-    sn_expr value = argument->value;
-    if (argument->op) return (binding){argument->name, SN_VARIABLE_OP, {0}};
-    if (is_plain_tensor(value)) return (binding){argument->name, SN_VARIABLE_TENSOR, value};
-    if (sn_expr_is_number(value)) return (binding){argument->name, number_kind(value), value};
-
-    sn_expr inner = value;
+static binding unwrap(const sn_argument *argument) {
+    sn_expr inner = argument->value;
     const char *name = sn_expr_unname(&inner);
     binding result = {argument->name ? argument->name : name, SN_VARIABLE_EXPRESSION, inner};
     if (is_plain_tensor(inner)) result.kind = SN_VARIABLE_TENSOR;
     if (sn_expr_is_number(inner)) result.kind = number_kind(inner);
     return result;
+}
+
+static inline __attribute__((always_inline)) binding take_apart(const sn_argument *argument) {
+    sn_expr value = argument->value;
+    if (argument->op) return (binding){argument->name, SN_VARIABLE_OP, {0}};
+    if (is_plain_tensor(value)) return (binding){argument->name, SN_VARIABLE_TENSOR, value};
+    if (sn_expr_is_number(value)) return (binding){argument->name, number_kind(value), value};
+    return unwrap(argument);
 }
 
 static size_t count_written(const char *list) {

@@ -47,15 +47,13 @@ sn_expr sn_builder_fail(sn_builder *builder, int node, sn_status status, const c
     return sn_expr_integer(0);
 }
 
-static void name_variables(sn_builder *builder) {
+static void make_variables(sn_builder *builder) {
     for (int i = 0; i < builder->script->variable_count; i++) {
         const sn_variable *variable = &builder->script->variables[i];
-        if (variable->kind == SN_VARIABLE_TEMPORARY)
-            builder->variables[i] = sn_expr_named(variable->name, sn_temp(), builder->site);
-        else if (variable->kind == SN_VARIABLE_OP || (builder->replaceable && builder->fixed[i]))
-            builder->variables[i] = builder->values[i];
-        else
-            builder->variables[i] = sn_expr_named(variable->name, builder->values[i], builder->site);
+        bool temporary = variable->kind == SN_VARIABLE_TEMPORARY;
+        sn_expr value = temporary ? sn_temp() : builder->values[i];
+        bool named = builder->named && variable->kind != SN_VARIABLE_OP && (temporary || !builder->fixed[i]);
+        builder->variables[i] = named ? sn_expr_named(variable->name, value, builder->site) : value;
     }
 }
 
@@ -139,36 +137,44 @@ static sn_status build_statement(sn_builder *builder, const sn_sentence *sentenc
 sn_status sn_builder_build(sn_builder *builder) {
     const sn_script *script = builder->script;
     builder->status = SN_OK;
-    name_variables(builder);
+    make_variables(builder);
     for (builder->sentence = 0; builder->sentence < script->sentence_count; builder->sentence++)
         SN_TRY(
             build_statement(builder, &script->sentences[builder->sentence], &builder->statements[builder->sentence]));
     return SN_OK;
 }
 
-// The place in the text that the planner refuses with this status: the innermost node, or else the assignment.
-static const char *find_refusal(const sn_builder *builder, sn_status status) {
-    const sn_script *script = builder->script;
+// Whether the planner refuses e, after this many statements, with this status. If so, the message is set.
+static bool is_refused(const sn_builder *builder, sn_expr e, int statements, sn_status status) {
     sn_tensor like;
-    for (size_t i = 0; i < (size_t)script->sentence_count; i++) {
-        if (builder->infer(&like, sn_expr_integer(0), builder->statements, i + 1) != status) continue;
-        const sn_sentence *sentence = &script->sentences[i];
-        for (int node = sentence->first + sentence->defines; node <= sentence->value; node++) {
-            sn_expr e = builder->meanings[node].expr;
-            if (e.tag_ != SN_TAG_NONE_ && builder->infer(&like, e, builder->statements, i) == status)
-                return script->nodes[node].token.text;
-        }
-        return sentence->sign;
+    return e.tag_ != SN_TAG_NONE_ && builder->infer(&like, e, builder->statements, (size_t)statements) == status;
+}
+
+// The place in the text of the innermost node that is refused, or else of the assignment.
+static const char *find_cause(const sn_builder *builder, int statement, sn_status status) {
+    const sn_sentence *sentence = &builder->script->sentences[statement];
+    for (int node = sentence->first + sentence->defines; node <= sentence->value; node++)
+        if (is_refused(builder, builder->meanings[node].expr, statement, status))
+            return builder->script->nodes[node].token.text;
+    return sentence->sign;
+}
+
+static bool restate_refusal(sn_builder *builder, sn_status status) {
+    builder->named = true;
+    if (sn_builder_build(builder) != SN_OK) return false;
+    for (int i = 0; i < builder->script->sentence_count; i++) {
+        if (!is_refused(builder, sn_expr_integer(0), i + 1, status)) continue;
+        const char *at = find_cause(builder, i, status);
+        is_refused(builder, sn_expr_integer(0), i + 1, status);
+        sn_caret_append(builder->script->text, at);
+        return true;
     }
-    return NULL;
+    return false;
 }
 
 void sn_builder_point_at_refusal(sn_builder *builder, sn_status status) {
     if (builder->script->node_count > MOST_NODES_TO_SEARCH) return;
     char *message = strdup(sn_error());
-    if (!message) return;
-    const char *at = sn_builder_build(builder) == SN_OK ? find_refusal(builder, status) : NULL;
-    sn_error_set(NULL, "%s", message);
-    if (at) sn_caret_append(builder->script->text, at);
+    if (message && !restate_refusal(builder, status)) sn_error_set(NULL, "%s", message);
     free(message);
 }

@@ -21,7 +21,7 @@ typedef struct sn_builder {
     // The caller sets these before a build.
     sn_expr *values;  // of the arguments, without names
     const char *site; // may be NULL
-    bool replaceable; // keep each tensor whole and named, so that a plan can be given another in its place
+    bool named;       // name the arguments, for messages and so that a plan can replace them; it makes building slower
     sn_status (*infer)(sn_tensor *like, sn_expr e, const sn_stmt *statements, size_t count); // the planner's sn_infer
 
     // What a build gives.
@@ -49,7 +49,7 @@ void sn_builder_free(sn_builder *builder);
 // Fills builder->statements. A failure sets a message with a caret.
 sn_status sn_builder_build(sn_builder *builder);
 
-// After the planner has refused the statements, builds them again to find the cause, and adds a caret to its message.
+// After the planner has refused the statements, builds them again to give its message names and a caret.
 void sn_builder_point_at_refusal(sn_builder *builder, sn_status status);
 
 // The rest is for subscripts and functions. Only the first mistake counts, and the build stops after the node that

@@ -88,11 +88,10 @@ int sn_builder_rank(sn_builder *builder, int node, sn_expr *x) {
 }
 
 sn_expr sn_builder_view(const sn_builder *builder, sn_expr x, sn_view_kind kind, sn_ints arguments) {
-    // A view of a tensor is another tensor, so that a slice that moves along keeps its plan. Reshaping an expression
-    // works whatever the strides are.
+    // A view of an unnamed tensor is another tensor, so that a slice that moves along keeps its plan. Reshaping an
+    // expression works whatever the strides are.
     sn_tensor tensor;
-    bool stays_whole = builder->replaceable && !sn_expr_is_tensor(x, NULL); // it still has its name
-    if (stays_whole || kind == SN_VIEW_RESHAPE || kind == SN_VIEW_MERGE || !sn_builder_tensor(x, &tensor))
+    if (kind == SN_VIEW_RESHAPE || kind == SN_VIEW_MERGE || !sn_expr_is_tensor(x, &tensor))
         return sn_expr_view(x, kind, arguments, builder->site);
     sn_tensor view = sn_tensor_view(&tensor, kind, arguments, builder->site);
     return sn_expr_tensor(&view);
