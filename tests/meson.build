@@ -6,6 +6,9 @@ endif
 # Each NAME is built from test_NAME.c. Its number says among how many processes its GPU tests are shared: 0 if it has
 # none, more than 1 if it compiles hundreds of kernels.
 test_programs = {
+  'cuda_cache': 0,
+  'cuda_strategies': 2,
+  'cuda_streams': 1,
   'cpu': 0,
   'tensors': 1,
   'printing': 1,

@@ -1,0 +1,102 @@
+// Each way in which the CUDA engine deals out a kernel, at a shape that calls for it, against the reference.
+#include "support/harness.h"
+
+#include <string.h>
+
+#include "reference/model.h"
+
+typedef enum formula { BIAS, TRANSPOSE, SUM, SOFTMAX, CENTER, LOOKUP } formula;
+
+// The phrase must appear where `explain` has an H100, or no GPU, to plan for.
+static const struct {
+    formula formula;
+    int axis;
+    sn_dtype dtype;
+    int64_t rows, columns;
+    const char *phrase;
+} cases[] = {
+    {BIAS, 0, SN_F32, 70, 64, "x 4 elements"},
+    {BIAS, 0, SN_BF16, 333, 37, "x 8 elements"},
+    {BIAS, 0, SN_U8, 1001, 3, "x 16 elements"},
+    {TRANSPOSE, 0, SN_F32, 132, 200, "tiles: through shared memory"},
+    {TRANSPOSE, 0, SN_F16, 67, 131, "tiles: through shared memory"},
+    {TRANSPOSE, 0, SN_F64, 3, 1500, "tiles: through shared memory"},
+    {LOOKUP, 0, SN_F32, 50, 64, "x 4 elements"},
+    {SOFTMAX, 1, SN_F32, 1500, 3, "held in registers, through shared memory"},
+    {SOFTMAX, 1, SN_BF16, 700, 17, "held in registers, through shared memory"},
+    {SOFTMAX, 1, SN_F64, 200, 63, "held in registers, through shared memory"},
+    {SOFTMAX, 1, SN_F32, 9, 1000, "held in registers"},
+    {SOFTMAX, 1, SN_F16, 9, 1001, "x 8 elements"},
+    {SOFTMAX, 1, SN_F32, 5, 50257, "(a cluster)"},
+    {CENTER, 1, SN_F32, 3, 300001, "(resident together)"},
+    {CENTER, 0, SN_F32, 1000, 72, "(a cluster)"},
+    {CENTER, 0, SN_F64, 20000, 18, "(resident together)"},
+    {SUM, 1, SN_F32, 3, 300001, "(the last adds up)"},
+    {SUM, 0, SN_F32, 20000, 40, "(the last adds up)"},
+    {SUM, 0, SN_BF16, 3, 4000, "1 thread to a column"},
+    {SUM, 0, SN_I32, 5000, 3, "to a column"},
+};
+
+static term *input(sn_dtype dtype, sn_ints shape) {
+    return t_input(dtype <= SN_F64 ? random_tensor(dtype, shape, -2, 2) : random_integers(dtype, shape, 0, 100));
+}
+
+static term *build_case(int n) {
+    sn_dtype dtype = cases[n].dtype;
+    int64_t rows = cases[n].rows, columns = cases[n].columns, axis = cases[n].axis;
+    term *x = input(dtype, SHAPE(rows, columns));
+    switch (cases[n].formula) {
+    case BIAS: return T(add, x, input(dtype, SHAPE(columns)));
+    case TRANSPOSE:
+        return T(add, x, t_strided(input(dtype, SHAPE(columns, rows)), 0, SHAPE(rows, columns), (int64_t[]){1, rows}));
+    case SUM: return t_reduce(SN_SUM, x, SN_INTS(axis));
+    case SOFTMAX: return t_reduce(SN_SOFTMAX, x, SN_INTS(axis));
+    case CENTER: return T(sub, x, t_reduce(SN_MEAN, x, SN_INTS(axis, SN_KEEPDIMS)));
+    default: return t_gather(x, 0, (term *[]){t_input(random_integers(SN_I32, SHAPE(90), -rows, rows - 1))}, 1);
+    }
+}
+
+static bool plans_for_h100(void) {
+    enum { INFO_BYTES = 4096 };
+    char *info = case_memory(INFO_BYTES + 1);
+    FILE *out = fmemopen(info, INFO_BYTES, "w");
+    sn_print_info(out);
+    fclose(out);
+    return sn_cuda_count() == 0 || strstr(info, "capability 9.0");
+}
+
+static void test_strategy(void) {
+    if (test_device() == SN_CPU) skip();
+    int n = test_variant();
+    model_begin();
+    model_result(build_case(n), cases[n].dtype);
+    size_t count;
+    const sn_stmt *statements = model_statements(&count);
+    sn_plan *plan;
+    expect_ok(sn_prepare_array(&plan, statements, count));
+    const char *text = explanation(plan, 0);
+    int steps = summarize_plan(plan).steps;
+    sn_plan_free(plan);
+    assert_int_equal(steps, 1);
+    if (plans_for_h100() && !strstr(text, cases[n].phrase)) fail_at(SN_HERE, "no \"%s\" in %s", cases[n].phrase, text);
+    model_check();
+    model_check();
+}
+
+// More rows than fit the GPU at once, and a row that cannot stay on it. Sums of small integers are exact.
+static void test_rows_past_the_chip(void) {
+    if (test_device() == SN_CPU) skip();
+    const int64_t shapes[][2] = {{scaled(40), 400003}, {2, scaled(9000001)}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        int64_t rows = shapes[i][0], length = shapes[i][1];
+        sn_tensor x = blank_tensor(SN_I32, SHAPE(rows, length)), wrong = blank_tensor(SN_I64, SHAPE(rows));
+        sn_expr row = sn_index(x, 0), column = sn_index(x, 1);
+        must_run(sn_set(x, sn_add(row, column)));
+        must_run(sn_set_sub(x, sn_add(sn_max(x, 1, SN_KEEPDIMS), sn_min(x, 1, SN_KEEPDIMS))));
+        must_run(sn_set(wrong, sn_sum(sn_ne(x, sn_sub(sn_sub(column, row), length - 1)), 1)));
+        expect_all(wrong, 0);
+        end_case();
+    }
+}
+
+TEST_MAIN(ON_DEVICES_OR_DRY(test_strategy, COUNT_OF(cases)), ON_DEVICES_OR_DRY(test_rows_past_the_chip, 1))
