@@ -4,8 +4,14 @@ libm = cc.find_library('m')
 sources = []
 library_deps = [libm, dependency('threads')]
 library_parts = []
-# A statement's fixed cost is a few dozen nanoseconds, so calls and thread-local reads must be direct.
-library_args = cc.get_supported_arguments('-ftls-model=initial-exec', '-fno-semantic-interposition', '-fno-plt')
+# A statement's fixed cost is a few dozen nanoseconds, so calls and thread-local reads must be direct. Merging pairs of
+# words into vectors would stall on the stores that have just written them, which costs as much again.
+library_args = cc.get_supported_arguments(
+  '-ftls-model=initial-exec',
+  '-fno-semantic-interposition',
+  '-fno-plt',
+  '-fno-tree-slp-vectorize',
+)
 
 foreach folder : ['base', 'engine', 'cpu', 'cuda', 'blas', 'tensor', 'expr', 'plan', 'library', 'io']
   subdir(folder)

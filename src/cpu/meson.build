@@ -32,7 +32,7 @@ foreach level : simd_levels
     library_parts += static_library(
       'simd_@0@_@1@'.format(level[0], lane_bits),
       simd_sources,
-      c_args: library_args + simd_args + level[2] + [
+      c_args: library_args + ['-ftree-slp-vectorize'] + simd_args + level[2] + [
         '-DSN_LEVEL=' + level[0],
         '-DSN_VECTOR_BYTES=@0@'.format(level[1]),
         '-DSN_LANE_BITS=@0@'.format(lane_bits),

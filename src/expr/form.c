@@ -6,18 +6,17 @@
 #include "base/error.h"
 #include "base/resize.h"
 
-// Each entry that passes through the stack gives at most this many words.
+// Each statement, node and repeat is an entry, and gives at most this many words.
 enum { WORDS_AN_ENTRY = 1 + SN_MAX_PARAMS };
 
-// Makes room for `entries` statements, nodes and repeats, whether they are still on the stack or not.
-static sn_status reserve(sn_flattener *flattener, size_t entries, const char *site) {
-    if (entries > SN_MAX_NODES)
+static sn_status grow(sn_flattener *flattener, const char *site) {
+    if (flattener->capacity == SN_MAX_NODES)
         return sn_fail(SN_ERR_LIMIT, site, "the statements have more than %d nodes, the limit for one run",
                        SN_MAX_NODES);
-    size_t capacity = 64;
-    while (capacity < entries) capacity *= 2;
+    size_t capacity = flattener->capacity ? 4 * flattener->capacity : 64;
     sn_form *form = &flattener->form;
-    if (!sn_resize(&flattener->stack, capacity, sizeof(sn_expr)) ||
+    if (!sn_resize(&flattener->roots, capacity, sizeof(sn_expr)) ||
+        !sn_resize(&flattener->stack, capacity, sizeof(sn_expr *)) ||
         !sn_resize(&form->words, capacity * WORDS_AN_ENTRY, sizeof(uint64_t)) ||
         !sn_resize(&form->leaves, capacity, sizeof(sn_expr)) || !sn_resize(&form->sites, capacity, sizeof(char *)) ||
         !sn_resize(&form->written, capacity, sizeof(uint32_t)))
@@ -27,6 +26,7 @@ static sn_status reserve(sn_flattener *flattener, size_t entries, const char *si
 }
 
 void sn_flattener_free(sn_flattener *flattener) {
+    free(flattener->roots);
     free(flattener->stack);
     free(flattener->form.words);
     free(flattener->form.leaves);
@@ -40,13 +40,11 @@ static sn_status fail_operand(sn_expr e, const char *site) {
     return sn_fail_expired(site);
 }
 
-// The tensor that a destination is a view of, or NULL. The planner says what is wrong with any other destination.
-static sn_node *destination_leaf(sn_expr e) {
-    while (e.tag_ >= SN_TAG_NODE_ && sn_node_is_live(e)) {
-        sn_node *node = sn_node_at(e);
-        if (SN_HEAD_KIND(node->head) == SN_N_LEAF) return node;
-        if (SN_HEAD_OPERANDS(node->head) == 0) break;
-        e = node->operands[0];
+// The tensor that a live destination is a view of, or NULL. The planner says what is wrong with any other destination.
+static const sn_node *destination_leaf(const sn_expr *e) {
+    for (; e->tag_ >= SN_TAG_NODE_; e = sn_node_at(*e)->operands) {
+        const sn_node *node = sn_node_at(*e);
+        if (SN_HEAD_OPERANDS(node->head) == 0) return SN_HEAD_KIND(node->head) == SN_N_LEAF ? node : NULL;
     }
     return NULL;
 }
@@ -54,71 +52,104 @@ static sn_node *destination_leaf(sn_expr e) {
 // Where a walk has got to. A node that it has met has the mark `first_mark` plus its site's position, but a tensor has
 // `first_mark` plus its leaf's.
 typedef struct walk {
-    size_t words, leaves, sites, entries;
+    uint64_t *word;
+    sn_expr *leaves;
+    const char **sites;
+    const sn_expr **stack;
+    size_t leaf_count, site_count;
+    ptrdiff_t room; // entries; the walk is given up when this falls below 0
     uint64_t first_mark;
+    bool has_power;
 } walk;
 
-// Flattens the top of the stack, above `floor` entries.
-static inline sn_status flatten_tree(sn_flattener *flattener, walk *at, size_t floor, const char *site) {
-    sn_form *form = &flattener->form;
-    size_t depth = floor + 1;
-    while (depth > floor) {
-        sn_expr e = flattener->stack[--depth];
-        sn_node *node = sn_node_at(e);
-        bool number = sn_expr_is_number(e);
-        if (!number && (e.tag_ < SN_TAG_NODE_ || !sn_node_is_live(e))) return fail_operand(e, site);
+static inline void add_leaf(walk *w, uint64_t tag, uint64_t bits) {
+    *w->word++ = SN_N_LEAF;
+    w->sites[w->site_count++] = NULL;
+    w->leaves[w->leaf_count++] = (sn_expr){tag, bits};
+}
 
-        if (number || SN_HEAD_KIND(node->head) == SN_N_LEAF) {
-            if (!number) node->mark = at->first_mark + at->leaves;
-            form->words[at->words++] = SN_N_LEAF;
-            form->sites[at->sites++] = NULL;
-            form->leaves[at->leaves++] = e;
-        } else if (node->mark >= at->first_mark) {
-            form->words[at->words++] = sn_head(SN_N_REPEAT, 0, 0, (uint32_t)(node->mark - at->first_mark));
+// Returns NULL, or the handle at which it gave up. All of a young tree is known to be live.
+static inline const sn_expr *flatten_tree(walk *w, const sn_expr *e) {
+    bool young = e->tag_ < SN_TAG_NODE_ || sn_thread_pool.clock - sn_node_at(*e)->oldest < SN_YOUTH;
+    for (const sn_expr **top = w->stack;;) {
+        sn_node *node = sn_node_at(*e);
+        if (e->tag_ < SN_TAG_NODE_) {
+            if (!sn_expr_is_number(*e)) return e;
+            add_leaf(w, e->tag_, e->bits_);
+        } else if (!young && !sn_node_is_live(*e)) {
+            return e;
+        } else if (SN_HEAD_KIND(node->head) == SN_N_LEAF) {
+            node->mark = w->first_mark + w->leaf_count;
+            add_leaf(w, e->tag_, e->bits_);
+        } else if (node->mark >= w->first_mark) {
+            *w->word++ = sn_head(SN_N_REPEAT, 0, 0, (uint32_t)(node->mark - w->first_mark));
         } else {
             uint64_t head = node->head;
-            at->entries += (size_t)SN_HEAD_OPERANDS(head);
-            if (at->entries > flattener->capacity) SN_TRY(reserve(flattener, at->entries, site));
-            node->mark = at->first_mark + at->sites;
-            form->sites[at->sites++] = node->site;
-            form->words[at->words++] = head;
-            form->has_power |= head == sn_head(SN_N_MAP, 2, 0, SN_OP_POW);
-            for (int i = 0; i < SN_HEAD_PARAMS(head); i++) form->words[at->words++] = (uint64_t)sn_node_params(node)[i];
-            for (int i = SN_HEAD_OPERANDS(head); i-- > 0;) flattener->stack[depth++] = node->operands[i];
+            int operands = SN_HEAD_OPERANDS(head);
+            w->room -= operands;
+            if (w->room < 0) return e;
+            node->mark = w->first_mark + w->site_count;
+            w->sites[w->site_count++] = node->site;
+            *w->word++ = head;
+            if (head == sn_head(SN_N_MAP, 2, 0, SN_OP_POW)) w->has_power = true;
+            for (int i = 0; i < SN_HEAD_PARAMS(head); i++) *w->word++ = (uint64_t)sn_node_params(node)[i];
+            for (int i = operands - 1; i > 0; i--) *top++ = &node->operands[i];
+            e = node->operands;
+            if (operands) continue;
         }
+        if (top == w->stack) return NULL;
+        e = *--top;
     }
+}
+
+// Sets *full, and does no more, if the flattener is too small.
+static inline sn_status flatten_roots(sn_flattener *flattener, size_t count, bool *full) {
+    sn_form *form = &flattener->form;
+    walk w = {form->words + 1 + count,
+              form->leaves,
+              form->sites,
+              flattener->stack,
+              .site_count = count,
+              .room = (ptrdiff_t)(flattener->capacity - 3 * count - 1),
+              .first_mark = sn_thread_pool.marks + 1};
+    sn_thread_pool.marks += SN_MAX_NODES;
+    form->written_count = 0;
+    for (size_t root = 0; root < 2 * count; root++) {
+        const sn_expr *stop = flatten_tree(&w, &flattener->roots[root]);
+        *full = w.room < 0;
+        if (stop) return *full ? SN_OK : fail_operand(*stop, w.sites[root / 2]);
+        const sn_node *written = root % 2 ? NULL : destination_leaf(&flattener->roots[root]);
+        if (written) form->written[form->written_count++] = (uint32_t)(written->mark - w.first_mark);
+    }
+    form->word_count = (size_t)(w.word - form->words);
+    form->leaf_count = w.leaf_count;
+    form->site_count = w.site_count;
+    form->has_power = w.has_power;
     return SN_OK;
 }
 
 sn_status sn_flatten_statements(sn_flattener *flattener, const sn_stmt *statements, size_t count) {
+    while (count >= flattener->capacity / 3) SN_TRY(grow(flattener, count ? statements[0].site : NULL));
+
+    // Using a kept root builds nodes, so all that comes before the walk, and must not cost the other roots their lives.
     sn_form *form = &flattener->form;
-    walk at = {.words = 1 + count, .sites = count, .entries = count > SN_MAX_NODES ? SIZE_MAX : 3 * count + 1};
-    if (at.entries > flattener->capacity) SN_TRY(reserve(flattener, at.entries, count ? statements[0].site : NULL));
-
-    // Using a root can build nodes and start a collection, which sets marks, so all that comes before the walk.
     form->words[0] = count;
-    size_t depth = 2 * count;
+    sn_thread_pool.holds++;
     for (size_t i = 0; i < count; i++) {
-        form->words[1 + i] = statements[i].assignment;
-        form->sites[i] = statements[i].site;
-        flattener->stack[--depth] = sn_pool_use(statements[i].destination, statements[i].site);
-        flattener->stack[--depth] = sn_pool_use(statements[i].value, statements[i].site);
+        const sn_stmt *statement = &statements[i];
+        form->words[1 + i] = statement->assignment;
+        form->sites[i] = statement->site;
+        flattener->roots[2 * i] = sn_pool_use(statement->destination, statement->site);
+        flattener->roots[2 * i + 1] = sn_pool_use(statement->value, statement->site);
     }
-    at.first_mark = sn_thread_pool.marks + 1;
-    sn_thread_pool.marks += SN_MAX_NODES;
+    sn_thread_pool.holds--;
 
-    form->has_power = false;
-    form->written_count = 0;
-    for (size_t root = 0; root < 2 * count; root++) {
-        size_t floor = 2 * count - 1 - root;
-        sn_node *written = root % 2 ? NULL : destination_leaf(flattener->stack[floor]);
-        SN_TRY(flatten_tree(flattener, &at, floor, statements[root / 2].site));
-        if (written) form->written[form->written_count++] = (uint32_t)(written->mark - at.first_mark);
+    for (;;) {
+        bool full = false;
+        sn_status status = flatten_roots(flattener, count, &full);
+        if (!full) return status;
+        SN_TRY(grow(flattener, form->sites[0]));
     }
-    form->word_count = at.words;
-    form->leaf_count = at.leaves;
-    form->site_count = at.sites;
-    return SN_OK;
 }
 
 static void *copy_into(char **room, const void *from, size_t bytes) {

@@ -27,7 +27,8 @@ typedef struct sn_form {
 // Buffers that are reused from one form to the next. Start it zeroed.
 typedef struct sn_flattener {
     sn_form form;
-    sn_expr *stack;
+    sn_expr *roots;
+    const sn_expr **stack;
     size_t capacity;
 } sn_flattener;
 

@@ -150,6 +150,8 @@ static inline sn_node *sn_pool_take(uint64_t head, const char *site) {
     if (__builtin_expect((uintptr_t)pool->end - (uintptr_t)pool->next < bytes, 0) && !sn_pool_grow()) return NULL;
     sn_node *node = (sn_node *)pool->next;
     pool->next += bytes;
+    // The pool is larger than the nearer caches.
+    __builtin_prefetch(pool->next + 512, 1);
     *node = (sn_node){.head = head, .site = site, .oldest = ++pool->clock};
     return node;
 }

@@ -23,7 +23,7 @@ enum {
 
 typedef struct sn_span_of_leaf {
     uintptr_t low, high;
-    size_t leaf;
+    uint32_t leaf;
     bool written;
 } span;
 
@@ -59,19 +59,20 @@ static sn_exponent classify_exponent(sn_expr number) {
     return number.tag_ != SN_TAG_REAL_ && real < 0 ? SN_EXPONENT_NEGATIVE : SN_EXPONENT_OTHER;
 }
 
-static bool same_leaf(sn_expr a, sn_expr b) {
-    if (sn_expr_is_number(a) || sn_expr_is_number(b)) return a.tag_ == b.tag_ && a.bits_ == b.bits_;
+static inline bool same_leaf(sn_expr a, sn_expr b) {
+    if (a.tag_ < SN_TAG_NODE_ || b.tag_ < SN_TAG_NODE_) return a.tag_ == b.tag_ && a.bits_ == b.bits_;
     const sn_leaf *x = sn_leaf_at(a);
     const sn_leaf *y = sn_leaf_at(b);
-    return x->data == y->data && x->traits == y->traits &&
-           memcmp(x->dims, y->dims, 2 * sizeof(int64_t) * (size_t)SN_TRAIT(x->traits, SN_TRAIT_RANK)) == 0;
+    if (x->data != y->data || x->traits != y->traits) return false;
+    for (int d = 0; d < 2 * SN_TRAIT(x->traits, SN_TRAIT_RANK); d++)
+        if (x->dims[d] != y->dims[d]) return false;
+    return true;
 }
 
-static inline size_t find_twin(sn_binding *binding, const sn_expr *leaves, size_t leaf, uint64_t identity) {
-    size_t mask = 4 * binding->capacity - 1;
+static inline uint64_t find_twin(const sn_binding *binding, const sn_expr *leaves, size_t leaf, uint64_t identity) {
     for (size_t i = identity * 0x9e3779b97f4a7c15U >> 40;; i++) {
-        uint64_t *entry = &binding->seen[i & mask];
-        if (*entry < binding->round) {
+        uint64_t *entry = &binding->seen[i & (4 * binding->capacity - 1)];
+        if (__builtin_expect(*entry < binding->round, 1)) {
             *entry = binding->round + leaf;
             return leaf;
         }
@@ -87,7 +88,7 @@ static int compare_spans(const void *a, const void *b) {
 }
 
 // Sweeps the spans in address order, and groups each run of touching ones that holds a destination.
-static bool write_groups(sn_binding *binding, size_t leaf_count, size_t span_count) {
+static __attribute__((noinline)) bool write_groups(sn_binding *binding, size_t leaf_count, size_t span_count) {
     uint64_t *groups = binding->words + binding->word_count;
     for (size_t leaf = 0; leaf < leaf_count; leaf++) {
         groups[2 * leaf] = leaf;
@@ -106,72 +107,84 @@ static bool write_groups(sn_binding *binding, size_t leaf_count, size_t span_cou
         }
         for (size_t i = first + 1; written && i < end; i++) {
             any = true;
-            groups[2 * spans[i].leaf] = spans[first].leaf;
-            groups[2 * spans[i].leaf + 1] =
+            groups[2 * (size_t)spans[i].leaf] = spans[first].leaf;
+            groups[2 * (size_t)spans[i].leaf + 1] =
                 (uintptr_t)binding->buffers[spans[i].leaf] - (uintptr_t)binding->buffers[spans[first].leaf];
         }
     }
     return any;
 }
 
-// On entry there is a span for each leaf: a repeat's is empty and names its twin.
-static void bind_overlaps(sn_binding *binding, const sn_form *form) {
-    span *spans = binding->spans;
-    bool few = form->written_count * form->leaf_count <= FEW_PAIRS;
-    size_t touching = 0;
+// Whether any of the distinct tensors' spans touches a destination's, which it marks. With many, it only marks.
+static inline bool may_overlap(span *spans, size_t span_count, const sn_form *form, const sn_value *params,
+                               const sn_expr *leaves) {
+    bool found = form->written_count * span_count > FEW_PAIRS;
     for (size_t w = 0; w < form->written_count; w++) {
-        span *written = &spans[spans[form->written[w]].leaf];
+        if (leaves[form->written[w]].tag_ < SN_TAG_NODE_) continue;
+        span *written = &spans[params[form->written[w]].i64];
         written->written = true;
-        for (size_t i = 0; few && i < form->leaf_count; i++)
-            touching += spans[i].low < written->high && written->low < spans[i].high && &spans[i] != written;
+        for (const span *other = spans; !found && other < spans + span_count; other++)
+            found = other->low < written->high && written->low < other->high && other != written;
     }
-    if (few && !touching) return;
+    return found;
+}
 
-    size_t count = 0;
-    for (size_t i = 0; i < form->leaf_count; i++)
-        if (spans[i].low != spans[i].high) spans[count++] = spans[i];
-    if (write_groups(binding, form->leaf_count, count)) binding->word_count += 2 * form->leaf_count;
+static __attribute__((cold)) sn_status fail_freed(const sn_leaf *leaf, const char *site) {
+    return sn_fail(SN_ERR_EXPIRED, site, "a %s tensor's storage has been freed",
+                   sn_shape_phrase(SN_TRAIT(leaf->traits, SN_TRAIT_RANK), leaf->dims).text);
+}
+
+static inline uint64_t *write_tensor(uint64_t *words, const sn_leaf *leaf) {
+    uint64_t traits = leaf->traits;
+    bool on_gpu = SN_TRAIT(traits, SN_TRAIT_DEVICE) != SN_CPU;
+    *words++ = on_gpu ? traits | (uint64_t)__builtin_ctzll((uintptr_t)leaf->data | 16) << ALIGN_SHIFT : traits;
+    const int64_t *dims = leaf->dims;
+    for (int axis = SN_TRAIT(traits, SN_TRAIT_RANK); axis > 0; axis--) {
+        *words++ = (uint64_t)*dims++;
+        *words++ = (uint64_t)*dims++;
+    }
+    return words;
 }
 
 sn_status sn_bind_leaves(sn_binding *binding, const sn_form *form, const sn_expr *leaves, const char *site) {
     size_t count = form->leaf_count;
     if (count >= binding->capacity) SN_TRY(sn_binding_reserve(binding, count + 1));
     binding->round += SN_MAX_NODES;
-    uint64_t *words = binding->words;
+    // A copy stays in registers, where the original would be read again after every store.
+    const sn_binding b = *binding;
+    uint64_t *words = b.words;
+    size_t span_count = 0;
     uint64_t all_traits = 0;
+    bool has_power = form->has_power;
 
     for (size_t i = 0; i < count; i++) {
         sn_expr e = leaves[i];
-        if (sn_expr_is_number(e)) {
-            uint64_t exponent = form->has_power ? classify_exponent(e) : SN_EXPONENT_OTHER;
-            *words++ = e.tag_ | exponent << 8 | find_twin(binding, leaves, i, e.bits_ ^ e.bits_ >> 32) << 32;
-            binding->params[i].i64 = (int64_t)e.bits_;
-            binding->buffers[i] = NULL;
-            binding->spans[i] = (span){.leaf = i};
+        if (e.tag_ < SN_TAG_NODE_) {
+            uint64_t exponent = has_power ? classify_exponent(e) : SN_EXPONENT_OTHER;
+            *words++ = e.tag_ | exponent << 8 | find_twin(&b, leaves, i, e.bits_ ^ e.bits_ >> 32) << 32;
+            b.params[i].i64 = (int64_t)e.bits_;
+            b.buffers[i] = NULL;
             continue;
         }
+        // A tensor has no use for its param, which holds the position of its span instead.
         const sn_leaf *leaf = sn_leaf_at(e);
-        if (!sn_storage_is_live(leaf->storage, leaf->generation))
-            return sn_fail(SN_ERR_EXPIRED, site, "a %s tensor's storage has been freed",
-                           sn_shape_phrase(SN_TRAIT(leaf->traits, SN_TRAIT_RANK), leaf->dims).text);
-        binding->params[i].i64 = 0;
-        binding->buffers[i] = leaf->data;
-        size_t twin = find_twin(binding, leaves, i, leaf->low + 3 * leaf->high);
+        if (!sn_storage_is_live(leaf->storage, leaf->generation)) return fail_freed(leaf, site);
+        b.buffers[i] = leaf->data;
+        uint64_t twin = find_twin(&b, leaves, i, leaf->low + 3 * leaf->high);
         if (twin != i) {
             *words++ = REPEATED | twin << 32;
-            binding->spans[i] = (span){.leaf = twin};
+            b.params[i] = b.params[twin];
             continue;
         }
-        binding->spans[i] = (span){leaf->low, leaf->high, i, false};
+        b.params[i].i64 = (int64_t)span_count;
+        b.spans[span_count++] = (span){leaf->low, leaf->high, (uint32_t)i, false};
         all_traits |= leaf->traits;
-        bool on_gpu = SN_TRAIT(leaf->traits, SN_TRAIT_DEVICE) != SN_CPU;
-        *words++ = leaf->traits | (uint64_t)(on_gpu ? __builtin_ctzll((uintptr_t)leaf->data | 16) : 0) << ALIGN_SHIFT;
-        for (int d = 0; d < SN_TRAIT(leaf->traits, SN_TRAIT_RANK); d++, words += 2)
-            memcpy(words, leaf->dims + 2 * (size_t)d, 16);
+        words = write_tensor(words, leaf);
     }
-    binding->word_count = (size_t)(words - binding->words);
+    binding->word_count = (size_t)(words - b.words);
     binding->has_placeholder = SN_TRAIT(all_traits, SN_TRAIT_PLACEHOLDER);
-    bind_overlaps(binding, form);
+    if (may_overlap(b.spans, span_count, form, b.params, leaves) && write_groups(binding, count, span_count))
+        binding->word_count += 2 * count;
     return SN_OK;
 }
 

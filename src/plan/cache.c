@@ -12,9 +12,10 @@ static uint64_t hash_key(const sn_plan_key *key) {
 
 // The key's words have just been written one by one, and reading them back any wider would stall.
 static inline bool same_words(const uint64_t *a, const uint64_t *b, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (a[i] != b[i]) return false;
-    return true;
+    uint64_t difference = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) difference |= a[i] ^ b[i];
+    return !difference;
 }
 
 static inline bool has_key(const sn_cached *entry, const sn_plan_key *key) {
