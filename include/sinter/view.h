@@ -24,6 +24,13 @@ typedef enum sn_view_kind {
 SN_API sn_tensor sn_tensor_view(const sn_tensor *x, sn_view_kind kind, sn_ints arguments, const char *site);
 SN_API sn_expr sn_expr_view(sn_expr x, sn_view_kind kind, sn_ints arguments, const char *site);
 
+// The macros already hold a copy of the descriptor, and change that.
+SN_API void sn_tensor_become_view_(sn_tensor *x, sn_view_kind kind, sn_ints arguments, const char *site);
+static inline sn_tensor sn_viewed_(sn_tensor *x, sn_view_kind kind, sn_ints arguments, const char *site) {
+    sn_tensor_become_view_(x, kind, arguments, site);
+    return *x;
+}
+
 #ifdef __cplusplus
 inline sn_tensor sn_view_(const sn_tensor &x, sn_view_kind kind, sn_ints arguments, const char *site) {
     return sn_tensor_view(&x, kind, arguments, site);
@@ -37,7 +44,7 @@ template <class T> inline sn_expr sn_view_(const T &x, sn_view_kind kind, sn_int
 #define SN_VIEW_OF_(kind, x, local, arguments) \
     __extension__({ \
         __auto_type local = (x); \
-        _Generic(local, sn_tensor: sn_tensor_view, default: sn_expr_view)( \
+        _Generic(local, sn_tensor: sn_viewed_, default: sn_expr_view)( \
             _Generic(local, sn_tensor: &local, default: SN_CONVERT_(local)), kind, arguments, SN_HERE); \
     })
 // clang-format on

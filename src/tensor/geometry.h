@@ -33,6 +33,9 @@ static inline sn_ints sn_ints_trimmed(sn_ints list) {
 // Whether the elements follow each other in row-major order, without gaps.
 bool sn_tensor_is_contiguous(const sn_tensor *tensor);
 
+// Copies a checked shape, and writes its row-major strides.
+void sn_shape_lay_out(int rank, const int64_t *given, int64_t *shape, int64_t *strides);
+
 // Row-major, at offset 0.
 sn_geometry sn_geometry_contiguous(int rank, const int64_t *shape);
 

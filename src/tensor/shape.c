@@ -23,14 +23,19 @@ sn_status sn_shape_check(const char *what, int rank, const int64_t *shape) {
     return SN_OK;
 }
 
-sn_geometry sn_geometry_contiguous(int rank, const int64_t *shape) {
-    sn_geometry geometry = {.rank = rank};
+void sn_shape_lay_out(int rank, const int64_t *given, int64_t *shape, int64_t *strides) {
     int64_t stride = 1;
     for (int axis = rank - 1; axis >= 0; axis--) {
-        geometry.shape[axis] = shape[axis];
-        geometry.strides[axis] = stride;
-        if (shape[axis] > 0) stride *= shape[axis];
+        int64_t size = given[axis];
+        shape[axis] = size;
+        strides[axis] = stride;
+        if (size > 0) stride *= size;
     }
+}
+
+sn_geometry sn_geometry_contiguous(int rank, const int64_t *shape) {
+    sn_geometry geometry = {.rank = rank};
+    sn_shape_lay_out(rank, shape, geometry.shape, geometry.strides);
     return geometry;
 }
 

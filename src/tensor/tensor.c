@@ -4,6 +4,7 @@
 
 #include <sinter/storage.h>
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
@@ -18,10 +19,8 @@ sn_status sn_tensor_describe(sn_tensor *tensor, const char *what, sn_device devi
     if ((unsigned)dtype >= SN_DTYPE_COUNT) return sn_fail(SN_ERR_DTYPE, NULL, "%s: the dtype is not valid", what);
     SN_TRY(sn_shape_check(what, rank, shape));
 
-    sn_geometry geometry = sn_geometry_contiguous(rank, shape);
     *tensor = (sn_tensor){.rank = rank, .dtype = dtype, .device = device};
-    memcpy(tensor->shape, geometry.shape, sizeof tensor->shape);
-    memcpy(tensor->strides, geometry.strides, sizeof tensor->strides);
+    sn_shape_lay_out(rank, shape, tensor->shape, tensor->strides);
     return SN_OK;
 }
 
@@ -30,7 +29,7 @@ static void *placeholder_address(uint64_t bytes) {
     static _Atomic uint64_t used;
     const uint64_t base = UINT64_C(1) << 60, span = UINT64_C(1) << 62, alignment = 256;
     uint64_t start = atomic_fetch_add(&used, (bytes / alignment + 1) * alignment) % span;
-    return (void *)(uintptr_t)(base + start); // NOLINT(performance-no-int-to-ptr): it is never dereferenced
+    return (void *)(uintptr_t)(base + start);
 }
 
 sn_tensor sn_tensor_placeholder(sn_device device, sn_dtype dtype, int rank, const int64_t *shape, const char *site) {
@@ -43,17 +42,17 @@ sn_tensor sn_tensor_placeholder(sn_device device, sn_dtype dtype, int rank, cons
 }
 
 static sn_status check_pointer(const void *data, int pointee, const sn_tensor *tensor) {
-    const char *name = sn_dtype_name(tensor->dtype);
-    bool half = tensor->dtype == SN_F16 || tensor->dtype == SN_BF16;
-    if (pointee != SN_TO_VOID_ && pointee != (int)tensor->dtype && !(pointee == SN_TO_HALF_ && half))
-        return sn_fail(SN_ERR_DTYPE, NULL, "wrap: the dtype is %s, but the pointer points to %s", name,
+    if (pointee != SN_TO_VOID_ && pointee != (int)tensor->dtype &&
+        !(pointee == SN_TO_HALF_ && sn_is_half(tensor->dtype)))
+        return sn_fail(SN_ERR_DTYPE, NULL, "wrap: the dtype is %s, but the pointer points to %s",
+                       sn_dtype_name(tensor->dtype),
                        pointee == SN_TO_HALF_ ? "uint16_t" : sn_dtype_name((sn_dtype)pointee));
     if (!data && sn_shape_count(tensor->rank, tensor->shape) > 0)
         return sn_fail(SN_ERR_ARGUMENT, NULL, "wrap: the pointer is null");
-    size_t size = sn_dtype_size(tensor->dtype);
+    size_t size = sn_element_size(tensor->dtype);
     if ((uintptr_t)data & (size - 1))
         return sn_fail(SN_ERR_ARGUMENT, NULL, "wrap: the pointer %p is not aligned to the %zu bytes of one %s", data,
-                       size, name);
+                       size, sn_dtype_name(tensor->dtype));
     return SN_OK;
 }
 

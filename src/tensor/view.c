@@ -3,16 +3,24 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
 
-// A view changes this in place, and only after its checks, so that its messages show the operand's shape. `name` is
-// the view's, and starts them.
-typedef sn_status view_function(sn_geometry *g, sn_ints arguments, const char *name);
+// The arrays are a tensor's or a geometry's own: a statement may take a dozen views, so none is copied.
+typedef struct frame {
+    int rank;
+    int64_t offset;
+    int64_t *shape, *strides;
+} frame;
+
+// A view changes the frame only after its checks, so that its messages show the operand's shape. `name` is the view's,
+// and starts them.
+typedef sn_status view_function(frame *g, sn_ints arguments, const char *name);
 
 // "a 4x5 operand" or "a scalar".
-__attribute__((cold)) static sn_phrase operand_phrase(const sn_geometry *g) {
+__attribute__((cold)) static sn_phrase operand_phrase(const frame *g) {
     sn_phrase phrase = sn_shape_phrase(g->rank, g->shape);
     if (g->rank == 0) return phrase;
     sn_phrase operand;
@@ -22,7 +30,7 @@ __attribute__((cold)) static sn_phrase operand_phrase(const sn_geometry *g) {
 }
 
 // Resolves an axis among `rank` of them.
-static inline sn_status find_axis(const sn_geometry *g, int64_t given, int rank, const char *name, int *axis) {
+static inline sn_status find_axis(const frame *g, int64_t given, int rank, const char *name, int *axis) {
     *axis = (int)(given < 0 ? given + rank : given);
     if (given >= -rank && given < rank) return SN_OK;
     return sn_fail(SN_ERR_SHAPE, NULL, "%s: axis %" PRId64 " is out of range for %s", name, given,
@@ -30,7 +38,7 @@ static inline sn_status find_axis(const sn_geometry *g, int64_t given, int rank,
 }
 
 // Resolves a list of different axes.
-static sn_status find_axes(const sn_geometry *g, sn_ints given, const char *name, int axes[SN_MAX_RANK]) {
+static sn_status find_axes(const frame *g, sn_ints given, const char *name, int axes[SN_MAX_RANK]) {
     unsigned seen = 0;
     for (int i = 0; i < given.count; i++) {
         int axis;
@@ -42,7 +50,7 @@ static sn_status find_axes(const sn_geometry *g, sn_ints given, const char *name
     return SN_OK;
 }
 
-static sn_status insert_axis(sn_geometry *g, int axis, int64_t size, int64_t stride, const char *name) {
+static sn_status insert_axis(frame *g, int axis, int64_t size, int64_t stride, const char *name) {
     if (g->rank == SN_MAX_RANK)
         return sn_fail(SN_ERR_LIMIT, NULL, "%s: the result would have more than the limit of %d axes", name,
                        SN_MAX_RANK);
@@ -55,7 +63,7 @@ static sn_status insert_axis(sn_geometry *g, int axis, int64_t size, int64_t str
     return SN_OK;
 }
 
-static void remove_axis(sn_geometry *g, int axis) {
+static void remove_axis(frame *g, int axis) {
     g->rank--;
     for (int i = axis; i < g->rank; i++) {
         g->shape[i] = g->shape[i + 1];
@@ -65,7 +73,7 @@ static void remove_axis(sn_geometry *g, int axis) {
 }
 
 // Keeps `length` elements of an axis. A start or step that reaches no element is left out, as it may be huge.
-static void keep(sn_geometry *g, int axis, int64_t start, int64_t length, int64_t step) {
+static void keep(frame *g, int axis, int64_t start, int64_t length, int64_t step) {
     if (length > 0) g->offset += start * g->strides[axis];
     if (length > 1) g->strides[axis] *= step;
     g->shape[axis] = length;
@@ -79,7 +87,7 @@ static int64_t slice_end(int64_t given, int64_t open, int64_t size, int64_t step
     return given < low ? low : given > high ? high : given;
 }
 
-static sn_status slice(sn_geometry *g, sn_ints arguments, const char *name) {
+static sn_status slice(frame *g, sn_ints arguments, const char *name) {
     int axis;
     SN_TRY(find_axis(g, arguments.at[0], g->rank, name, &axis));
     int64_t size = g->shape[axis], step = arguments.at[3] == SN_END ? 1 : arguments.at[3];
@@ -96,7 +104,7 @@ static sn_status slice(sn_geometry *g, sn_ints arguments, const char *name) {
     return SN_OK;
 }
 
-static sn_status select_index(sn_geometry *g, sn_ints arguments, const char *name) {
+static sn_status select_index(frame *g, sn_ints arguments, const char *name) {
     int axis;
     SN_TRY(find_axis(g, arguments.at[0], g->rank, name, &axis));
     int64_t index = arguments.at[1], size = g->shape[axis];
@@ -108,7 +116,7 @@ static sn_status select_index(sn_geometry *g, sn_ints arguments, const char *nam
     return SN_OK;
 }
 
-static sn_status narrow(sn_geometry *g, sn_ints arguments, const char *name) {
+static sn_status narrow(frame *g, sn_ints arguments, const char *name) {
     int axis;
     SN_TRY(find_axis(g, arguments.at[0], g->rank, name, &axis));
     int64_t start = arguments.at[1], length = arguments.at[2], size = g->shape[axis];
@@ -123,13 +131,13 @@ static sn_status narrow(sn_geometry *g, sn_ints arguments, const char *name) {
     return SN_OK;
 }
 
-static sn_status expand(sn_geometry *g, sn_ints arguments, const char *name) {
+static sn_status expand(frame *g, sn_ints arguments, const char *name) {
     int axis;
     SN_TRY(find_axis(g, arguments.at[0], g->rank + 1, name, &axis));
     return insert_axis(g, axis, 1, 0, name);
 }
 
-static void swap(sn_geometry *g, int a, int b) {
+static void swap(frame *g, int a, int b) {
     int64_t size = g->shape[a], stride = g->strides[a];
     g->shape[a] = g->shape[b];
     g->strides[a] = g->strides[b];
@@ -137,7 +145,7 @@ static void swap(sn_geometry *g, int a, int b) {
     g->strides[b] = stride;
 }
 
-static sn_status transpose(sn_geometry *g, sn_ints order, const char *name) {
+static sn_status transpose(frame *g, sn_ints order, const char *name) {
     if (order.count == 0) {
         for (int axis = 0; axis < g->rank / 2; axis++) swap(g, axis, g->rank - 1 - axis);
         return SN_OK;
@@ -147,15 +155,17 @@ static sn_status transpose(sn_geometry *g, sn_ints order, const char *name) {
                        operand_phrase(g).text, order.count);
     int axes[SN_MAX_RANK];
     SN_TRY(find_axes(g, order, name, axes));
-    sn_geometry old = *g;
+    int64_t shape[SN_MAX_RANK], strides[SN_MAX_RANK];
+    memcpy(shape, g->shape, sizeof shape);
+    memcpy(strides, g->strides, sizeof strides);
     for (int i = 0; i < order.count; i++) {
-        g->shape[i] = old.shape[axes[i]];
-        g->strides[i] = old.strides[axes[i]];
+        g->shape[i] = shape[axes[i]];
+        g->strides[i] = strides[axes[i]];
     }
     return SN_OK;
 }
 
-static sn_status swapaxes(sn_geometry *g, sn_ints arguments, const char *name) {
+static sn_status swapaxes(frame *g, sn_ints arguments, const char *name) {
     int a, b;
     SN_TRY(find_axis(g, arguments.at[0], g->rank, name, &a));
     SN_TRY(find_axis(g, arguments.at[1], g->rank, name, &b));
@@ -163,7 +173,7 @@ static sn_status swapaxes(sn_geometry *g, sn_ints arguments, const char *name) {
     return SN_OK;
 }
 
-static sn_status flip(sn_geometry *g, sn_ints given, const char *name) {
+static sn_status flip(frame *g, sn_ints given, const char *name) {
     int axes[SN_MAX_RANK];
     SN_TRY(find_axes(g, given, name, axes));
     int count = given.count ? given.count : g->rank;
@@ -174,7 +184,7 @@ static sn_status flip(sn_geometry *g, sn_ints given, const char *name) {
     return SN_OK;
 }
 
-static sn_status broadcast(sn_geometry *g, sn_ints sizes, const char *name) {
+static sn_status broadcast(frame *g, sn_ints sizes, const char *name) {
     SN_TRY(sn_shape_check(name, sizes.count, sizes.at));
     int added = sizes.count - g->rank;
     bool fits = added >= 0;
@@ -193,7 +203,7 @@ static sn_status broadcast(sn_geometry *g, sn_ints sizes, const char *name) {
     return SN_OK;
 }
 
-static sn_status diagonal(sn_geometry *g, sn_ints arguments, const char *name) {
+static sn_status diagonal(frame *g, sn_ints arguments, const char *name) {
     int axes[SN_MAX_RANK];
     SN_TRY(find_axes(g, (sn_ints){arguments.at + 1, 2}, name, axes));
     // A positive offset skips part of the second axis, and a negative one part of the first.
@@ -209,7 +219,7 @@ static sn_status diagonal(sn_geometry *g, sn_ints arguments, const char *name) {
     return insert_axis(g, g->rank, length, stride, name);
 }
 
-static sn_status windows(sn_geometry *g, sn_ints arguments, const char *name) {
+static sn_status windows(frame *g, sn_ints arguments, const char *name) {
     int axis;
     SN_TRY(find_axis(g, arguments.at[0], g->rank, name, &axis));
     int64_t size = arguments.at[1], step = arguments.at[2];
@@ -226,7 +236,7 @@ static sn_status windows(sn_geometry *g, sn_ints arguments, const char *name) {
 
 // Finds strides under which result->shape lists the elements of `old`, of which there are some, in the same order.
 // From the fastest axis on, each new axis takes a factor of the current run of evenly spaced elements.
-static bool find_strides(const sn_geometry *old, sn_geometry *result) {
+static bool find_strides(const frame *old, sn_geometry *result) {
     int next = old->rank - 1;
     int64_t run = 1, stride = 1;
     for (int axis = result->rank - 1; axis >= 0; axis--) {
@@ -244,22 +254,30 @@ static bool find_strides(const sn_geometry *old, sn_geometry *result) {
     return true;
 }
 
-bool sn_geometry_reshape(sn_geometry *geometry, int rank, const int64_t *shape) {
+static bool try_shape(frame *g, int rank, const int64_t *shape) {
     sn_geometry result = sn_geometry_contiguous(rank, shape);
-    result.offset = geometry->offset;
-    if (sn_shape_count(rank, shape) > 0 && !find_strides(geometry, &result)) return false;
-    *geometry = result;
+    if (sn_shape_count(rank, shape) > 0 && !find_strides(g, &result)) return false;
+    g->rank = rank;
+    memcpy(g->shape, result.shape, sizeof result.shape);
+    memcpy(g->strides, result.strides, sizeof result.strides);
     return true;
 }
 
-static sn_status relabel(sn_geometry *g, int rank, const int64_t *shape, const char *name) {
-    if (sn_geometry_reshape(g, rank, shape)) return SN_OK;
+bool sn_geometry_reshape(sn_geometry *geometry, int rank, const int64_t *shape) {
+    frame g = {geometry->rank, geometry->offset, geometry->shape, geometry->strides};
+    bool done = try_shape(&g, rank, shape);
+    geometry->rank = g.rank;
+    return done;
+}
+
+static sn_status relabel(frame *g, int rank, const int64_t *shape, const char *name) {
+    if (try_shape(g, rank, shape)) return SN_OK;
     return sn_fail(SN_ERR_ARGUMENT, NULL,
                    "%s: the strides of %s allow no view as %s; reshape sn_lazy(x) or sn_clone(x) instead", name,
                    operand_phrase(g).text, sn_shape_phrase(rank, shape).text);
 }
 
-static sn_status reshape(sn_geometry *g, sn_ints sizes, const char *name) {
+static sn_status reshape(frame *g, sn_ints sizes, const char *name) {
     int64_t shape[SN_MAX_RANK] = {0};
     int unknown = -1;
     for (int axis = 0; axis < sizes.count && axis < SN_MAX_RANK; axis++) {
@@ -278,15 +296,16 @@ static sn_status reshape(sn_geometry *g, sn_ints sizes, const char *name) {
     return relabel(g, sizes.count, shape, name);
 }
 
-static sn_status merge(sn_geometry *g, sn_ints arguments, const char *name) {
+static sn_status merge(frame *g, sn_ints arguments, const char *name) {
     int first, last;
     SN_TRY(find_axis(g, arguments.at[0], g->rank, name, &first));
     SN_TRY(find_axis(g, arguments.at[1], g->rank, name, &last));
     if (first > last) return sn_fail(SN_ERR_SHAPE, NULL, "%s: axis %d comes after axis %d", name, first, last);
-    sn_geometry merged = *g;
-    merged.shape[first] = sn_shape_count(last - first + 1, g->shape + first);
-    for (int axis = last; axis > first; axis--) remove_axis(&merged, axis);
-    return relabel(g, merged.rank, merged.shape, name);
+    int64_t shape[SN_MAX_RANK] = {0};
+    int rank = g->rank - (last - first);
+    for (int axis = 0; axis < rank; axis++) shape[axis] = g->shape[axis <= first ? axis : axis + last - first];
+    shape[first] = sn_shape_count(last - first + 1, g->shape + first);
+    return relabel(g, rank, shape, name);
 }
 
 enum { A_LIST = -1 };
@@ -309,7 +328,7 @@ static const struct {
     [SN_VIEW_MERGE] = {"merge_axes", 2, merge},
 };
 
-sn_status sn_geometry_view(sn_geometry *geometry, sn_view_kind kind, sn_ints arguments) {
+static inline sn_status apply_view(frame *g, sn_view_kind kind, sn_ints arguments) {
     if ((size_t)kind >= sizeof views / sizeof *views)
         return sn_fail(SN_ERR_ARGUMENT, NULL, "%d is not a kind of view", (int)kind);
     const char *name = views[kind].name;
@@ -320,29 +339,35 @@ sn_status sn_geometry_view(sn_geometry *geometry, sn_view_kind kind, sn_ints arg
     else if (arguments.count != views[kind].argument_count)
         return sn_fail(SN_ERR_ARGUMENT, NULL, "%s: takes %d arguments, not %d", name, views[kind].argument_count,
                        arguments.count);
-    return views[kind].apply(geometry, arguments, name);
+    return views[kind].apply(g, arguments, name);
+}
+
+sn_status sn_geometry_view(sn_geometry *geometry, sn_view_kind kind, sn_ints arguments) {
+    frame g = {geometry->rank, geometry->offset, geometry->shape, geometry->strides};
+    SN_TRY(apply_view(&g, kind, arguments));
+    geometry->rank = g.rank;
+    geometry->offset = g.offset;
+    return SN_OK;
 }
 
 // Freed storage is found where the view is used, as it may be freed at any time until then.
+void sn_tensor_become_view_(sn_tensor *x, sn_view_kind kind, sn_ints arguments, const char *site) {
+    if (x->error_) return;
+    frame g = {x->rank, 0, x->shape, x->strides};
+    bool dense = x->layout == SN_DENSE && (unsigned)x->rank <= SN_MAX_RANK && (unsigned)x->dtype < SN_DTYPE_COUNT;
+    sn_status status =
+        dense ? apply_view(&g, kind, arguments) : sn_fail(SN_ERR_ARGUMENT, NULL, "only dense tensors have views");
+    if (status != SN_OK) {
+        *x = sn_tensor_failed(status, site);
+        return;
+    }
+    x->owner_ = false;
+    x->rank = g.rank;
+    if (x->data) x->data = (char *)x->data + g.offset * (int64_t)sn_element_size(x->dtype);
+}
+
 sn_tensor sn_tensor_view(const sn_tensor *x, sn_view_kind kind, sn_ints arguments, const char *site) {
-    if (x->error_) return *x;
-    if (x->layout != SN_DENSE || (unsigned)x->rank > SN_MAX_RANK)
-        return sn_tensor_failed(sn_fail(SN_ERR_ARGUMENT, NULL, "only dense tensors have views"), site);
-
-    sn_geometry geometry;
-    geometry.rank = x->rank;
-    geometry.offset = 0;
-    memcpy(geometry.shape, x->shape, sizeof geometry.shape);
-    memcpy(geometry.strides, x->strides, sizeof geometry.strides);
-    sn_status status = sn_geometry_view(&geometry, kind, arguments);
-    if (status != SN_OK) return sn_tensor_failed(status, site);
-
     sn_tensor view = *x;
-    view.owner_ = false;
-    view.rank = geometry.rank;
-    memcpy(view.shape, geometry.shape, sizeof view.shape);
-    memcpy(view.strides, geometry.strides, sizeof view.strides);
-    if (geometry.offset != 0 && x->data)
-        view.data = (char *)x->data + geometry.offset * (int64_t)sn_dtype_size(x->dtype);
+    sn_tensor_become_view_(&view, kind, arguments, site);
     return view;
 }
