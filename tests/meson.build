@@ -11,6 +11,7 @@ test_programs = {
   'cuda_streams': 1,
   'cpu': 0,
   'tensors': 1,
+  'user_ops': 1,
   'printing': 1,
   'npy': 1,
   'image': 5,
