@@ -184,7 +184,7 @@ static void test_the_maximum_hides_nothing(void) {
 static void test_each_is_one_kernel(void) {
     sn_tensor x = sn_placeholder(SN_CUDA, SN_F32, 8, 16, 32, 32), dx = sn_placeholder(SN_CUDA, SN_F32, 8, 16, 32, 32);
     sn_tensor y = sn_placeholder(SN_CUDA, SN_F32, 8, 16, 16, 16), dy = sn_placeholder(SN_CUDA, SN_F32, 8, 16, 16, 16);
-    sn_tensor matrix = sn_placeholder(SN_CUDA, SN_F32, 16 * 9, 8 * 30 * 30);
+    sn_tensor matrix = sn_placeholder(SN_CUDA, SN_F32, 16L * 9, 8L * 30 * 30);
     sn_stmt statements[] = {
         sn_set(dx, sn_mirror(sn_crop_at(sn_pad_image(x, 4, 4), 32, 32, 1, 6))),
         sn_set(y, sn_tanh(sn_pool(SN_MAX, sn_relu(x), 2, 2, 2))),

@@ -76,10 +76,11 @@ static void test_inner_products_and_cosines(void) {
     expect_result(sn_cosine_at(sn_neg(q), i, d, j, 0.25), SHAPE(PAIRS), cosines, PAIRS);
 }
 
-static void test_cosines_of_zeros_and_bytes(void) {
+static void test_zero_rows_and_bytes(void) {
     sn_tensor zero = filled_tensor(SN_F64, SHAPE(2), 0), d = tensor_of(SN_U8, SHAPE(2), VALUES(120, 160));
     expect_result(sn_cosine(zero, d, 1e-8), SCALAR, VALUES(0));
     expect_result(sn_cosine(zero, d, 0), SCALAR, VALUES(NAN));
+    expect_result(sn_row_dot(d, d), SCALAR, VALUES(40000));
     expect_result(sn_cosine(d, sn_flip(d), 0), SCALAR, VALUES(0.96L));
     expect_result(sn_cosine_grad(zero, d, 1, 8), SHAPE(2), VALUES(15, 20));
 }
@@ -239,7 +240,7 @@ static void test_mismatches_are_refused(void) {
 }
 
 TEST_MAIN(ON_DEVICES(test_broadcasts), ON_DEVICES_OR_DRY(test_sums_over_all_other_axes, 1),
-          ON_TARGETS_OR_DRY(test_inner_products_and_cosines, 1), ON_DEVICES(test_cosines_of_zeros_and_bytes),
+          ON_TARGETS_OR_DRY(test_inner_products_and_cosines, 1), ON_DEVICES(test_zero_rows_and_bytes),
           ON_DEVICES(test_cosine_gradients), ON_DEVICES(test_tanh_and_softmax_gradients),
           ON_DEVICES(test_scaled_sums_may_overwrite_their_operands), ON_DEVICES(test_keeping_nothing_clears_nan),
           ON_DEVICES(test_products_with_every_transpose), ON_DEVICES(test_savers_and_vector_products),

@@ -7,7 +7,7 @@
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 
 SN_UNARY_OP(leaky, x > 0 ? x : SLOPE * x);
-SN_BINARY_OP(spread, LARGER(x, y) - fmin(x, y));
+SN_BINARY_OP(spread, LARGER(x, y) - fmin((double)x, y));
 SN_TERNARY_OP(blend, x + z * (y - x));
 SN_UNARY_OP(cleaned, isnan(x) ? -INFINITY : isinf(x) ? FLT_MAX : (T)M_PI);
 SN_UNARY_OP(width, sizeof(T));
@@ -77,9 +77,10 @@ static void test_the_arity_is_checked(void) {
     expect_error(sn_assign(x, sn_map(spread, x)), SN_ERR_ARGUMENT, "spread");
 }
 
-static sn_status compiled(sn_stmt statement) {
+static sn_status compile_for_gpu(const sn_op *op) {
+    sn_tensor x = sn_placeholder(SN_CUDA, SN_F32, 100);
     sn_plan *plan;
-    sn_status status = sn_prepare(&plan, statement);
+    sn_status status = sn_prepare(&plan, sn_set(x, sn_map(op, x)));
     if (status == SN_OK) status = sn_plan_compile(plan);
     sn_plan_free(plan);
     return status;
@@ -90,11 +91,9 @@ static void test_a_rejected_body_gives_the_log(void) {
     must_run(sn_set(x, sn_map(host_bound, x)));
     expect_all(x, 2);
 
-    sn_tensor on_gpu = sn_placeholder(SN_CUDA, SN_F32, 100);
     // This is a build without CUDA, or a host without NVRTC.
-    if (compiled(sn_set(on_gpu, 0)) != SN_OK) skip();
-    sn_status status = compiled(sn_set(on_gpu, sn_map(host_bound, on_gpu)));
-    expect_error(status, SN_ERR_COMPILE, "only_on_the_host", "undefined");
+    if (compile_for_gpu(sn_op_neg) != SN_OK) skip();
+    expect_error(compile_for_gpu(host_bound), SN_ERR_COMPILE, "only_on_the_host", "undefined");
 }
 
 TEST_MAIN(ON_TARGETS_OR_DRY(test_values_at_every_length, 2), ON_DEVICES_OR_DRY(test_math_macros, 1),

@@ -16,6 +16,7 @@
 #define sn_sum_rows(x) sn_sum_except(x, -1)
 
 // The inner product of each row of a with the matching row of b; and of the rows a[i[k]] and b[j[k]] for each k.
+// Integers are multiplied and summed as i64.
 #define sn_row_dot(a, b) sn_expr_row_dot(sn_lazy(a), sn_lazy(b), SN_HERE)
 #define sn_row_dot_at(a, i, b, j) sn_expr_row_dot_at(sn_lazy(a), sn_lazy(i), sn_lazy(b), sn_lazy(j), SN_HERE)
 

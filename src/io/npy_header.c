@@ -80,7 +80,7 @@ static sn_status parse_descr(parser *p, sn_npy_header *header) {
     const char *code = text[0] && strchr("<>|=", text[0]) ? text + 1 : text;
     header->swapped = (text[0] == '<' || text[0] == '>') && text[0] != NATIVE_ORDER;
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
-        if (code[0] != types[i].kind || code[1] != '0' + (int)types[i].size || code[2]) continue;
+        if (code[0] != types[i].kind || code[1] != '0' + types[i].size || code[2]) continue;
         header->type = types[i];
         return SN_OK;
     }
@@ -187,7 +187,7 @@ void sn_npy_write_header(FILE *file, const sn_tensor *tensor) {
     while (type->dtype != tensor->dtype) type++;
 
     char text[SN_MAX_RANK * 21 + 64];
-    int length = snprintf(text, sizeof text, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+    int length = snprintf(text, sizeof text, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (",
                           type->size == 1 ? '|' : NATIVE_ORDER, type->kind, type->size);
     for (int axis = 0; axis < tensor->rank; axis++)
         length +=

@@ -9,7 +9,7 @@
 // One of NumPy's element types, and the dtype that it loads as.
 typedef struct sn_npy_type {
     char kind; // 'f', 'i', 'u' or 'b'
-    size_t size;
+    unsigned char size;
     sn_dtype dtype;
 } sn_npy_type;
 

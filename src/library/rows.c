@@ -30,7 +30,10 @@ sn_expr sn_expr_sum_except(sn_expr x, int axis, const char *site) {
 }
 
 sn_expr sn_expr_row_dot(sn_expr a, sn_expr b, const char *site) {
-    return sn_sum(sn_mul(sn_expr_same_size(a, -1, b, -1, "row_dot: the two rows", site), b), -1);
+    a = sn_expr_same_size(a, -1, b, -1, "row_dot: the two rows", site);
+    // A sum of one term leaves a float as it is, and makes an i64 of an integer whose products would wrap.
+    sn_expr wide = sn_sum(sn_expand_dims(a, -1), -1);
+    return sn_sum(sn_mul(wide, b), -1);
 }
 
 sn_expr sn_expr_row_dot_at(sn_expr a, sn_expr i, sn_expr b, sn_expr j, const char *site) {

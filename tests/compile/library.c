@@ -4,8 +4,8 @@
 
 #include <sinter/sinter.h>
 
-SN_UNARY_OP(softsign, x / (1 + fabs(x)));
-SN_BINARY_OP(larger, fmax(x, y));
+SN_UNARY_OP(softsign, x / (1 + fabs((double)x)));
+SN_BINARY_OP(larger, fmax((double)x, y));
 SN_TERNARY_OP(never_used, (T)0.5 * z);
 
 sn_status use_tensors(const uint16_t *halves, void *bytes, const int64_t *shape, size_t count);
