@@ -85,17 +85,28 @@ static void update_contiguous(const job *run, char *destination, const char *val
     }
 }
 
+// Reads `count` elements of a 16-bit float or f32, `step` apart.
+static void read_piece(const job *run, float *out, const void *line, sn_dtype dtype, int64_t step, int64_t count) {
+    if (dtype == SN_F32) {
+        for (int64_t j = 0; j < count; j++) out[j] = ((const float *)line)[j * step];
+        return;
+    }
+    uint16_t halves[HALF_PIECE];
+    for (int64_t j = 0; j < count; j++) halves[j] = ((const uint16_t *)line)[j * step];
+    sn_cpu_convert(run->level, out, SN_F32, halves, dtype, count);
+}
+
 // Updates `count` elements of a line, given all the updates of its position.
-static void update_half_piece(const job *run, uint16_t *to, const float *from, const update *updates,
+static void update_half_piece(const job *run, uint16_t *to, const char *from, const update *updates,
                               int64_t update_count, int64_t count) {
     const sn_scatter *scatter = run->scatter;
     uint16_t halves[HALF_PIECE];
-    float sums[HALF_PIECE];
-    for (int64_t j = 0; j < count; j++) halves[j] = to[j * run->to_step];
-    sn_cpu_convert(run->level, sums, SN_F32, halves, scatter->dtype, count);
+    float sums[HALF_PIECE], terms[HALF_PIECE];
+    read_piece(run, sums, to, scatter->dtype, run->to_step, count);
     for (int64_t i = scatter->add ? 0 : update_count - 1; i < update_count; i++) {
-        const float *line = from + updates[i].index * scatter->value_stride;
-        for (int64_t j = 0; j < count; j++) sums[j] = (scatter->add ? sums[j] : -0.0F) + line[j * run->from_step];
+        const char *line = from + updates[i].index * scatter->value_stride * run->value_size;
+        read_piece(run, terms, line, scatter->value_dtype, run->from_step, count);
+        for (int64_t j = 0; j < count; j++) sums[j] = (scatter->add ? sums[j] : -0.0F) + terms[j];
     }
     sn_cpu_convert(run->level, halves, scatter->dtype, sums, SN_F32, count);
     for (int64_t j = 0; j < count; j++) to[j * run->to_step] = halves[j];
@@ -110,7 +121,7 @@ static void update_halves(const job *run, char *destination, const char *values,
         if (position < low || position >= high) continue;
         uint16_t *to = (uint16_t *)destination + position * scatter->position_stride;
         for (int64_t done = 0; done < run->length; done += HALF_PIECE)
-            update_half_piece(run, to + done * run->to_step, (const float *)values + done * run->from_step,
+            update_half_piece(run, to + done * run->to_step, values + done * run->from_step * run->value_size,
                               run->sorted + first, end - first, sn_cpu_min(HALF_PIECE, run->length - done));
     }
 }
