@@ -17,7 +17,7 @@ static struct model {
     input *inputs;
     int names;
     sn_stmt statements[MAX_STATEMENTS];
-    int statement_count;
+    int statement_count, statements_run;
     const char *listing;
     bool has_run, ran_fused;
 } model;
@@ -148,16 +148,8 @@ static int64_t compare(input *in, bool repeats) {
     return bounded;
 }
 
-static double check(bool fused) {
-    bool repeats = model.has_run && model.ran_fused == fused;
-    for (input *in = model.inputs; in && model.has_run; in = in->next) write_tensor(in->term.tensor, in->first_values);
-    model.has_run = true;
-    model.ran_fused = fused;
-    sn_set_fusion(fused);
-    run_at(SN_HERE, model.statements, (size_t)model.statement_count);
-    sn_set_fusion(true);
+static double compare_all(bool repeats) {
     if (test_is_dry()) return 1;
-
     expect_ok(sn_sync());
     int64_t bounded = 0, total = 0;
     for (input *in = model.inputs; in; in = in->next) {
@@ -165,6 +157,26 @@ static double check(bool fused) {
         total += element_count(in->term.tensor);
     }
     return total ? (double)bounded / (double)total : 1;
+}
+
+double model_compare(void) {
+    return compare_all(false);
+}
+
+void model_rewind(void) {
+    for (input *in = model.inputs; in && model.has_run; in = in->next) write_tensor(in->term.tensor, in->first_values);
+    model.has_run = true;
+}
+
+static double check(bool fused) {
+    bool repeats = model.statements_run == model.statement_count && model.ran_fused == fused;
+    model_rewind();
+    model.statements_run = model.statement_count;
+    model.ran_fused = fused;
+    sn_set_fusion(fused);
+    run_at(SN_HERE, model.statements, (size_t)model.statement_count);
+    sn_set_fusion(true);
+    return compare_all(repeats);
 }
 
 double model_check(void) {

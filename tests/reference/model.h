@@ -80,13 +80,16 @@ term *model_result(term *value, sn_dtype dtype);
 double model_check(void);
 double model_check_unfused(void);
 
+// For running the same work in another way: restore the inputs, run it, then compare as model_check does.
+void model_rewind(void);
+double model_compare(void);
+
 // The statements so far, to hand to Sinter.
 const sn_stmt *model_statements(size_t *count);
 
 // For the files of the reference: brings the term's value up to date with the statements so far.
 array term_value(term *t);
 int model_statement_count(void);
-const char *case_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *list_text(sn_ints list);
 
 #endif

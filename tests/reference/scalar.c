@@ -85,7 +85,7 @@ static number real_result(sn_op_id id, number x, number y, number z) {
     case SN_OP_DIV: return x / y;
     case SN_OP_FLOORDIV: return float_floordiv(x, y);
     case SN_OP_MOD: return float_mod(x, y);
-    case SN_OP_POW: return powl(x, y);
+    case SN_OP_POW: return isinf(x) ? pow((double)x, (double)y) : powl(x, y); // glibc's powl(-inf, -2^63) is inf
     case SN_OP_NEG: return -x;
     case SN_OP_ABS: return fabsl(x);
     case SN_OP_SIGN: return isnan(x) ? x : (number)((x > 0) - (x < 0));

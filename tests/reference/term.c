@@ -5,18 +5,6 @@
 #include "reference/model.h"
 #include "support/harness.h"
 
-const char *case_text(const char *format, ...) {
-    va_list arguments, again;
-    va_start(arguments, format);
-    va_copy(again, arguments);
-    size_t bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    char *text = case_memory(bytes);
-    vsnprintf(text, bytes, format, again);
-    va_end(again);
-    va_end(arguments);
-    return text;
-}
-
 // Each integer after a comma.
 const char *list_text(sn_ints list) {
     const char *text = "";

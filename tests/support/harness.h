@@ -44,6 +44,9 @@ typedef struct test_spec {
 #define ON_HOST(body) {#body, body, REACH_HOST, false, 1}
 #define ON_DEVICES(body) {#body, body, REACH_DEVICES, false, 1}
 #define ON_TARGETS(body) {#body, body, REACH_TARGETS, false, 1}
+#define ON_HOST_TIMES(body, variants) {#body, body, REACH_HOST, false, (int)(variants)}
+#define ON_DEVICES_TIMES(body, variants) {#body, body, REACH_DEVICES, false, (int)(variants)}
+#define ON_TARGETS_TIMES(body, variants) {#body, body, REACH_TARGETS, false, (int)(variants)}
 #define ON_DEVICES_OR_DRY(body, variants) {#body, body, REACH_DEVICES, true, (int)(variants)}
 #define ON_TARGETS_OR_DRY(body, variants) {#body, body, REACH_TARGETS, true, (int)(variants)}
 // clang-format on
@@ -60,9 +63,13 @@ int run_specs(const test_spec *specs, size_t count);
 sn_device test_device(void);
 int test_variant(void);
 bool test_is_dry(void);
+bool test_built_with_cuda(void);
 
 // A size or a count of rounds, times SINTER_TEST_SCALE, and at least 1.
 int64_t scaled(int64_t count);
+
+// Ends the test as skipped.
+_Noreturn void skip_test(void);
 
 // Sets the text that is shown, with the seed, if the test fails or crashes.
 void describe_case(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -47,6 +47,10 @@ bool test_is_dry(void) {
     return dry;
 }
 
+bool test_built_with_cuda(void) {
+    return TEST_HAVE_CUDA;
+}
+
 void describe_case(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -66,6 +70,12 @@ void fail_at(const char *site, const char *format, ...) {
     abort(); // fail() has jumped away
 }
 
+void skip_test(void) {
+    finished = true;
+    skip();
+    abort(); // skip() has jumped away
+}
+
 static int set_up(void **state) {
     current = *state;
     finished = false;
@@ -81,12 +91,12 @@ static int set_up(void **state) {
 
 static void run_instance(void **state) {
     (void)state;
-    if (!dry || (current->spec->dry_run && TEST_HAVE_CUDA)) {
+    if (!dry || (current->spec->dry_run && test_built_with_cuda())) {
         current->spec->body();
         end_case();
     }
+    if (dry) skip_test();
     finished = true;
-    if (dry) skip();
     completed++;
 }
 

@@ -37,6 +37,18 @@ number *case_numbers(int64_t count) {
     return case_memory((size_t)count * sizeof(number));
 }
 
+const char *case_text(const char *format, ...) {
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    size_t bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    char *text = case_memory(bytes);
+    vsnprintf(text, bytes, format, again);
+    va_end(again);
+    va_end(arguments);
+    return text;
+}
+
 static void copy_bytes(sn_device to_device, void *to, sn_device from_device, void *from, size_t size) {
     int64_t bytes = (int64_t)size;
     if (bytes == 0) return;

@@ -17,9 +17,10 @@
 void end_case(void);
 void abandon_case(void); // only frees
 
-// Zeroed memory.
+// Zeroed memory, and formatted text.
 void *case_memory(size_t bytes);
 number *case_numbers(int64_t count);
+const char *case_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 int64_t count_of_shape(int rank, const int64_t *shape);
 int64_t element_count(sn_tensor x);

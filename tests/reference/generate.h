@@ -1,0 +1,49 @@
+// Random statement lists for the model.
+#ifndef TESTS_REFERENCE_GENERATE_H
+#define TESTS_REFERENCE_GENERATE_H
+
+#include "reference/model.h"
+
+typedef struct extents {
+    int rank;
+    int64_t at[SN_MAX_RANK];
+} extents;
+
+// Begins a model, and gives it statements over `base` and shapes related to it. Each case draws on a random few of
+// the features, so that rare combinations come up and the shortest failure of a campaign is easy to read.
+void generate_case(extents base, int statements, int depth);
+
+// For the generator's own files.
+typedef enum feature {
+    USE_STRIDES = 1 << 0,
+    USE_OVERLAP = 1 << 1,
+    USE_SHARING = 1 << 2,
+    USE_ALL_OPS = 1 << 3,
+    USE_MIXED_DTYPES = 1 << 4,
+    USE_VIEWS = 1 << 5,
+    USE_REDUCTIONS = 1 << 6,
+    USE_PRODUCTS = 1 << 7,
+    USE_JOINS = 1 << 8,
+    USE_GATHERS = 1 << 9,
+    USE_POSITIONS = 1 << 10,
+    USE_NONFINITE = 1 << 11,
+} feature;
+
+// Makes a term of exactly this shape, or NULL if the shape would be too large.
+typedef term *term_maker(extents shape, int depth);
+
+// A random view with this shape of what `make` gives, or NULL if the kind drawn does not suit.
+term *random_view(extents shape, int depth, term_maker *make, bool writable);
+
+static inline sn_ints ints_of(const extents *list) {
+    return (sn_ints){list->at, list->rank};
+}
+
+int64_t count_of(extents shape);
+extents inserted(extents shape, int axis, int64_t size);
+extents removed(extents shape, int axis);
+extents random_order(int rank);
+extents with_random_ones(extents shape); // one that broadcasts to it
+int either_end(int axis, int rank);      // the axis, or its negative name
+
+#endif
