@@ -119,7 +119,8 @@ class Generator:
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
         self.rng = np.random.default_rng(seed)
-        self.sizes = [self.random.choice([0, 1, 2, 2, 3, 3, 4, 5, 7, 17, 33]) for _ in range(2)] + [1, 3]
+        self.sizes = [self.random.choice([0, 1, 2, 2, 3, 3, 4, 5, 7, 17, 33, 64, 130]) for _ in range(2)] + [1, 3]
+        self.dtypes = self.random.choice([{"f": "f8", "i": "i8"}] * 2 + [{"f": "f4", "i": "i4"}]) | {"b": "?"}
         self.operands: Operands = {}
         self.pieces: list[Piece] = []
         self.refused: list[str] = []
@@ -137,7 +138,7 @@ class Generator:
     def tensor(self, kind: str, shape: tuple[int, ...]) -> Piece:
         shape = shape if np.prod(shape) <= MOST_ELEMENTS else shape[-2:]
         integers = self.rng.integers(-8, 9, shape)
-        return self.bind(np.array({"f": integers / 4, "i": integers, "b": integers > 0}[kind]))
+        return self.bind(np.array({"f": integers / 4, "i": integers, "b": integers > 0}[kind], self.dtypes[kind]))
 
     def integer(self, low: int, high: int) -> str:
         value = self.random.randint(low, high)
@@ -255,6 +256,7 @@ class Generator:
             except TypeError:
                 continue
             if np.size(value) <= MOST_ELEMENTS and np.ndim(value) <= 6 and np.all(np.abs(value) < 1e4):
+                exact = exact and bool(np.all(np.asarray(value) * 64.0 % 1 == 0))  # so that float32 holds it
                 self.pieces.append(Piece(f"({text})", value, exact))
                 return self.pieces[-1]
 
@@ -303,11 +305,16 @@ def disagreement(tool: list[str], text: str, operands: Operands, folder: Path) -
     written = {path.stem: np.load(path) for path in (folder / "out").iterdir()}
     if written.keys() != expected.keys():
         return f"the results are {sorted(written)}, not {sorted(expected)}"
+    narrow = any(np.asarray(value).dtype == np.float32 for value in used.values())
     for name, want in expected.items():
         got = written[name]
-        if (got.dtype, got.shape) != (want.dtype, want.shape):
+        # Where integers meet float32, NumPy widens to float64 and Sinter does not.
+        if got.shape != want.shape or not (
+            got.dtype == want.dtype or (narrow and (got.dtype, want.dtype) == ("f4", "f8"))
+        ):
             return f"{name} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}"
-        if not np.allclose(got, want, rtol=1e-9, atol=1e-9, equal_nan=True):
+        tolerance = 1e-4 if narrow else 1e-9
+        if not np.allclose(got, want, rtol=tolerance, atol=tolerance, equal_nan=True):
             return f"{name} is\n{got}\nnot\n{want}"
     return None
 
