@@ -144,7 +144,7 @@ void command_bench(job *j) {
     check_agreement(&b);
 
     progress_show("timing");
-    timings times;
+    timings times = {0};
     require(time_fused_and_unfused(&(timed_work){.run = run, .reset = restore, .context = &b}, &times));
     progress_stop();
     (j->json ? print_json : print_table)(&b, times);

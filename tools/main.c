@@ -11,8 +11,8 @@ enum { OPTION_HELP = 'h', OPTION_DEVICE = 'D', OPTION_OUT = 'O', OPTION_JSON = '
 
 typedef struct command {
     const char *name, *usage, *summary, *details;
-    char options[4];     // those that it takes beside --help
     void (*run)(job *j); // NULL if it takes no formula
+    char options[4];     // those that it takes beside --help
     bool computes;
 } command;
 
@@ -29,29 +29,34 @@ static const char operand_help[] =
     "  sinter %s 'd = tanh(A @ B + c)' 'A=f32[64,32]' 'B=f32[32,16]' 'c=f32[16]'\n";
 
 static const command commands[] = {
-    {"eval",
-     "FORMULA OPERAND... [--device cpu|cuda] [--out DIR]",
-     "Compute a formula and print or save its results",
-     "  --out DIR     write each result to DIR/NAME.npy instead of printing it\n",
-     {OPTION_DEVICE, OPTION_OUT},
-     command_eval,
-     true},
-    {"explain",
-     "FORMULA OPERAND... [--device cpu|cuda] [--json] [--source]",
-     "Print a formula's plan; needs no GPU",
-     "  --json        print it as JSON\n"
-     "  --source      add the generated CUDA\n",
-     {OPTION_DEVICE, OPTION_JSON, OPTION_SOURCE},
-     command_explain,
-     false},
-    {"bench",
-     "FORMULA OPERAND... [--device cpu|cuda] [--json]",
-     "Compare fused and unfused results, then time both",
-     "  --json        print the figures as JSON\n",
-     {OPTION_DEVICE, OPTION_JSON},
-     command_bench,
-     true},
-    {"info", "", "Print the devices, BLAS libraries, SIMD level and kernel cache", "", {0}, NULL, false},
+    {
+        .name = "eval",
+        .usage = "FORMULA OPERAND... [--device cpu|cuda] [--out DIR]",
+        .summary = "Compute a formula and print or save its results",
+        .details = "  --out DIR     write each result to DIR/NAME.npy instead of printing it\n",
+        .run = command_eval,
+        .options = {OPTION_DEVICE, OPTION_OUT},
+        .computes = true,
+    },
+    {
+        .name = "explain",
+        .usage = "FORMULA OPERAND... [--device cpu|cuda] [--json] [--source]",
+        .summary = "Print a formula's plan; needs no GPU",
+        .details = "  --json        print it as JSON\n"
+                   "  --source      add the generated CUDA\n",
+        .run = command_explain,
+        .options = {OPTION_DEVICE, OPTION_JSON, OPTION_SOURCE},
+    },
+    {
+        .name = "bench",
+        .usage = "FORMULA OPERAND... [--device cpu|cuda] [--json]",
+        .summary = "Compare fused and unfused results, then time both",
+        .details = "  --json        print the figures as JSON\n",
+        .run = command_bench,
+        .options = {OPTION_DEVICE, OPTION_JSON},
+        .computes = true,
+    },
+    {.name = "info", .usage = "", .summary = "Print the devices, BLAS libraries, SIMD level and kernel cache"},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
