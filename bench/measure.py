@@ -1,7 +1,6 @@
 """Runs cases: first every contender compiles and checks them, in parallel; then they are timed, one call at a time."""
 
 import contextlib
-import math
 import os
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench import suite
+from bench.batch import Batch
 from bench.oracle import Oracle
 from bench.report import number
 from bench.results import FirstCall, Results, Timing
@@ -21,7 +21,6 @@ from bench.worker import OURS, Setting, Worker, WorkerError, cores
 
 # The part of the cores that a contender gets while compiling.
 COMPILING_SHARE = {"sinter": 0.25, "compile": 0.6, "jax": 0.25}
-BATCH_SECONDS = {"cpu": 0.005, "cuda": 0.003}
 # A rival that takes this many times the fastest one's time is not timed beyond the first rounds.
 HOPELESS, FIRST_ROUNDS = 2, 2
 OPTIONAL_VARIANTS = ("formula", "plan", "unfused", "launch")
@@ -42,7 +41,7 @@ class Entry:
 
     worker: Worker
     timings: list[Timing] = field(default_factory=list)
-    calls: dict[str, int] = field(default_factory=dict)  # in each variant's batch
+    batches: dict[str, Batch] = field(default_factory=dict)  # by variant
 
 
 class Session:
@@ -209,17 +208,12 @@ class Session:
         return min(timing.samples) > HOPELESS * min(min(other.samples) for other in rivals)
 
     def sample(self, entry: Entry, timing: Timing, case: Case, is_first: bool) -> None:
-        if not is_first and timing.variant not in entry.calls:  # it has failed
-            return
-        goal = BATCH_SECONDS[self.options.device]
-        calls = entry.calls.pop(timing.variant, 1)
         with self.recording_failure(timing.contender, f"{case.label}, {timing.variant}"):
-            seconds = entry.worker.ask("time", timing.variant, calls)["seconds"]
-            while is_first and seconds < goal / 2:
-                calls = math.ceil(calls * min(100, goal / max(seconds, 1e-9)))
-                seconds = entry.worker.ask("time", timing.variant, calls)["seconds"]
-            timing.samples.append(float(f"{seconds / calls * 1e6:.5g}"))
-            entry.calls[timing.variant] = calls
+            # A variant that fails loses its batch, and is not tried again.
+            batch = Batch(entry.worker, timing.variant) if is_first else entry.batches.pop(timing.variant, None)
+            if batch:
+                timing.samples.append(float(f"{batch.sample() * 1e6:.5g}"))
+                entry.batches[timing.variant] = batch
 
     def first_calls(self, cases: list[Case]) -> None:
         """Times each case's first call in a process with an empty disk cache, and then in one that finds it filled."""

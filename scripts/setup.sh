@@ -59,7 +59,7 @@ need_build_tools() {
     want "gcc libc6-dev" links "${CC:-cc}" c stdio.h
     want meson has meson
     want ninja-build has ninja
-    want "libopenblas-dev pkg-config" has_library openblas cblas.h
+    want "libopenblas-dev pkg-config" pkg-config --exists openblas
 }
 
 need_test_tools() {

@@ -19,11 +19,10 @@ static const bench_libraries *libraries_of(sn_device device) {
 static void drop(void) {
     sn_plan_free(before);
     sn_plan_free(after);
-    if (before) {
-        sn_free(&wide_a);
-        sn_free(&wide_b);
-        sn_free(&wide_d);
-    }
+    sn_free(&wide_a);
+    sn_free(&wide_b);
+    sn_free(&wide_d);
+    wide_a = wide_b = wide_d = (sn_tensor){0};
     before = after = NULL;
     has_product = false;
 }
@@ -92,7 +91,7 @@ static sn_status run_blas_and_pass(const bench_case *o) {
 }
 
 static sn_status run_copy(const bench_case *o) {
-    return libraries->copy(o->d.data, o->x.data, (size_t)(o->x.shape[0] * o->x.shape[1]) * sn_dtype_size(o->dtype));
+    return libraries->copy(o->d.data, o->x.data, (size_t)sn_count(o->x) * sn_dtype_size(o->dtype));
 }
 
 sn_status bench_open_pass(const bench_case *o, bench_call *call) {

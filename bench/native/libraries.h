@@ -30,16 +30,4 @@ sn_status bench_record_launch(bench_call call, const bench_case *operands, bool 
 // Launches that kernel through the driver, plainly or with programmatic dependent launch.
 sn_status bench_repeat_launch(bool is_dependent);
 
-// Libraries are loaded at run time, as Sinter loads them, so that one build runs with and without a GPU.
-// Given a list F(function)..., BENCH_POINTER declares a member for each, and BENCH_SYMBOL describes it.
-typedef struct bench_symbol {
-    const char *name;
-    void *pointer; // to the function pointer
-} bench_symbol;
-#define BENCH_TEXT(name) #name // the headers rename some functions by macro
-#define BENCH_POINTER(function) __typeof__(function) *function;
-#define BENCH_SYMBOL(table, function) {BENCH_TEXT(function), &(table).function},
-// The symbols end with one without a name.
-sn_status bench_load_library(const char *file, const bench_symbol *symbols);
-
 #endif

@@ -5,6 +5,8 @@
 #include <cublas_v2.h>
 #include <cuda.h>
 
+#include "cuda/symbols.h"
+
 #define DRIVER(F) \
     F(cuDeviceGetName) \
     F(cuDriverGetVersion) \
@@ -18,10 +20,10 @@
     F(cuStreamBeginCapture) \
     F(cuStreamCreate) \
     F(cuStreamEndCapture)
-static struct { DRIVER(BENCH_POINTER) } driver;
+static struct { DRIVER(SN_SYMBOL_MEMBER) } driver;
 
 #define CUBLAS(F) F(cublasCreate) F(cublasDgemv) F(cublasDger) F(cublasGemmEx) F(cublasSgemv) F(cublasSger)
-static struct { CUBLAS(BENCH_POINTER) } blas;
+static struct { CUBLAS(SN_SYMBOL_MEMBER) } blas;
 static cublasHandle_t handle;
 
 // The driver and cuBLAS both give 0 for success.
@@ -31,9 +33,14 @@ static cublasHandle_t handle;
         if (code_ != 0) return bench_fail("error %d from %s", code_, #call); \
     } while (0)
 
+// At run time, as in Sinter, so that one build runs with and without a GPU.
+static sn_status load(const char *soname, const char *const *names, void *table) {
+    char problem[SN_PROBLEM_BYTES];
+    return sn_load_symbols(soname, names, table, problem) ? SN_OK : bench_fail("%s", problem);
+}
+
 static sn_status open_driver(void) {
-#define DRIVER_SYMBOL(function) BENCH_SYMBOL(driver, function)
-    return bench_load_library("libcuda.so.1", (const bench_symbol[]){DRIVER(DRIVER_SYMBOL){NULL, NULL}});
+    return load("libcuda.so.1", (const char *const[]){DRIVER(SN_SYMBOL_NAME) NULL}, &driver);
 }
 
 // Sinter has made the device's context current by now.
@@ -41,9 +48,8 @@ static sn_status open_cublas(int threads) {
     (void)threads;
     if (handle) return SN_OK;
     BENCH_TRY(open_driver());
-#define CUBLAS_SYMBOL(function) BENCH_SYMBOL(blas, function)
-    BENCH_TRY(bench_load_library("libcublas.so." SN_TEXT_(CUBLAS_VER_MAJOR),
-                                 (const bench_symbol[]){CUBLAS(CUBLAS_SYMBOL){NULL, NULL}}));
+    const char *const names[] = {CUBLAS(SN_SYMBOL_NAME) NULL};
+    BENCH_TRY(load("libcublas.so." SN_TEXT_(CUBLAS_VER_MAJOR), names, &blas));
     CUDA_TRY(blas.cublasCreate(&handle));
     return SN_OK;
 }

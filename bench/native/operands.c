@@ -90,6 +90,7 @@ void bench_free_operands(bench_case *operands) {
     for (int i = 0; i < operands->count; i++) {
         sn_free(&flats[i]);
         sn_free(&periods[i]);
+        flats[i] = periods[i] = (sn_tensor){0};
     }
     operands->count = 0;
 }

@@ -154,7 +154,7 @@ static void reply_version(void) {
 // A fault in a kernel leaves the process without a usable GPU.
 static bool device_works(void) {
     sn_tensor probe = sn_new(operands.device, SN_F32, 1);
-    bool works = probe.data && sn_sync() == SN_OK;
+    bool works = sn_check(probe) == SN_OK && sn_sync() == SN_OK;
     if (!works) fprintf(stderr, "%s\n", sn_error());
     sn_free(&probe);
     return works;
