@@ -10,7 +10,7 @@ for header in include/sinter/*.h; do
     echo "#include <${header#include/}>" | "$@" -
 done
 
-"$@" tests/compile/library.c
+"$@" tests/compile/tensor_usage.c
 "$@" -DMISTAKE=0 tests/compile/usage.c
 sed -n 's/^#.*if MISTAKE == //p' tests/compile/usage.c | while read -r mistake; do
     if "$@" -DMISTAKE="$mistake" tests/compile/usage.c 2>/dev/null; then
