@@ -19,8 +19,15 @@ typedef int sn_device;
 enum { SN_CPU, SN_CUDA };
 #define SN_CUDA_AT(ordinal) (SN_CUDA + (ordinal))
 
-// How elements are stored. Statements refuse every layout but SN_DENSE.
-typedef enum sn_layout { SN_DENSE, SN_CSR, SN_CSC, SN_PACKED } sn_layout;
+// How elements are stored. All but a dense tensor have rank 2 and strides of 0, and `data` points to their values.
+typedef enum sn_layout {
+    SN_DENSE,
+    SN_CSR,          // sparse, by rows. `data` is NULL for a pattern, whose entries all count as 1
+    SN_CSC,          // sparse, by columns
+    SN_PACKED,       // symmetric: the lower triangle by rows, so that (r, c) with c <= r is at r * (r + 1) / 2 + c
+    SN_PACKED_LOWER, // the same storage, with zeros above the diagonal
+    SN_PACKED_UPPER, // the transpose of that
+} sn_layout;
 
 // Copying a descriptor copies no elements. Read its fields freely; get new ones from constructors and views.
 typedef struct sn_tensor {

@@ -40,7 +40,7 @@ static uint64_t trait(int value, int which) {
 sn_expr sn_expr_tensor(const sn_tensor *tensor) {
     if (tensor && tensor->error_) return (sn_expr){SN_TAG_ERROR_, tensor->error_};
     if (!tensor || (unsigned)tensor->rank > SN_MAX_RANK || (unsigned)tensor->dtype >= SN_DTYPE_COUNT ||
-        (unsigned)tensor->device > UINT16_MAX || (unsigned)tensor->layout > SN_PACKED)
+        (unsigned)tensor->device > UINT16_MAX || (unsigned)tensor->layout > SN_PACKED_UPPER)
         return not_a_tensor();
 
     int rank = tensor->rank;

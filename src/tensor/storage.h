@@ -11,6 +11,7 @@ typedef struct sn_storage {
     void *memory;
     size_t bytes;
     sn_device device;
+    struct sn_pattern *pattern; // a sparse matrix's, of which this holds a reference; else NULL
     struct sn_storage *next_free;
 } sn_storage;
 

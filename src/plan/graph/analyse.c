@@ -28,15 +28,22 @@ static bool should_expand(const sn_graph *graph, const sn_term *dot) {
     return graph->device == SN_CPU ? sn_is_half(dot->dtype) : !dot->bare;
 }
 
+// ger cannot scale its destination. On an H100 it takes 224 us at 8192x8192 where a kernel takes 178, so there even a
+// scale factor counts as work to fuse with.
+static bool suits_ger(const sn_graph *graph, const sn_bare_product *match) {
+    if (match->beta && match->beta->kind != SN_T_LITERAL) return false;
+    return graph->device == SN_CPU || graph->settings.products != SN_PRODUCTS_AUTO ||
+           match->alpha->kind == SN_T_LITERAL;
+}
+
 static void expand_products(sn_graph *graph) {
     for (int s = 0; s < graph->statements.count; s++) {
         sn_bare_product match;
         const sn_statement *statement = &graph->statements.at[s];
         if (!sn_match_bare_product(graph, statement, &match) || statement->destination->dtype != match.dot->dtype)
             continue;
-        // ger cannot scale its destination.
         const sn_term *a = match.dot->operands[0];
-        match.dot->bare = a->shape[a->rank - 1] > 1 || !match.beta || match.beta->kind == SN_T_LITERAL;
+        match.dot->bare = a->shape[a->rank - 1] > 1 || suits_ger(graph, &match);
     }
     for (int i = 0; i < graph->terms.count; i++) {
         sn_term *term = graph->terms.at[i];
