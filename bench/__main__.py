@@ -108,7 +108,7 @@ def measure(args: argparse.Namespace, groups: dict[str, list[Case]]) -> Results:
     peers = [] if args.sinter_only else [peer for peer in PEERS[args.device] if peer in (args.peers or [peer])]
     rounds = args.rounds or (9 if args.device == "cpu" else 5)
     options = Options(args.device, [*OURS, *peers], args.variants, rounds, args.programs.resolve())
-    results = Results(args.device, "min" if args.min else "median", {"Host": processor()})
+    results = Results(args.device, "min" if args.min else "median", {"host": processor()})
     path = args.json or args.programs / f"{args.device}.json"
     results.save(path)
     with (
@@ -128,11 +128,16 @@ def measure(args: argparse.Namespace, groups: dict[str, list[Case]]) -> Results:
     return results
 
 
+def interrupt(*_: object) -> None:
+    """A time limit ends the run as Ctrl-C does, with a report of what it has. `timeout` sends its signal twice."""
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def main() -> int:
     parser = command_line()
     args = parser.parse_args()
-    # A time limit ends the run as Ctrl-C does: with a report of what it has.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, interrupt)
     groups = selected_groups(args)
     if not groups:
         parser.error("no case fits these rows, sizes and dtypes")

@@ -124,12 +124,11 @@ class Session:
         workers[slot].resume()
         workers[slot].pin(self.cores)
         try:
-            workers[slot].wait_until_ready()
+            self.results.about[setting.contender] = workers[slot].wait_until_ready()
         except WorkerError as error:
             self.unavailable.add(setting.contender)
             self.results.failures.append((setting.contender, "start", str(error)))
             return []
-        self.results.about[setting.contender] = workers[slot].version
         with contextlib.suppress(IndexError):  # from the empty queue
             while case := queue.popleft():
                 if not workers[slot].alive:

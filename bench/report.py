@@ -11,9 +11,11 @@ from bench.suite import Case
 from bench.targets import Target
 
 TITLES = {
+    "host": "Host",
     "sinter": "Sinter",
     "floor": "Floors",
     "numpy": "NumPy",
+    "numexpr": "numexpr",
     "torch": "PyTorch",
     "compile": "torch.compile",
     "graph": "CUDA graph",
@@ -83,7 +85,7 @@ def _columns(results: Results) -> Iterator[Column]:
         yield column, time(column)
     yield "blas+pass", lambda case: number(results.blas_and_pass(case))
     for column in PEER_COLUMNS:
-        yield TITLES.get(column, column), time(column)
+        yield TITLES[column], time(column)
     yield "Lead", lambda case: number(results.time(case, *PEER_COLUMNS) / results.time(case, "macros"))
     yield "GB/s", lambda case: number(results.bandwidth(case, "macros")) if is_past_cache(case) else ""
     yield "Error", error
@@ -125,7 +127,7 @@ def _problems(results: Results) -> Iterator[str]:
 
 
 def markdown(results: Results, all_shapes: bool = True) -> str:
-    about = [f"- {TITLES.get(name, name)}: {text}" for name, text in results.about.items() if name != "compile"]
+    about = [f"- {title}: {results.about[name]}" for name, title in TITLES.items() if results.about.get(name)]
     if not math.isnan(copy := targets.copy_bandwidth(results)):
         about.append(f"- Copy bandwidth: {number(copy)} GB/s, bytes read plus bytes written")
     sections = [f"### {title}\n\n{body}" for title, body in _sections(results, all_shapes) if body]

@@ -77,7 +77,7 @@ def cores(threads: int) -> list[int]:
 class Worker:
     def __init__(self, setting: Setting, **environment: str) -> None:
         self.setting = setting
-        self.version = ""
+        self._version: str | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by close)
         try:
             # A process group of its own lets a signal reach the compilers that it starts.
@@ -117,8 +117,11 @@ class Worker:
             raise WorkerError(reply["error"])
         return reply
 
-    def wait_until_ready(self) -> None:
-        self.version = self.version or self._receive()["version"]
+    def wait_until_ready(self) -> str:
+        """Gives the contender's version."""
+        if self._version is None:
+            self._version = str(self._receive()["version"])
+        return self._version
 
     def ask(self, *fields: object) -> dict[str, Any]:
         assert self._process.stdin

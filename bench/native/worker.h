@@ -46,7 +46,7 @@ typedef struct bench_contender {
 
 // Serves requests from standard input until it ends, and gives the exit status. The arguments are the program's:
 // CONTENDER DEVICE THREADS.
-int bench_serve(const bench_contender *contender, int argc, char **argv);
+int bench_serve(const bench_contender *served, int argc, char **argv);
 
 // Fails with a message of the benchmark's own, which stands in for sn_error().
 __attribute__((format(printf, 1, 2))) sn_status bench_fail(const char *format, ...);
