@@ -5,6 +5,8 @@
 # needs neither a network nor root. The CUDA toolkit and the driver are never installed.
 
 missing=()
+# Python packages go to .venv, where Meson finds them too.
+PATH=$PWD/.venv/bin:$PATH
 
 say() { printf '==> %s\n' "$*" >&2; }
 fail() { printf 'error: %s\n' "$*" >&2 && exit 1; }
@@ -36,9 +38,11 @@ install_missing() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >&2 ||
         fail "apt could not install: ${missing[*]}"
     missing=()
-    # Meson remembers what it did not find.
-    [[ ! -f build/build.ninja ]] || meson setup --wipe build >&2
+    forget_configuration
 }
+
+# Meson remembers what it found and what it did not.
+forget_configuration() { [[ ! -f build/build.ninja ]] || meson setup --wipe build >&2; }
 
 # links COMPILER LANGUAGE HEADERS FLAGS...: whether a program that includes the headers builds.
 links() {
@@ -52,14 +56,14 @@ links() {
     return "$status"
 }
 
-# has_library NAME HEADERS: whether pkg-config or the compiler finds it.
-has_library() { pkg-config --exists "$1" || links "${CC:-cc}" c "$2" "-l$1"; }
+# has_library NAME HEADERS: Meson looks for it through pkg-config, and then through CMake.
+has_library() { pkg-config --exists "$1" || { has cmake && links "${CC:-cc}" c "$2" "-l$1"; }; }
 
 need_build_tools() {
     want "gcc libc6-dev" links "${CC:-cc}" c stdio.h
     want meson has meson
     want ninja-build has ninja
-    want "libopenblas-dev pkg-config" pkg-config --exists openblas
+    want "libopenblas-dev pkg-config" has_library openblas cblas.h
 }
 
 need_test_tools() {
@@ -71,33 +75,31 @@ need_test_tools() {
 has_eigen() { pkg-config --exists eigen3 && links "${CXX:-c++}" c++ initializer_list; }
 need_eigen() { want "g++ libeigen3-dev pkg-config" has_eigen; }
 
-# Prints the first Python that has NumPy.
-python_with_numpy() {
-    local python
-    for python in ${PYTHON:+"$PYTHON"} .venv/bin/python python3 /usr/bin/python3; do
-        "$python" -c 'import numpy' 2>/dev/null && echo "$python" && return
-    done
-    return 1
-}
-need_numpy() { want python3-numpy python_with_numpy; }
-
 need_lint_tools() {
     need_test_tools
     want clang-format has clang-format
     want clang-tidy has clang-tidy
     want shellcheck has shellcheck
-    has_python_linters || want python3-venv python3 -c 'import ensurepip'
 }
 
-has_python_linters() { PATH=$PWD/.venv/bin:$PATH && has ruff && has mypy; }
+has_numpy() { python3 -c 'import numpy; assert int(numpy.__version__.split(".")[0]) >= 2' 2>/dev/null; }
 
-# Debian has no ruff, so the Python linters come from PyPI, into .venv. Call it after install_missing.
-install_python_linters() {
-    has_python_linters && return
-    say "Installing with pip, into .venv: ruff, mypy and NumPy"
-    python3 -m venv .venv
-    .venv/bin/pip install --quiet --disable-pip-version-check 'ruff>=0.6' 'mypy>=1.11' 'numpy>=2'
+# install_python PACKAGE...: Debian 12 has neither ruff nor NumPy 2, so these come from PyPI.
+install_python() {
+    if [[ ! -x .venv/bin/pip ]]; then
+        want python3-venv python3 -c 'import ensurepip'
+        install_missing
+        python3 -m venv .venv
+        forget_configuration
+    fi
+    say "Installing with pip, into .venv: $*"
+    .venv/bin/pip install --quiet --disable-pip-version-check "$@" >&2 || fail "pip could not install: $*"
+    hash -r
 }
+
+# mypy reads NumPy's types.
+install_python_linters() { (has ruff && has mypy) || install_python 'ruff>=0.6' 'mypy>=1.11' 'numpy>=2'; }
+install_numpy() { has_numpy || install_python 'numpy>=2'; }
 
 # configure DIRECTORY OPTIONS...: sets up a build directory, or changes the options of one that exists.
 configure() {
