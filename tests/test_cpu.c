@@ -6,7 +6,7 @@
 
 // Rows that are flat, partial, short, full and ragged; tiles that are cropped; groups that are few enough to split.
 static const int64_t shapes[][3] = {
-    {1, 1, 1},    {2, 3, 5},   {1, 700, 3}, {3, 257, 2},  {2, 37, 17},  {1, 67, 33},   {2, 35, 129}, {1, 5, 4999},
+    {1, 1, 1},     {2, 3, 5},    {1, 700, 3}, {3, 257, 2}, {2, 37, 17},   {1, 67, 33},   {2, 35, 129},  {1, 5, 4999},
     {1, 2, 70001}, {1, 9001, 7}, {41, 2, 64}, {300, 3, 4}, {1, 150, 301}, {19, 130, 16}, {1, 4000, 12},
 };
 static const sn_dtype dtypes[] = {SN_F32, SN_F64, SN_BF16};
@@ -16,11 +16,8 @@ typedef enum layout { CONTIGUOUS, PADDED, TRANSPOSED, REVERSED, EVERY_OTHER, LAY
 static term *operand(sn_dtype dtype, const int64_t *shape, layout kind) {
     const int64_t a = shape[0], b = shape[1], c = shape[2];
     const int64_t strides[LAYOUTS][3] = {
-        [CONTIGUOUS] = {b * c, c, 1},
-        [PADDED] = {b * (c + 1), c + 1, 1},
-        [TRANSPOSED] = {b * c, 1, b},
-        [REVERSED] = {b * c, c, -1},
-        [EVERY_OTHER] = {2 * b * c, 2 * c, 2},
+        [CONTIGUOUS] = {b * c, c, 1}, [PADDED] = {b * (c + 1), c + 1, 1},    [TRANSPOSED] = {b * c, 1, b},
+        [REVERSED] = {b * c, c, -1},  [EVERY_OTHER] = {2 * b * c, 2 * c, 2},
     };
     const int64_t first = kind == REVERSED ? c - 1 : 0;
     int64_t last = 0;

@@ -2,13 +2,10 @@
 
 #include "cpu/scalar.h"
 
-// Far enough ahead to cover the latency of memory. Measured on Zen 4.
-enum { PREFETCH_DISTANCE = 2048 };
-
 static const sn_cpu_view no_view = {0};
 
 sn_cpu_shape sn_cpu_shape_of(const sn_cpu_builder *builder, uint32_t dims) {
-    bool x = dims & sn_cpu_dim_bit(builder->tiling->x), y = dims & sn_cpu_dim_bit(builder->tiling->y);
+    bool x = dims & builder->tiling->x_dims, y = dims & sn_cpu_dim_bit(builder->tiling->y);
     if (x && y) return builder->tiling->flat ? SN_SHAPE_FLAT : SN_SHAPE_XY;
     return x ? SN_SHAPE_X : y ? SN_SHAPE_Y : SN_SHAPE_ONE;
 }
@@ -28,10 +25,10 @@ int sn_cpu_add_bytes(sn_cpu_builder *builder, int64_t bytes, bool lasts) {
 
 sn_cpu_home sn_cpu_add_slot(sn_cpu_builder *builder, uint32_t dims, int size) {
     const sn_cpu_tiling *tiling = builder->tiling;
-    bool x = dims & sn_cpu_dim_bit(tiling->x), y = dims & sn_cpu_dim_bit(tiling->y);
+    bool x = dims & tiling->x_dims, y = dims & sn_cpu_dim_bit(tiling->y);
     int64_t row_bytes = (x ? tiling->pitch : 1) * size;
     int place = sn_cpu_add_bytes(builder, (y ? tiling->height : 1) * row_bytes, false);
-    return (sn_cpu_home){place, size, y ? row_bytes : 0, x ? size : 0};
+    return (sn_cpu_home){place, size, y ? row_bytes : 0, x ? size : 0, NULL};
 }
 
 sn_cpu_home sn_cpu_add_home(sn_cpu_builder *builder, int value, int size) {
@@ -45,9 +42,14 @@ sn_cpu_home sn_cpu_add_home(sn_cpu_builder *builder, int value, int size) {
 }
 
 sn_cpu_home sn_cpu_map_home(const sn_cpu_builder *builder, const sn_access *access, int place, int size) {
-    const int x = builder->tiling->x, y = builder->tiling->y;
-    return (sn_cpu_home){place, size, y == SN_NONE ? 0 : access->strides[y] * size,
-                         x == SN_NONE ? 0 : access->strides[x] * size};
+    const sn_cpu_tiling *tiling = builder->tiling;
+    sn_cpu_home home = {place, size, tiling->y == SN_NONE ? 0 : access->strides[tiling->y] * size, 0, NULL};
+    if (!sn_cpu_has_column_stride(builder->kernel, tiling, access))
+        home.columns =
+            builder->program->column_tables + (access - builder->kernel->accesses) * sn_cpu_round_up(tiling->width, 16);
+    else if (tiling->x != SN_NONE)
+        home.x_step = access->strides[tiling->x] * size;
+    return home;
 }
 
 sn_cpu_view sn_cpu_view_of(sn_cpu_home home, sn_cpu_shape shape) {
@@ -85,6 +87,9 @@ void sn_cpu_add_copy(sn_cpu_builder *builder, uint32_t dims, sn_cpu_home to, sn_
     sn_cpu_work *work = to.size < 4 ? sn_cpu_copy_elements : sn_cpu_lanes_for(builder->program->level, to.size)->copy;
     sn_cpu_step *step = sn_cpu_add_step(builder, work, dims, to);
     step->in[0] = sn_cpu_view_of(from, step->shape);
+    step->from_columns = from.columns;
+    step->to_columns = to.columns;
+    step->prefetches = builder->tiling->prefetches;
 }
 
 void sn_cpu_open_chain(sn_cpu_builder *builder, uint32_t dims, int lane_bytes) {
@@ -96,6 +101,27 @@ void sn_cpu_open_chain(sn_cpu_builder *builder, uint32_t dims, int lane_bytes) {
     builder->first_code = builder->program->code_count;
 }
 
+// A stream must be aligned. Any other store is worth aligning if that aligns the first load too.
+static void choose_alignment(const sn_cpu_builder *builder, sn_cpu_step *chain) {
+    bool streams = false;
+    for (const sn_cpu_code *code = chain->codes; code->opcode != SN_C_END; code++) {
+        // The order of a sum must not depend on addresses.
+        if (code->opcode >= SN_C_ALONG_ADD) {
+            chain->out.place = SN_NONE;
+            return;
+        }
+        if (streams || code->x.column_step != builder->lane_bytes ||
+            builder->program->places[code->x.place].kind != SN_PLACE_MEMORY)
+            continue;
+        streams = code->opcode == SN_C_STREAM;
+        if (streams || code->opcode == SN_C_STORE)
+            chain->out = code->x;
+        else if (chain->in[0].place == SN_NONE)
+            chain->in[0] = code->x;
+    }
+    if (streams) chain->in[0].place = SN_NONE;
+}
+
 void sn_cpu_close_chain(sn_cpu_builder *builder) {
     if (!builder->chain_is_open) return;
     sn_cpu_save_running(builder);
@@ -104,27 +130,13 @@ void sn_cpu_close_chain(sn_cpu_builder *builder) {
     sn_cpu_step *step = sn_cpu_add_step(builder, chain, builder->chain_dims, (sn_cpu_home){.place = SN_NONE});
     step->shape = sn_cpu_shape_of(builder, builder->chain_dims);
     step->codes = &builder->program->codes[builder->first_code];
+    choose_alignment(builder, step);
     builder->chain_is_open = false;
     builder->running = SN_NONE;
 }
 
-static void append_code(sn_cpu_builder *builder, sn_cpu_opcode opcode, sn_cpu_view x, sn_cpu_view y) {
-    builder->program->codes[builder->program->code_count++] = (sn_cpu_code){opcode, x, y};
-}
-
-// Asks ahead for a large operand, where a chain first uses it.
-static void prefetch(sn_cpu_builder *builder, sn_cpu_view view) {
-    if (!builder->tiling->prefetches || builder->chain_dims != builder->all_dims || view.column_step == 0) return;
-    if (builder->program->places[view.place].kind != SN_PLACE_MEMORY || builder->slots[view.place].prefetched) return;
-    if (view.row_step == 0 && sn_cpu_shape_of(builder, builder->all_dims) == SN_SHAPE_XY) return;
-    builder->slots[view.place].prefetched = true;
-    append_code(builder, SN_C_PREFETCH, view, (sn_cpu_view){.column_step = PREFETCH_DISTANCE});
-}
-
 void sn_cpu_add_code(sn_cpu_builder *builder, sn_cpu_opcode opcode, sn_cpu_view x, sn_cpu_view y) {
-    if (opcode != SN_C_STREAM) prefetch(builder, x);
-    prefetch(builder, y);
-    append_code(builder, opcode, x, y);
+    builder->program->codes[builder->program->code_count++] = (sn_cpu_code){opcode, x, y};
 }
 
 sn_cpu_view sn_cpu_operand(sn_cpu_builder *builder, int value, uint32_t dims, bool needs_vector) {
@@ -136,7 +148,8 @@ sn_cpu_view sn_cpu_operand(sn_cpu_builder *builder, int value, uint32_t dims, bo
 
     if (state->spread.place == SN_NONE || state->spread_shape != shape) {
         // A value that is the same in every row needs only one, unless the rows are to lie end to end.
-        uint32_t over = state->dims | sn_cpu_dim_bit(shape == SN_SHAPE_Y ? builder->tiling->y : builder->tiling->x);
+        uint32_t over =
+            state->dims | (shape == SN_SHAPE_Y ? sn_cpu_dim_bit(builder->tiling->y) : builder->tiling->x_dims);
         if (shape == SN_SHAPE_FLAT) over |= sn_cpu_dim_bit(builder->tiling->y);
         state->spread = sn_cpu_add_slot(builder, over, state->home.size);
         state->spread_shape = shape;

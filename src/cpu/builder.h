@@ -1,7 +1,7 @@
 // The state of a compilation, and the calls that append to a program.
 //
 // compile.c decides which instructions each sweep computes, emit.c turns one instruction into codes or a step,
-// builder.c tracks where each value is, and slots.c lays out the workspace.
+// builder.c tracks where each value is, prefetch.c looks ahead in large operands, and slots.c lays out the workspace.
 #ifndef SN_CPU_BUILDER_H
 #define SN_CPU_BUILDER_H
 
@@ -13,6 +13,7 @@ typedef struct sn_cpu_home {
     int place; // or SN_NONE
     int size;
     int64_t y_step, x_step;
+    const int32_t *columns; // as a step's from_columns, or NULL
 } sn_cpu_home;
 
 typedef struct sn_cpu_value {
@@ -28,7 +29,7 @@ typedef struct sn_cpu_value {
 typedef struct sn_cpu_slot {
     int64_t bytes;
     bool lasts; // its contents are needed after the tile's steps have run
-    bool prefetched;
+
 } sn_cpu_slot;
 
 typedef struct sn_cpu_builder {
@@ -80,6 +81,9 @@ void sn_cpu_bring(sn_cpu_builder *builder, int value);
 
 // emit.c
 void sn_cpu_emit(sn_cpu_builder *builder, int instruction);
+
+// prefetch.c: adds prefetches to the finished chains, which move to a new array of codes.
+sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder);
 
 // slots.c
 sn_status sn_cpu_place_slots(sn_cpu_builder *builder);

@@ -11,6 +11,10 @@ enum {
     SN_CPU_LINE = 64,                     // bytes in a cache line, and in the widest vector
     SN_CPU_BLOCK_VECTORS = 8,             // the registers that hold a chain's running value
     SN_CPU_BLOCK_BYTES = 8 * SN_CPU_LINE, // the most that they hold
+    SN_CPU_PRODUCT_ROWS = 6,              // of the block of a product that is summed in registers
+                             // The terms that are added there before they join the total: a piece of a panel stays in
+                             // L1, and rounding errors grow no faster than in a blocked BLAS.
+    SN_CPU_PRODUCT_DEPTH = 128,
 };
 
 // Element [row, column] of a tile is at places[place] + row * row_step + column * column_step bytes.
@@ -29,7 +33,7 @@ typedef struct sn_cpu_view {
 typedef enum sn_cpu_opcode {
     SN_C_END,
     SN_C_SKIP_IN_FIRST_ROW, // skips the next code
-    SN_C_PREFETCH,          // the block that lies y.column_step bytes after x
+    SN_C_PREFETCH,          // into L2, the block that lies y.column_step bytes after x
     SN_CPU_FORMS_X_(LOAD),
     SN_C_STORE,
     SN_C_STREAM, // a store that bypasses the caches
@@ -135,10 +139,20 @@ typedef struct sn_cpu_code {
     sn_cpu_view x, y;
 } sn_cpu_code;
 
+// The operands of a fused product. Steps are in bytes.
+typedef struct sn_cpu_factors {
+    const char *a;
+    int64_t a_row_step, a_column_step;
+    // b, as panels of k rows each. All have the lanes' panel width, but the last has as few whole vectors as it needs.
+    const char *panels;
+    int64_t k;
+} sn_cpu_factors;
+
 // One thread's state while it runs a program.
 typedef struct sn_cpu_frame {
     int64_t coordinates[SN_MAX_DIMS]; // of the tile's first point
     char **places;
+    const sn_cpu_factors *factors;
     int64_t bad_index, bad_size; // an index that was out of range, if `failed`
     bool failed;
 } sn_cpu_frame;
@@ -168,8 +182,13 @@ struct sn_cpu_step {
     uint32_t dims; // it runs again when the tile moves along one of these
     const sn_cpu_code *codes;
 
-    // For every step but a chain.
+    // A chain that has an `out` starts its full blocks where that is aligned, unless it has an in[0] that then is not.
     sn_cpu_view out, in[SN_IN_COUNT];
+
+    // For every step but a chain. Where no one step leads from column to column of in[0] or `out`, its view's is 0, and
+    // a table has each column's offset in elements. The table is padded to whole vectors.
+    const int32_t *from_columns, *to_columns;
+    bool prefetches;
     int size;        // the bytes of one element of `out`
     bool wide_index; // the shift, or the index to be checked, is i64
     sn_cpu_loop *loop;
@@ -180,6 +199,10 @@ struct sn_cpu_step {
 
 static inline char *sn_cpu_at(char *const *places, const sn_cpu_view *view, int64_t row, int64_t column) {
     return places[view->place] + row * view->row_step + column * view->column_step;
+}
+
+static inline int64_t sn_cpu_column_offset(const int32_t *table, int size, int64_t column_step, int64_t column) {
+    return table ? (int64_t)table[column] * size : column * column_step;
 }
 
 // The value of a step's index map at the tile's first point, without its shift.

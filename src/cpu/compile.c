@@ -14,7 +14,7 @@ typedef struct schedule {
 
 static void find_dims(sn_cpu_builder *builder) {
     const sn_kernel *kernel = builder->kernel;
-    const uint32_t tile_dims = sn_cpu_dim_bit(builder->tiling->x) | sn_cpu_dim_bit(builder->tiling->y);
+    const uint32_t tile_dims = builder->tiling->x_dims | sn_cpu_dim_bit(builder->tiling->y);
     for (int i = 0; i < kernel->instr_count; i++) {
         const sn_instr *instr = &kernel->instrs[i];
         uint32_t dims = instr->dims;
@@ -22,6 +22,7 @@ static void find_dims(sn_cpu_builder *builder) {
         int count = sn_instr_inputs(kernel, instr, inputs);
         for (int input = 0; input < count; input++) dims |= builder->values[inputs[input]].dims;
         if (instr->kind == SN_I_REDUCE) dims = builder->row_dims;
+        if (dims & builder->tiling->x_dims) dims |= builder->tiling->x_dims;
         // What fills a tile is seldom the same in the next one, so it joins the main chain.
         if ((dims & tile_dims) == tile_dims && tile_dims)
             dims = dims & ~builder->row_dims ? builder->all_dims : builder->row_dims;
@@ -131,14 +132,33 @@ static void *copy_of(const void *data, size_t bytes) {
 }
 
 // Moves the program out of the generous arrays that it was built in.
-static sn_status keep_steps(sn_program *program, const sn_program *built) {
+static sn_status keep_steps(sn_program *program, sn_program *built) {
     *program = *built;
+    built->column_tables = NULL;
     program->steps = copy_of(built->steps, built->step_count * sizeof *built->steps);
     program->codes = copy_of(built->codes, built->code_count * sizeof *built->codes);
     program->places = copy_of(built->places, built->place_count * sizeof *built->places);
     if (!program->steps || !program->codes || !program->places) return sn_fail_memory();
     for (int i = 0; i < built->step_count; i++)
         if (built->steps[i].codes) program->steps[i].codes = program->codes + (built->steps[i].codes - built->codes);
+    return SN_OK;
+}
+
+static sn_status make_column_tables(sn_program *built) {
+    const sn_kernel *kernel = built->kernel;
+    const sn_cpu_tiling *tiling = &built->tiling;
+    if (tiling->x_dims == sn_cpu_dim_bit(tiling->x)) return SN_OK;
+    const int64_t length = sn_cpu_round_up(tiling->width, 16);
+    built->column_tables = calloc(kernel->access_count * length, sizeof *built->column_tables);
+    if (!built->column_tables) return sn_fail_memory();
+    for (int i = 0; i < kernel->access_count; i++) {
+        for (int64_t column = 0; column < tiling->width; column++) {
+            int64_t offset = 0, rest = column;
+            for (int d = tiling->x; rest > 0; rest /= kernel->sizes[d--])
+                offset += rest % kernel->sizes[d] * kernel->accesses[i].strides[d];
+            built->column_tables[i * length + column] = (int32_t)offset;
+        }
+    }
     return SN_OK;
 }
 
@@ -153,10 +173,13 @@ static sn_status emit_program(sn_cpu_builder *builder, const schedule *order) {
     builder->slots = malloc(capacity * sizeof *builder->slots);
     if (!built->steps || !built->codes || !built->places || !builder->slots) return sn_fail_memory();
 
+    SN_TRY(make_column_tables(built));
+
     built->sweep_count = order->sweep_count;
     for (builder->sweep = 0; builder->sweep < order->sweep_count; builder->sweep++)
         built->sweeps[builder->sweep] = emit_sweep(builder, order);
     built->row_stores = emit_sweep(builder, order);
+    if (built->tiling.prefetches) SN_TRY(sn_cpu_add_prefetches(builder));
     return sn_cpu_place_slots(builder);
 }
 
@@ -188,6 +211,8 @@ void sn_cpu_free_steps(sn_program *program) {
     free(program->steps);
     free(program->codes);
     free(program->places);
+    free(program->column_tables);
+    program->column_tables = NULL;
     program->steps = NULL;
     program->codes = NULL;
     program->places = NULL;

@@ -62,11 +62,12 @@ static sn_cpu_step *emit_mapped(sn_cpu_builder *builder, int index, sn_cpu_work 
     sn_cpu_home shift = {0}, guard = {0};
     if (access->shift != SN_NONE) shift = builder->values[access->shift].home;
     if (access->guard != SN_NONE) guard = builder->values[access->guard].home;
-    bool end_to_end = source.y_step == tiling->width * source.x_step && shift.y_step == tiling->width * shift.x_step &&
-                      guard.y_step == tiling->width * guard.x_step;
+    bool end_to_end = !source.columns && source.y_step == tiling->width * source.x_step &&
+                      shift.y_step == tiling->width * shift.x_step && guard.y_step == tiling->width * guard.x_step;
     if (tiling->flat && step->shape == SN_SHAPE_XY && end_to_end) step->shape = SN_SHAPE_FLAT;
 
     step->access = access;
+    step->from_columns = source.columns;
     step->wide_index = shift.size == 8;
     step->in[SN_IN_SOURCE] = sn_cpu_view_of(source, step->shape);
     set_input(builder, step, SN_IN_SHIFT, access->shift);
@@ -88,9 +89,17 @@ static void emit_generated(sn_cpu_builder *builder, int index) {
 static void emit_bound(sn_cpu_builder *builder, int index) {
     const sn_instr *instr = instr_at(builder, index);
     const int size = sn_cpu_lane_bytes(instr->type);
-    sn_cpu_step *step = begin_step(builder, index, sn_cpu_check_bounds, sn_cpu_add_home(builder, index, size));
+    sn_cpu_work *work = sn_cpu_lanes_for(builder->program->level, size)->bound;
+    sn_cpu_step *step = begin_step(builder, index, work, sn_cpu_add_home(builder, index, size));
     step->wide_index = size == 8;
     for (int i = 0; i < 3; i++) set_input(builder, step, i, instr->args[i]);
+}
+
+static void emit_product(sn_cpu_builder *builder, int index) {
+    const int size = sn_cpu_lane_bytes(instr_at(builder, index)->type);
+    const sn_cpu_home out = sn_cpu_add_home(builder, index, size);
+    builder->slots[out.place].bytes += SN_CPU_LINE;
+    begin_step(builder, index, sn_cpu_lanes_for(builder->program->level, size)->multiply, out);
 }
 
 // A NULL loop stands for the user's op.
@@ -333,7 +342,8 @@ static void emit_number(sn_cpu_builder *builder, int index) {
     sn_cpu_place place = {.kind = SN_PLACE_CONSTANT, .constant = &instr->constant};
     if (instr->kind == SN_I_PARAM)
         place = (sn_cpu_place){.kind = SN_PLACE_PARAM, .offset = instr->param * (int64_t)sizeof(sn_value)};
-    builder->values[index].home = (sn_cpu_home){sn_cpu_add_place(builder, place), sn_cpu_lane_bytes(instr->type), 0, 0};
+    builder->values[index].home =
+        (sn_cpu_home){sn_cpu_add_place(builder, place), sn_cpu_lane_bytes(instr->type), 0, 0, NULL};
 }
 
 void sn_cpu_emit(sn_cpu_builder *builder, int instruction) {
@@ -350,7 +360,7 @@ void sn_cpu_emit(sn_cpu_builder *builder, int instruction) {
     case SN_I_CAST: emit_cast(builder, instruction); break;
     case SN_I_BOUND: emit_bound(builder, instruction); break;
     case SN_I_REDUCE: emit_reduce(builder, instruction); break;
-    case SN_I_PRODUCT: break;
+    case SN_I_PRODUCT: emit_product(builder, instruction); break;
     case SN_I_STORE: emit_store(builder, instruction); break;
     }
 }

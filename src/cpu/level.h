@@ -5,13 +5,18 @@
 #include "cpu/code.h"
 
 typedef struct sn_cpu_lanes {
-    int count; // in a vector
+    int count;       // in a vector
+    int panel_width; // of a product's packed operand
     // Interprets step->codes. Their views' column steps are one element, or 0 for a number or a block's own spill.
     sn_cpu_work *chain;
     // out = in[0], for elements of the lane's size and any steps.
     sn_cpu_work *copy;
     // out = source[shift] where the guard is not 0, for elements of the lane's size.
     sn_cpu_work *gather;
+    // A BOUND instruction, whose operands are in[0] to in[2].
+    sn_cpu_work *bound;
+    // out = a tile of the product of frame->factors. It writes whole vectors, past the end of a row too.
+    sn_cpu_work *multiply;
     // out = the index map. The source's steps are the map's, in elements.
     sn_cpu_work *index;
     // 32-bit lanes only. The source is as for `index`.

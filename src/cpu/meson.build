@@ -3,10 +3,13 @@ sources += files(
   'compile.c',
   'emit.c',
   'engine.c',
+  'fuser.c',
   'level.c',
   'memory.c',
   'opcodes.c',
   'pool.c',
+  'prefetch.c',
+  'program.c',
   'run.c',
   'scalar.c',
   'scatter.c',
@@ -25,7 +28,7 @@ endif
 
 # Line tables are enough here: tracking the interpreter's variables for a debugger would double its compile time.
 simd_args = ['-fno-math-errno'] + cc.get_supported_arguments('-fno-var-tracking-assignments')
-simd_sources = files('simd/chain.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c', 'simd/move.c')
+simd_sources = files('simd/chain.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c', 'simd/move.c', 'simd/product.c')
 
 foreach level : simd_levels
   foreach lane_bits : [32, 64]

@@ -80,6 +80,7 @@ static void run_codes(const sn_cpu_lanes *lanes, const sn_cpu_code *codes, void 
     sn_cpu_step step;
     frame.places = places;
     step.codes = codes;
+    step.out.place = SN_NONE;
     lanes->chain(&step, &frame, 1, count);
 }
 

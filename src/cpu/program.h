@@ -9,7 +9,10 @@
 #include "engine/engine.h"
 
 typedef struct sn_cpu_tiling {
-    int x, y;                     // the dimensions along a tile's columns and rows, or SN_NONE
+    // A tile's rows run along dimension y, and its columns along x. Either may be SN_NONE. Where x is short, the
+    // columns also run through the whole of some dimensions just before it.
+    int x, y;
+    uint32_t x_dims;
     int64_t width, height;        // of a whole tile
     int64_t pitch;                // elements between the rows of a slot
     bool flat;                    // rows are short and whole, and chains take them end to end
@@ -55,6 +58,7 @@ struct sn_program {
     sn_cpu_step *steps;
     sn_cpu_code *codes;
     sn_cpu_place *places;
+    int32_t *column_tables; // for each access, where the columns span several dimensions
     int step_count, code_count, place_count;
     int64_t workspace_bytes; // for one thread: its frame, the frame's places, and the slots
     int64_t tile_slot_bytes; // the part of that which one tile's steps pass among themselves
@@ -69,13 +73,22 @@ static inline uint32_t sn_cpu_dim_bit(int dim) {
     return dim == SN_NONE ? 0 : UINT32_C(1) << dim;
 }
 
-// Cuts the kernel into tiles of about `points` points.
-sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t points);
+// tiling.c: cuts the kernel into tiles of about `points` points. `depth` is the k of a fused product, or else 0.
+sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points);
+// Whether one stride leads through all of an access's columns.
+bool sn_cpu_has_column_stride(const sn_kernel *kernel, const sn_cpu_tiling *tiling, const sn_access *access);
 
-// Fills in a program that has its kernel, level and tiling. Even on failure, sn_cpu_free_steps must follow.
+// compile.c: fills in a program that has its kernel, level and tiling. Even on failure, sn_cpu_free_steps must follow.
 sn_status sn_cpu_compile(sn_program *program);
 void sn_cpu_free_steps(sn_program *program);
 
-sn_status sn_cpu_run(sn_program *program, void *const *buffers, const sn_value *params);
+// program.c: all of the above, at the current level.
+sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **prepared);
+void sn_cpu_discard(sn_program *program);
+void sn_cpu_describe(const sn_program *program, FILE *out);
+
+// run.c. `factors` is NULL unless the kernel has a PRODUCT.
+sn_status sn_cpu_run(const sn_program *program, void *const *buffers, const sn_value *params,
+                     const sn_cpu_factors *factors);
 
 #endif

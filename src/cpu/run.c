@@ -15,6 +15,7 @@ typedef struct job {
     const sn_program *program;
     void *const *buffers;
     const sn_value *params;
+    const sn_cpu_factors *factors;
     char *workspaces;
     int64_t parts;
     const sn_cpu_sweep *sweep; // the current one, where threads share a group
@@ -38,6 +39,7 @@ static inline void open_frame(const job *run, sn_cpu_frame *frame) {
     const sn_program *program = run->program;
     memset(frame->coordinates, 0, sizeof frame->coordinates);
     frame->places = (char **)(frame + 1);
+    frame->factors = run->factors;
     frame->failed = false;
     for (int i = 0; i < program->place_count; i++) frame->places[i] = origin_of(run, frame, &program->places[i]);
 }
@@ -89,7 +91,9 @@ static int64_t extent_at(const sn_program *program, const sn_cpu_frame *frame, i
 
 static inline void run_steps(const sn_program *program, sn_cpu_frame *frame, const sn_cpu_sweep *sweep,
                              uint32_t moved) {
-    const int64_t width = extent_at(program, frame, program->tiling.x);
+    const sn_cpu_tiling *tiling = &program->tiling;
+    const int64_t width =
+        tiling->x_dims == sn_cpu_dim_bit(tiling->x) ? extent_at(program, frame, tiling->x) : tiling->width;
     const int64_t height = extent_at(program, frame, program->tiling.y);
     const int64_t columns[SN_SHAPE_COUNT] = {1, width, height, width, width * height};
     for (int i = sweep->first_step; i < sweep->end_step; i++) {
@@ -217,9 +221,11 @@ static sn_status check_frame(const sn_cpu_frame *frame) {
                    frame->bad_index, frame->bad_size);
 }
 
-sn_status sn_cpu_run(sn_program *program, void *const *buffers, const sn_value *params) {
+sn_status sn_cpu_run(const sn_program *program, void *const *buffers, const sn_value *params,
+                     const sn_cpu_factors *factors) {
     const sn_cpu_tiling *tiling = &program->tiling;
-    job run = {program, buffers, params, sn_cpu_workspace(program->workspace_bytes * tiling->threads), 1, NULL};
+    job run = {program, buffers, params, factors, sn_cpu_workspace(program->workspace_bytes * tiling->threads),
+               1,       NULL};
     if (!run.workspaces) return sn_fail_memory();
     for (int thread = 0; thread < tiling->threads; thread++) open_frame(&run, frame_of(&run, thread));
 

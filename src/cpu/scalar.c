@@ -26,9 +26,25 @@ static void copy_line(char *to, int64_t to_step, const char *from, int64_t from_
         WITH_CONSTANT_SIZE(size, copy_strided, to, to_step, from, from_step, count)
 }
 
+INLINE void copy_by_table(const sn_cpu_step *step, char *const *places, int64_t row, int64_t columns, int size) {
+    const int32_t *to_columns = step->to_columns, *from_columns = step->from_columns;
+    const int64_t to_step = step->out.column_step, from_step = step->in[0].column_step;
+    char *to = sn_cpu_at(places, &step->out, row, 0);
+    const char *from = sn_cpu_at(places, &step->in[0], row, 0);
+    if (to_columns)
+        for (int64_t i = 0; i < columns; i++) memmove(to + (int64_t)to_columns[i] * size, from + i * from_step, size);
+    else
+        for (int64_t i = 0; i < columns; i++) memmove(to + i * to_step, from + (int64_t)from_columns[i] * size, size);
+}
+
 void sn_cpu_copy_elements(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     enum { SHORT_LINE = 8 };
     const sn_cpu_view *out = &step->out, *in = &step->in[0];
+    if (step->to_columns || step->from_columns) {
+        for (int64_t row = 0; row < rows; row++)
+            WITH_CONSTANT_SIZE(step->size, copy_by_table, step, frame->places, row, columns)
+        return;
+    }
     bool by_columns = columns < SHORT_LINE && columns < rows;
     for (int64_t i = 0; i < (by_columns ? columns : rows); i++) {
         if (by_columns)
@@ -51,7 +67,9 @@ INLINE void gather_row(const sn_cpu_step *step, char *const *places, int64_t row
     const uintptr_t first = (uintptr_t)places[source.place] + row * source.row_step;
     char *to = sn_cpu_at(places, &step->out, row, 0);
 
-    if (shift.column_step == 0 && guard.column_step == 0) {
+    const int32_t *table = step->from_columns;
+
+    if (shift.column_step == 0 && guard.column_step == 0 && !table) {
         const char *from = (const char *)(first + (uintptr_t)sn_cpu_read_index(shifts, wide) * size);
         if (*(const int32_t *)guards)
             copy_line(to, size, from, source.column_step, columns, size);
@@ -59,9 +77,18 @@ INLINE void gather_row(const sn_cpu_step *step, char *const *places, int64_t row
             memset(to, 0, columns * size);
         return;
     }
+    if (guard.place == SN_NONE && !table) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < columns; i++) {
+            uintptr_t index = sn_cpu_read_index(shifts + i * shift.column_step, wide);
+            memcpy(to + i * size, (const void *)(first + i * source.column_step + index * size), size);
+        }
+        return;
+    }
     for (int64_t i = 0; i < columns; i++) {
         uintptr_t index = sn_cpu_read_index(shifts + i * shift.column_step, wide);
-        const void *from = (const void *)(first + i * source.column_step + index * size);
+        const void *from =
+            (const void *)(first + sn_cpu_column_offset(table, size, source.column_step, i) + index * size);
         memcpy(to + i * size, *(const int32_t *)(guards + i * guard.column_step) ? from : &zero, size);
     }
 }

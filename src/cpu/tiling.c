@@ -1,19 +1,23 @@
 // Chooses the two dimensions that a tile spans, its size, and how the threads share the tiles.
 //
 // The constants were measured on two cores of Zen 4, with 32 KiB of L1 and 1 MiB of L2 each, and 32 MiB of L3.
+#include <stdlib.h>
+
 #include <sinter/runtime.h>
 
 #include "cpu/program.h"
 
 enum {
-    SHORT_ROW = 32,           // below this many columns, a chain's cost for each row outweighs its work
-    WORTHWHILE_TILE = 512,    // points that make a tile's fixed cost small
-    WIDTH_UNIT = 128,         // a whole number of blocks at every level
-    TRANSPOSED_HEIGHT = 32,   // rows of a tile that has a transposed operand
-    SEQUENTIAL_TERMS = 32,    // the most that a reduction adds one after another, as pairwise summation's base case
-    ACROSS_WIDTH = 2048,      // running column sums stay in L1
-    THREAD_WORK = 150000,     // in the ops' costs, summed over points: what repays waking a thread
-    ACCESS_COST = 2,          // in the same unit
+    SHORT_ROW = 32,         // below this many columns, a chain's cost for each row outweighs its work
+    WORTHWHILE_TILE = 512,  // points that make a tile's fixed cost small
+    WIDTH_UNIT = 128,       // a whole number of blocks at every level
+    TRANSPOSED_HEIGHT = 32, // rows of a tile that has a transposed operand
+    SEQUENTIAL_TERMS = 32,  // the most that a reduction adds one after another, as pairwise summation's base case
+    ACROSS_WIDTH = 2048,    // running column sums stay in L1
+    THREAD_WORK = 150000,   // in the ops' costs, summed over points: what repays waking a thread
+    ACCESS_COST = 2,        // in the same unit
+    RANDOM_COST = 30,
+    PRODUCT_HEIGHT = 4 * SN_CPU_PRODUCT_ROWS, // rows that share a piece of a panel while it is in L1
     KEPT_POINTS = 1 << 19,    // of a group, up to which reading a kept value back beats computing it again
     PREFETCH_BYTES = 1 << 22, // of all operands, from which they are unlikely to be near
     STREAM_BYTES = 1 << 25,   // of all operands, from which the output will not stay in the caches
@@ -25,6 +29,12 @@ static bool is_reduced(const sn_kernel *kernel, int dim) {
 
 static bool touches_memory(const sn_instr *instr) {
     return instr->kind == SN_I_LOAD || instr->kind == SN_I_STORE;
+}
+
+// Roughly the vector instructions that it takes.
+static double cost_of(const sn_instr *instr) {
+    if (touches_memory(instr)) return ACCESS_COST;
+    return instr->kind == SN_I_MAP ? instr->op->cost : instr->kind == SN_I_RANDOM ? RANDOM_COST : 1;
 }
 
 static double points_in(const sn_kernel *kernel, uint32_t dims) {
@@ -55,10 +65,10 @@ static double scattered_elements(const sn_kernel *kernel, int x, int y) {
     return elements;
 }
 
-// The dimension along which memory is most nearly contiguous.
-static int natural_dim(const sn_kernel *kernel) {
-    int best = kernel->rank - 1;
-    for (int d = kernel->rank - 2; d >= 0; d--)
+// Among the dimensions below `end`, the one along which memory is most nearly contiguous.
+static int natural_dim(const sn_kernel *kernel, int end) {
+    int best = end - 1;
+    for (int d = end - 2; d >= 0; d--)
         if (scattered_elements(kernel, d, SN_NONE) < scattered_elements(kernel, best, SN_NONE)) best = d;
     return best;
 }
@@ -71,36 +81,90 @@ static int transposed_dim(const sn_kernel *kernel, int x) {
     return best;
 }
 
+static int64_t column_count(const sn_kernel *kernel, const sn_cpu_tiling *tiling) {
+    return (int64_t)points_in(kernel, tiling->x_dims);
+}
+
 // The innermost other dimension that makes a tile worthwhile, or else the longest.
-static int partner_dim(const sn_kernel *kernel, int x) {
+static int partner_dim(const sn_kernel *kernel, const sn_cpu_tiling *tiling) {
     int best = SN_NONE;
     for (int d = kernel->rank - 1; d >= 0; d--) {
-        if (d == x) continue;
-        if (kernel->sizes[d] * kernel->sizes[x] >= WORTHWHILE_TILE) return d;
+        if (tiling->x_dims >> d & 1) continue;
+        if (kernel->sizes[d] * column_count(kernel, tiling) >= WORTHWHILE_TILE) return d;
         if (best == SN_NONE || kernel->sizes[d] > kernel->sizes[best]) best = d;
     }
     return best;
 }
 
+static bool fits_column_table(const sn_kernel *kernel, int dim) {
+    for (int i = 0; i < kernel->access_count; i++)
+        if (llabs(kernel->accesses[i].strides[dim]) > INT32_MAX / 2 / WORTHWHILE_TILE) return false;
+    return true;
+}
+
+// Starts the columns at x, and lets them run on through the dimensions before it while all are too short to be rows.
+static void choose_columns(const sn_kernel *kernel, int x, sn_cpu_tiling *tiling) {
+    tiling->x = x;
+    tiling->x_dims = sn_cpu_dim_bit(x);
+    for (int d = x - 1; d > 0 && is_reduced(kernel, d) == is_reduced(kernel, x); d--) {
+        const int64_t columns = column_count(kernel, tiling);
+        const int64_t enough = d == x - 1 ? SHORT_ROW : WIDTH_UNIT;
+        if (columns >= enough || columns * kernel->sizes[d] >= WORTHWHILE_TILE) break;
+        if (!fits_column_table(kernel, d) || !fits_column_table(kernel, x)) break;
+        tiling->x_dims |= sn_cpu_dim_bit(d);
+    }
+    tiling->y = partner_dim(kernel, tiling);
+}
+
+bool sn_cpu_has_column_stride(const sn_kernel *kernel, const sn_cpu_tiling *tiling, const sn_access *access) {
+    for (int d = tiling->x; d > 0 && (tiling->x_dims >> (d - 1) & 1); d--)
+        if (access->strides[d - 1] != access->strides[d] * kernel->sizes[d]) return false;
+    return true;
+}
+
+// Compares the cycles that a row takes. Alone, it costs a dispatch for each code and block, however empty the block.
+// End to end with the others, it costs a copy for each operand that does not already lie so.
+static bool is_better_flat(const sn_kernel *kernel, const sn_cpu_level *level, const sn_cpu_tiling *tiling) {
+    const int64_t columns = column_count(kernel, tiling), lanes = level->narrow->count;
+    const uint32_t y_bit = sn_cpu_dim_bit(tiling->y);
+    if (!y_bit || columns > WORTHWHILE_TILE || (is_reduced(kernel, tiling->x) && !is_reduced(kernel, tiling->y)))
+        return false;
+    const int64_t rest = columns % (SN_CPU_BLOCK_VECTORS * lanes);
+    const int64_t last = rest % (4 * lanes), short_blocks = rest / (4 * lanes) + (last >= lanes);
+    const int64_t small_blocks = short_blocks + (last > 0 && last < lanes);
+    const double vectors = (double)columns / (double)lanes;
+    const double idle_vectors = last == 0 ? 0 : (last >= lanes ? 4 : 1) - (double)last / (double)lanes;
+    double alone = 0, flat = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        const bool along_x = instr->dims & tiling->x_dims, along_y = instr->dims & y_bit;
+        if (along_x && along_y) alone += 3 * (double)small_blocks + idle_vectors * cost_of(instr) / 2;
+        if (!along_y || !touches_memory(instr)) continue;
+        const sn_access *access = &kernel->accesses[instr->access];
+        const bool direct = access->strides[tiling->x] == 1 && sn_cpu_has_column_stride(kernel, tiling, access);
+        if (!along_x || (direct && access->strides[tiling->y] != columns)) flat += 4 + 3 * vectors;
+    }
+    return flat < alone;
+}
+
 // Returns whether an operand is transposed.
-static bool choose_dims(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
+static bool choose_dims(const sn_kernel *kernel, const sn_cpu_level *level, sn_cpu_tiling *tiling) {
     tiling->x = tiling->y = SN_NONE;
     if (kernel->rank == 0) return false;
-    int x = tiling->x = natural_dim(kernel);
-    int transposed = transposed_dim(kernel, x);
+    const int x = natural_dim(kernel, kernel->rank), transposed = transposed_dim(kernel, x);
+    choose_columns(kernel, x, tiling);
+    const int64_t columns = column_count(kernel, tiling);
     if (kernel->sizes[x] >= SHORT_ROW && transposed != SN_NONE) {
         tiling->y = transposed;
         return true;
     }
-    int y = tiling->y = partner_dim(kernel, x);
-    if (kernel->sizes[x] >= SHORT_ROW || y == SN_NONE) return false;
-    if (!is_reduced(kernel, x) || is_reduced(kernel, y)) {
-        tiling->flat = true;
-    } else if (kernel->sizes[y] > kernel->sizes[x]) {
+    if (is_reduced(kernel, x) && tiling->y != SN_NONE && !is_reduced(kernel, tiling->y) && columns < SHORT_ROW &&
+        points_in(kernel, (UINT32_C(1) << kernel->row_rank) - 1) >= (double)sn_cpu_min(columns, level->narrow->count)) {
         // Short rows are reduced side by side, a row in each lane.
-        tiling->x = y;
-        tiling->y = x;
+        choose_columns(kernel, natural_dim(kernel, kernel->row_rank), tiling);
+        if (tiling->y == x) return false;
     }
+    tiling->flat = is_better_flat(kernel, level, tiling);
     return false;
 }
 
@@ -113,15 +177,20 @@ static int64_t even_extent(int64_t size, int64_t limit, int64_t unit) {
 static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, bool transposed, int64_t points,
                            sn_cpu_tiling *tiling) {
     const int x = tiling->x, y = tiling->y;
-    const int64_t columns = x == SN_NONE ? 1 : kernel->sizes[x], rows = y == SN_NONE ? 1 : kernel->sizes[y];
+    const int64_t columns = column_count(kernel, tiling), rows = y == SN_NONE ? 1 : kernel->sizes[y];
     const bool along = is_reduced(kernel, x), across = !along && is_reduced(kernel, y);
     const int64_t along_width = (int64_t)SEQUENTIAL_TERMS * SN_CPU_BLOCK_VECTORS * level->narrow->count;
     if (tiling->flat) {
         tiling->width = tiling->pitch = columns;
-        tiling->height = even_extent(rows, (along ? sn_cpu_min(points, along_width) : points) / columns, 16);
+        // Sixteen rows make whole vectors, whatever their length.
+        const int64_t height = (along ? sn_cpu_min(points, along_width) : points) / columns;
+        tiling->height = even_extent(rows, height, height >= 16 ? 16 : 1);
         return;
     }
-    if (across) {
+    if (tiling->x_dims != sn_cpu_dim_bit(x)) {
+        tiling->width = columns;
+        tiling->height = even_extent(rows, across ? SEQUENTIAL_TERMS : points / columns, 1);
+    } else if (across) {
         tiling->height = even_extent(rows, SEQUENTIAL_TERMS, transposed ? 16 : 1);
         tiling->width = even_extent(columns, sn_cpu_min(points / tiling->height, ACROSS_WIDTH), WIDTH_UNIT);
     } else {
@@ -133,14 +202,24 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, b
     tiling->pitch = sn_cpu_round_up(tiling->width, 16);
 }
 
-static int count_threads(const sn_kernel *kernel) {
-    enum { RANDOM_COST = 30 };
-    double work = 0;
-    for (int i = 0; i < kernel->instr_count; i++) {
-        const sn_instr *instr = &kernel->instrs[i];
-        double cost = instr->kind == SN_I_MAP ? instr->op->cost : instr->kind == SN_I_RANDOM ? RANDOM_COST : 1;
-        work += points_in(kernel, instr->dims) * (touches_memory(instr) ? ACCESS_COST : cost);
-    }
+// The product's steps write whole vectors, so only rows that are summed at one go may lie end to end.
+static void choose_product_tile(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points,
+                                sn_cpu_tiling *tiling) {
+    tiling->x = 1;
+    tiling->x_dims = sn_cpu_dim_bit(1);
+    tiling->y = 0;
+    tiling->flat = kernel->sizes[1] <= level->wide->panel_width && depth <= SN_CPU_PRODUCT_DEPTH &&
+                   is_better_flat(kernel, level, tiling);
+    tiling->width = even_extent(kernel->sizes[1], points / PRODUCT_HEIGHT, WIDTH_UNIT);
+    tiling->height =
+        even_extent(kernel->sizes[0], sn_cpu_max(points / tiling->width, PRODUCT_HEIGHT), SN_CPU_PRODUCT_ROWS);
+    tiling->pitch = tiling->flat ? tiling->width : sn_cpu_round_up(tiling->width, 16);
+}
+
+static int count_threads(const sn_kernel *kernel, int64_t depth) {
+    double work = points_in(kernel, UINT32_MAX) * (double)depth / 2;
+    for (int i = 0; i < kernel->instr_count; i++)
+        work += points_in(kernel, kernel->instrs[i].dims) * cost_of(&kernel->instrs[i]);
     int most = sn_threads();
     return work >= (double)most * THREAD_WORK ? most : (int)sn_cpu_max((int64_t)(work / THREAD_WORK), 1);
 }
@@ -157,7 +236,9 @@ static double operand_bytes(const sn_kernel *kernel) {
 static void share_tiles(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
     tiling->groups = tiling->tiles_per_group = 1;
     for (int d = 0; d < kernel->rank; d++) {
-        tiling->extents[d] = d == tiling->x ? tiling->width : d == tiling->y ? tiling->height : 1;
+        tiling->extents[d] = d == tiling->y            ? tiling->height
+                             : tiling->x_dims >> d & 1 ? sn_cpu_min(tiling->width, kernel->sizes[d])
+                                                       : 1;
         int64_t *count = is_reduced(kernel, d) ? &tiling->tiles_per_group : &tiling->groups;
         *count *= sn_cpu_pieces(kernel->sizes[d], tiling->extents[d]);
     }
@@ -171,11 +252,14 @@ static void share_tiles(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
     tiling->keeps_values = own_tiles <= sn_cpu_max(1, KEPT_POINTS / (tiling->pitch * tiling->height));
 }
 
-sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t points) {
-    sn_cpu_tiling tiling = {.threads = count_threads(kernel)};
+sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points) {
+    sn_cpu_tiling tiling = {.threads = count_threads(kernel, depth)};
     double share = points_in(kernel, UINT32_MAX) / tiling.threads;
     if (tiling.threads > 1 && share < (double)points) points = (int64_t)share;
-    choose_extents(kernel, level, choose_dims(kernel, &tiling), points, &tiling);
+    if (depth)
+        choose_product_tile(kernel, level, depth, points, &tiling);
+    else
+        choose_extents(kernel, level, choose_dims(kernel, level, &tiling), points, &tiling);
     share_tiles(kernel, &tiling);
     tiling.prefetches = operand_bytes(kernel) >= PREFETCH_BYTES;
     tiling.streams = operand_bytes(kernel) >= STREAM_BYTES;

@@ -7,23 +7,6 @@
 
 #include "cpu/simd/convert.h"
 
-// Unlike `larger` and `smaller`, these pass NaN on from either side.
-INLINE vreal maximum(vreal a, vreal b) {
-    return pick(is_nan(a), a, larger(a, b));
-}
-
-INLINE vreal minimum(vreal a, vreal b) {
-    return pick(is_nan(a), a, smaller(a, b));
-}
-
-INLINE vint maximum_int(vint a, vint b) {
-    return pick_int(a > b, a, b);
-}
-
-INLINE vint minimum_int(vint a, vint b) {
-    return pick_int(a < b, a, b);
-}
-
 INLINE vint clamp_int(vint a, integer low, integer high) {
     return minimum_int(maximum_int(a, splat_int(low)), splat_int(high));
 }
@@ -65,7 +48,7 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
 
 #define CONVERTING_LOADS(X) \
     X(LOAD_F32, 4, widen_floats(load_vfloats(at, count))) \
-    X(LOAD_I32, 4, widen_words(load_vwords(at, count)))
+    X(LOAD_I32, 4, load_words((const int32_t *)at, count))
 
 #define CONVERTING_STORES(X) \
     X(STORE_F32, 4, store_vfloats(at, __builtin_convertvector(a, vfloats), count)) \

@@ -9,6 +9,9 @@
 
 enum { FULL = SN_CPU_BLOCK_VECTORS, SHORT = 4, PARTIAL = 1 };
 
+// The shortest row that repays a partial block at each end.
+enum { ALIGNED_ROW = 6 * FULL * LANES };
+
 typedef struct block {
     int vectors; // FULL, SHORT or PARTIAL: a constant
     int length;  // in columns
@@ -35,7 +38,7 @@ INLINE char *address_of(block b, const sn_cpu_view *view) {
 }
 
 INLINE vreal fetch_vector(block b, const char *at, int k) {
-    return b.vectors == PARTIAL ? load_part(at, b.length * LANE_BYTES) : load(at + start_of(b, k) * LANE_BYTES);
+    return b.vectors == PARTIAL ? load_up_to(at, lanes_of(b)) : load(at + start_of(b, k) * LANE_BYTES);
 }
 
 INLINE vreal fetch_number(__attribute__((unused)) block b, const char *at, __attribute__((unused)) int k) {
@@ -44,22 +47,24 @@ INLINE vreal fetch_number(__attribute__((unused)) block b, const char *at, __att
 
 INLINE void store_block(block b, char *at, const vreal *value) {
     if (b.vectors == PARTIAL)
-        store_part(at, value[0], b.length * LANE_BYTES);
+        store_up_to(at, value[0], lanes_of(b));
     else
         EACH_VECTOR store(at + start_of(b, k) * LANE_BYTES, value[k]);
 }
 
 INLINE void stream_block(block b, char *at, const vreal *value) {
-    if (b.vectors == FULL && (uintptr_t)at % SN_VECTOR_BYTES == 0)
+    if (b.length == b.vectors * LANES && (uintptr_t)at % SN_VECTOR_BYTES == 0)
         EACH_VECTOR stream(at + start_of(b, k) * LANE_BYTES, value[k]);
     else
         store_block(b, at, value);
 }
 
-// The address may lie past the operand, which a prefetch does not mind.
-INLINE void prefetch_block(block b, uintptr_t at, int element_bytes) {
-    for (int done = 0; done < b.vectors * LANES * element_bytes; done += SN_CPU_LINE)
-        __builtin_prefetch((const void *)(at + done));
+INLINE void prefetch_block(block b, uintptr_t at, int64_t element_bytes) {
+    const int bytes = b.vectors * SN_VECTOR_BYTES;
+    UNROLLED for (int done = 0; done < bytes; done += SN_CPU_LINE) {
+        if (done > 0 && done * LANE_BYTES >= bytes * element_bytes) break;
+        prefetch_far(at + done);
+    }
 }
 
 // Vector k, with `identity` in the lanes that are past the row's end or that an earlier vector has too.
@@ -68,8 +73,6 @@ INLINE vreal own_lanes(block b, vreal value, int k, vreal identity) {
     if (b.vectors == PARTIAL) return pick(lane_numbers() < b.length, value, identity);
     return pick(lane_numbers() >= (integer)((int64_t)k * LANES - start_of(b, k)), value, identity);
 }
-
-#define OPPOSITE_LANE(lane, distance) (((lane) ^ (distance)) % LANES)
 
 // Defines reduce_CODE, which combines as a tree: the block's vectors, then the row's earlier blocks, then the lanes.
 #define DEFINE_REDUCE(name, binary, identity) \
@@ -145,7 +148,7 @@ INLINE void run_block(const sn_cpu_code *code, block b) {
         char *x = address_of(b, &code->x);
         switch (code->opcode) {
         case SN_C_SKIP_IN_FIRST_ROW: code += b.row == 0; break;
-        case SN_C_PREFETCH: prefetch_block(b, (uintptr_t)x + code->y.column_step, (int)code->x.column_step); break;
+        case SN_C_PREFETCH: prefetch_block(b, (uintptr_t)x + code->y.column_step, code->x.column_step); break;
         case SN_C_LOAD: EACH_VECTOR value[k] = fetch_vector(b, x, k); break;
         case SN_C_LOAD_S: EACH_VECTOR value[k] = fetch_number(b, x, k); break;
         case SN_C_STORE: store_block(b, x, value); break;
@@ -175,12 +178,22 @@ static __attribute__((noinline)) void run_rest(const sn_cpu_code *codes, char *c
     if (first < end) run_block(codes, (block){PARTIAL, (int)(end - first), places, row, first, true});
 }
 
+// The columns before the chain's output reaches a vector boundary, if it pays to take them first.
+static int64_t columns_to_align(const sn_cpu_step *step, char *const *places, int64_t row) {
+    const uintptr_t past = (uintptr_t)sn_cpu_at(places, &step->out, row, 0) % SN_VECTOR_BYTES;
+    const sn_cpu_view *in = &step->in[0];
+    if (in->place != SN_NONE && (uintptr_t)sn_cpu_at(places, in, row, 0) % SN_VECTOR_BYTES != past) return 0;
+    return (int64_t)((SN_VECTOR_BYTES - past) % SN_VECTOR_BYTES / LANE_BYTES);
+}
+
 void OF_LEVEL(sn_chain)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const int length = FULL * LANES;
     const sn_cpu_code *codes = step->codes;
     char *const *places = frame->places;
     for (int64_t row = 0; row < rows; row++) {
         int64_t column = 0;
+        if (columns >= ALIGNED_ROW && step->out.place != SN_NONE) column = columns_to_align(step, places, row);
+        if (column) run_rest(codes, places, row, 0, column);
         for (; column + length <= columns; column += length)
             run_block(codes, (block){FULL, length, places, row, column, column + length == columns});
         if (column < columns) run_rest(codes, places, row, column, columns);

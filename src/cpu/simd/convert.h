@@ -42,6 +42,10 @@ INLINE vint to_integer(vreal a) {
 SHORT_ACCESS(vbytes, uint8_t)
 SHORT_ACCESS(vhalves, uint16_t)
 
+INLINE vint load_words(const int32_t *from, int count) {
+    return (vint)load_up_to(from, count);
+}
+
 // GCC splits the plain conversions into several instructions.
 #if AVX512
 INLINE vint widen_bytes(vbytes a) {
@@ -137,7 +141,8 @@ INLINE vreal widen_floats(vfloats a) {
 #endif
 }
 
-INLINE vint widen_words(vwords a) {
+INLINE vint load_words(const int32_t *from, int count) {
+    vwords a = load_vwords(from, count);
 #if AVX512
     return (vint)_mm512_cvtepi32_epi64((__m256i)a);
 #elif AVX2

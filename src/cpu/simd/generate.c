@@ -1,15 +1,7 @@
 // Steps that make values up from their position: indices and random numbers.
-#include "cpu/simd/vector.h"
+#include "cpu/simd/convert.h"
 
 #include "cpu/scalar.h"
-
-// Writes the first `count` lanes, or all.
-INLINE void store_up_to(char *to, vnat value, int64_t count) {
-    if (count >= LANES)
-        store(to, (vreal)value);
-    else
-        store_part(to, (vreal)value, (int)count * LANE_BYTES);
-}
 
 void OF_LEVEL(sn_index)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const sn_cpu_view *map = &step->in[SN_IN_SOURCE];
@@ -18,8 +10,10 @@ void OF_LEVEL(sn_index)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t ro
     for (int64_t row = 0; row < rows; row++) {
         char *to = sn_cpu_at(frame->places, &step->out, row, 0);
         vnat value = (vnat)lane_numbers() * stride + (natural)(first + row * map->row_step);
-        for (int64_t column = 0; column < columns; column += LANES, value += stride * LANES)
-            store_up_to(to + column * LANE_BYTES, value, columns - column);
+        for (int64_t column = 0; column < columns; column += LANES, value += stride * LANES) {
+            vnat offsets = step->from_columns ? (vnat)load_words(step->from_columns + column, LANES) : (vnat){0};
+            store_up_to(to + column * LANE_BYTES, (vreal)(value + offsets), columns - column);
+        }
     }
 }
 
@@ -123,8 +117,9 @@ void OF_LEVEL(sn_random)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t r
         for (int64_t column = 0; column < columns; column += LANES) {
             uint64_t positions[LANES] = {0};
             for (int64_t i = column; i < sn_cpu_min(columns, column + LANES); i++)
-                positions[i - column] = first + i * map->column_step + sn_cpu_shift(step, places, row, i);
-            store_up_to(to + column * LANE_BYTES, draw_each(positions, seed, stream_number), columns - column);
+                positions[i - column] = first + sn_cpu_column_offset(step->from_columns, 1, map->column_step, i) +
+                                        sn_cpu_shift(step, places, row, i);
+            store_up_to(to + column * LANE_BYTES, (vreal)draw_each(positions, seed, stream_number), columns - column);
         }
     }
 }

@@ -3,9 +3,12 @@
 
 const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .count = LANES,
+    .panel_width = PANEL_VECTORS * LANES,
     .chain = OF_LEVEL(sn_chain),
     .copy = OF_LEVEL(sn_copy),
     .gather = OF_LEVEL(sn_gather),
+    .bound = OF_LEVEL(sn_bound),
+    .multiply = OF_LEVEL(sn_multiply),
     .index = OF_LEVEL(sn_index),
 #if NARROW
     .random = OF_LEVEL(sn_random),

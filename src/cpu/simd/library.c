@@ -86,14 +86,14 @@ INLINE vreal finite_below(vreal x) {
 
 // Ones fill the last vector, because zeros would send some functions down their slow path.
 INLINE vreal load_last(const real *from, int count) {
-    return pick(lane_numbers() < count, load_part(from, count * LANE_BYTES), splat(1));
+    return pick(lane_numbers() < count, load_up_to(from, count), splat(1));
 }
 
 INLINE void apply(vreal (*function)(vreal, vreal), real *out, const real *x, const real *y, size_t count) {
     size_t done = 0;
     for (; done + LANES <= count; done += LANES) store(out + done, function(load(x + done), load(y + done)));
     int rest = (int)(count - done);
-    if (rest) store_part(out + done, function(load_last(x + done, rest), load_last(y + done, rest)), rest * LANE_BYTES);
+    if (rest) store_up_to(out + done, function(load_last(x + done, rest), load_last(y + done, rest)), rest);
 }
 
 #define DEFINE_LOOP(ID, result) \

@@ -1,12 +1,13 @@
 // Steps that move lane-sized elements: copies between any two layouts, and gathers.
-#include "cpu/simd/vector.h"
-
 #include "cpu/scalar.h"
+#include "cpu/simd/convert.h"
 
-// Reads LANES vectors and writes their transpose.
-INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_t from_step) {
+// Transposing.
+
+// Reads `lines` runs of `length` elements, each at most LANES, and writes their transpose.
+INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_t from_step, int lines, int length) {
     vreal now[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++) now[i] = load(from + i * from_step);
+    UNROLLED for (int i = 0; i < LANES; i++) now[i] = i < lines ? load_up_to(from + i * from_step, length) : splat(0);
     UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
         vreal next[LANES];
         UNROLLED for (int64_t i = 0; i < LANES / 2; i++) {
@@ -15,60 +16,233 @@ INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_
         }
         UNROLLED for (int i = 0; i < LANES; i++) now[i] = next[i];
     }
-    UNROLLED for (int i = 0; i < LANES; i++) store(to + i * to_step, now[i]);
+    UNROLLED for (int i = 0; i < LANES; i++) if (i < length) store_up_to(to + i * to_step, now[i], lines);
 }
 
-// The source has `lines` contiguous runs of `length` elements, both at least LANES. The last squares overlap.
-static void transpose(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t lines, int64_t length) {
+// The source has `lines` contiguous runs of `length` elements. The last squares overlap the ones before.
+static void transpose(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t lines, int64_t length,
+                      bool prefetches) {
+    const int square_lines = (int)sn_cpu_min(lines, LANES), square_length = (int)sn_cpu_min(length, LANES);
     for (int64_t i = 0; i < lines; i += LANES) {
-        int64_t line = sn_cpu_min(i, lines - LANES);
+        const int64_t line = sn_cpu_min(i, lines - square_lines);
         for (int64_t j = 0; j < length; j += LANES) {
-            int64_t at = sn_cpu_min(j, length - LANES);
-            transpose_square(to + at * to_step + line * LANE_BYTES, to_step, from + line * from_step + at * LANE_BYTES,
-                             from_step);
+            const int64_t at = sn_cpu_min(j, length - square_length);
+            char *square_to = to + at * to_step + line * LANE_BYTES;
+            const char *square_from = from + line * from_step + at * LANE_BYTES;
+            for (int next = LANES; prefetches && next < 2 * LANES; next++)
+                prefetch_far((uintptr_t)square_from + next * from_step);
+            if (square_lines == LANES && square_length == LANES)
+                transpose_square(square_to, to_step, square_from, from_step, LANES, LANES);
+            else
+                transpose_square(square_to, to_step, square_from, from_step, square_lines, square_length);
         }
     }
 }
 
-#define REVERSED_LANE(lane, unused) (LANES - 1 - (lane))
+// Elements that lie close together are loaded as whole vectors, gaps and all, and then put in their lanes.
 
-// Copies to contiguous rows of at least a vector, from a source whose column step is 1, 0 or -1 elements.
-static void copy_rows(const sn_cpu_step *step, char *const *places, int64_t rows, int64_t columns) {
-    const int64_t direction = step->in[0].column_step;
-    for (int64_t row = 0; row < rows; row++) {
-        char *to = sn_cpu_at(places, &step->out, row, 0);
-        const char *from = sn_cpu_at(places, &step->in[0], row, 0);
-        for (int64_t i = 0; i < columns; i += LANES) {
-            int64_t at = sn_cpu_min(i, columns - LANES) * LANE_BYTES;
-            vreal value;
-            if (direction == 0) {
-                value = load_number(from);
-            } else if (direction > 0) {
-                value = load(from + at);
-            } else {
-                value = load(from - at - (SN_VECTOR_BYTES - LANE_BYTES));
-                value = SHUFFLE(value, value, REVERSED_LANE, 0);
-            }
-            store(to + at, value);
-        }
+// The widest spread for which that beats moving one element at a time.
+enum { NEAR_SPAN = PORTABLE ? 0 : 4 * LANES };
+
+#if PORTABLE
+INLINE vreal permute(vreal source, vint lanes) {
+    return (vreal){source[lanes[0] & (LANES - 1)], source[lanes[1] & (LANES - 1)]};
+}
+#elif AVX512
+INLINE vreal permute(vreal source, vint lanes) {
+    return X86(permutexvar)((__m512i)lanes, source);
+}
+#else
+INLINE vreal permute(vreal source, vint lanes) {
+    // A wide lane is two narrow ones.
+    vnat words = NARROW ? (vnat)lanes : ((vnat)lanes & 3) * (natural)0x200000002 + (natural)0x100000000;
+    return (vreal)_mm256_permutevar8x32_ps((__m256)source, (__m256i)words);
+}
+#endif
+
+// Where the elements of one vector are, counted in elements.
+typedef struct pattern {
+    vint offsets; // from `first`. A negative one stands for 0
+    int64_t first, span;
+} pattern;
+
+INLINE vreal load_near(const char *origin, pattern near) {
+    const char *from = origin + near.first * LANE_BYTES;
+    if (near.span <= LANES)
+        return pick(near.offsets >= 0, permute(load_up_to(from, near.span), near.offsets), splat(0));
+    vreal value = splat(0);
+    for (integer done = 0; done < near.span; done += LANES) {
+        integer at = (integer)sn_cpu_min(done, near.span - LANES);
+        value = pick(near.offsets >= done, permute(load(from + (int64_t)at * LANE_BYTES), near.offsets - at), value);
     }
+    return value;
+}
+
+INLINE integer smallest(vint a) {
+    if (LANES > 8) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 8));
+    if (LANES > 4) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 4));
+    if (LANES > 2) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 2));
+    return minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 1))[0];
+}
+
+// The pattern of the wanted lanes, of which there is at least one.
+INLINE pattern pattern_of(vint offsets, vint wanted) {
+    integer first = smallest(pick_int(wanted, offsets, splat_int(INTEGER_MAX)));
+    integer last = -smallest(pick_int(wanted, -offsets, splat_int(INTEGER_MAX)));
+    return (pattern){(offsets - first) | ~wanted, first, (int64_t)last - first + 1};
+}
+
+INLINE vreal load_pattern(uintptr_t origin, pattern where) {
+    const char *first = (const char *)(origin + where.first * LANE_BYTES);
+    if (where.span <= NEAR_SPAN) return load_near(first, (pattern){where.offsets, 0, where.span});
+    integer offsets[LANES];
+    real lanes[LANES];
+    memcpy(offsets, &where.offsets, sizeof offsets);
+    for (int i = 0; i < LANES; i++) {
+        lanes[i] = 0;
+        if (offsets[i] >= 0) memcpy(&lanes[i], first + (int64_t)offsets[i] * LANE_BYTES, LANE_BYTES);
+    }
+    return load(lanes);
+}
+
+// Copying.
+
+static void copy_by_table(const sn_cpu_step *step, char *const *places, int64_t rows, int64_t columns) {
+    const sn_cpu_view out = step->out, in = step->in[0];
+    for (int64_t column = 0; column < columns; column += LANES) {
+        const int64_t count = columns - column;
+        const pattern where =
+            pattern_of(load_words(step->from_columns + column, LANES), lane_numbers() < (integer)count);
+        char *to = sn_cpu_at(places, &out, 0, column);
+        const uintptr_t from = (uintptr_t)places[in.place];
+        for (int64_t row = 0; row < rows; row++)
+            store_up_to(to + row * out.row_step, load_pattern(from + row * in.row_step, where), count);
+    }
+}
+
+// Copies to a contiguous row from elements that are `stride` apart: 0, 1, or so few that a vector's are near.
+INLINE void copy_row(char *to, const char *from, int64_t stride, int64_t columns) {
+    const int64_t count = sn_cpu_min(columns, LANES), reach = (count - 1) * stride;
+    const pattern near = {lane_numbers() * (integer)stride - (integer)sn_cpu_min(reach, 0), sn_cpu_min(reach, 0),
+                          llabs(reach) + 1};
+    for (int64_t i = 0; i < columns; i += LANES) {
+        const int64_t at = sn_cpu_min(i, columns - count) * LANE_BYTES;
+        const char *source = from + at * stride;
+        store_up_to(to + at,
+                    stride == 0   ? load_number(source)
+                    : stride == 1 ? load_up_to(source, count)
+                                  : load_near(source, near),
+                    count);
+    }
+}
+
+// Whether copy_row beats single elements. The portable level has no quick way to move part of a vector.
+INLINE bool suits_copy_row(int64_t stride, int64_t columns) {
+    if (stride == 0 || stride == 1) return columns >= (PORTABLE ? LANES : 3);
+    return llabs(stride) * LANES <= NEAR_SPAN && columns >= LANES / 2;
+}
+
+INLINE void copy_rows(const sn_cpu_step *step, char *const *places, int64_t stride, int64_t rows, int64_t columns) {
+    const int64_t to_step = step->out.row_step, from_step = step->in[0].row_step;
+    char *to = places[step->out.place];
+    const char *from = places[step->in[0].place];
+    for (int64_t row = 0; row < rows; row++) copy_row(to + row * to_step, from + row * from_step, stride, columns);
 }
 
 void OF_LEVEL(sn_copy)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const sn_cpu_view *out = &step->out, *in = &step->in[0];
     char *to = frame->places[out->place];
     const char *from = frame->places[in->place];
-    bool squares = rows >= LANES && columns >= LANES;
-    if (out->column_step == LANE_BYTES && llabs(in->column_step) <= LANE_BYTES && columns >= LANES)
-        copy_rows(step, frame->places, rows, columns);
-    else if (squares && out->column_step == LANE_BYTES && in->row_step == LANE_BYTES)
-        transpose(to, out->row_step, from, in->column_step, columns, rows);
-    else if (squares && out->row_step == LANE_BYTES && in->column_step == LANE_BYTES)
-        transpose(to, out->column_step, from, in->row_step, rows, columns);
+    const int64_t stride = in->column_step / LANE_BYTES;
+    const bool to_rows = out->column_step == LANE_BYTES, by_rows = to_rows && suits_copy_row(stride, columns);
+    // A square costs the same however little of it is filled.
+    const int64_t filled = sn_cpu_min(rows, LANES) * sn_cpu_min(columns, LANES);
+    const bool by_squares = filled * (PORTABLE ? 1 : 3) >= (int64_t)LANES * LANES;
+    if (step->from_columns)
+        copy_by_table(step, frame->places, rows, columns);
+    else if (by_rows && stride == 0)
+        copy_rows(step, frame->places, 0, rows, columns);
+    else if (by_rows && stride == 1)
+        copy_rows(step, frame->places, 1, rows, columns);
+    else if (by_rows)
+        copy_rows(step, frame->places, stride, rows, columns);
+    else if (by_squares && to_rows && in->row_step == LANE_BYTES)
+        transpose(to, out->row_step, from, in->column_step, columns, rows, step->prefetches);
+    else if (by_squares && !step->to_columns && out->row_step == LANE_BYTES && stride == 1)
+        transpose(to, out->column_step, from, in->row_step, rows, columns, false);
     else
         sn_cpu_copy_elements(step, frame, rows, columns);
 }
 
+// Gathering.
+
+// A row whose shift is the same throughout. `guards` is NULL if every element is wanted.
+static void gather_row(const sn_cpu_step *step, char *to, uintptr_t from, const int32_t *guards, int64_t columns) {
+    const int32_t *table = step->from_columns;
+    const int64_t stride = step->in[SN_IN_SOURCE].column_step / LANE_BYTES;
+    for (int64_t column = 0; column < columns; column += LANES) {
+        const int count = (int)sn_cpu_min(columns - column, LANES);
+        const vint wanted = guards ? load_words(guards + column, count) != 0 : lane_numbers() < count;
+        const uintptr_t origin = from + column * stride * LANE_BYTES;
+        vreal value = splat(0);
+        if (!table && stride == 1) {
+            value = load_where((const void *)origin, wanted);
+        } else if (any(wanted)) {
+            vint offsets = table ? load_words(table + column, LANES) : lane_numbers() * (integer)stride;
+            value = load_pattern(origin, pattern_of(offsets, wanted));
+        }
+        store_up_to(to + column * LANE_BYTES, value, count);
+    }
+}
+
+static uintptr_t row_origin(const sn_cpu_step *step, char *const *places, int64_t row) {
+    const sn_cpu_view *source = &step->in[SN_IN_SOURCE];
+    const uintptr_t shift = sn_cpu_shift(step, places, row, 0);
+    return (uintptr_t)places[source->place] + row * source->row_step + shift * LANE_BYTES;
+}
+
 void OF_LEVEL(sn_gather)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
-    sn_cpu_gather_elements(step, frame, rows, columns);
+    enum { ROWS_AHEAD = 4, PREFETCHED_BYTES = 1024 };
+    char *const *places = frame->places;
+    const sn_cpu_view *guard = &step->in[SN_IN_GUARD];
+    const int64_t stride = step->in[SN_IN_SOURCE].column_step / LANE_BYTES;
+    if (PORTABLE || step->in[SN_IN_SHIFT].column_step != 0 || llabs(stride) * LANES > NEAR_SPAN ||
+        (guard->column_step != 0 && guard->column_step != sizeof(int32_t))) {
+        sn_cpu_gather_elements(step, frame, rows, columns);
+        return;
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        // The hardware cannot foresee where the next rows are.
+        if (step->in[SN_IN_SHIFT].row_step != 0 && row + ROWS_AHEAD < rows)
+            for (int64_t done = 0; done < sn_cpu_min(columns * LANE_BYTES, PREFETCHED_BYTES); done += SN_CPU_LINE)
+                prefetch_near(row_origin(step, places, row + ROWS_AHEAD) + done);
+        char *to = sn_cpu_at(places, &step->out, row, 0);
+        const uintptr_t from = row_origin(step, places, row);
+        const int32_t *guards = guard->place == SN_NONE ? NULL : (const int32_t *)sn_cpu_at(places, guard, row, 0);
+        if (guards && guard->column_step != 0)
+            gather_row(step, to, from, guards, columns);
+        else if (guards && !*guards)
+            memset(to, 0, columns * LANE_BYTES);
+        else if (stride == 1)
+            copy_row(to, (const char *)from, 1, columns);
+        else
+            gather_row(step, to, from, NULL, columns);
+    }
+}
+
+// The scalar code takes over if any index is out of range, to find whether that counts.
+void OF_LEVEL(sn_bound)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
+    const vnat size = (vnat)load_number(frame->places[step->in[1].place]);
+    vint outside = splat_int(-(step->in[0].column_step != LANE_BYTES));
+    for (int64_t row = 0; row < rows && !any(outside); row++) {
+        const char *from = sn_cpu_at(frame->places, &step->in[0], row, 0);
+        char *to = sn_cpu_at(frame->places, &step->out, row, 0);
+        for (int64_t column = 0; column < columns; column += LANES) {
+            vnat index = (vnat)load_up_to(from + column * LANE_BYTES, columns - column);
+            index += size & (vnat)((vint)index < 0);
+            outside |= index >= size;
+            store_up_to(to + column * LANE_BYTES, (vreal)index, columns - column);
+        }
+    }
+    if (any(outside)) sn_cpu_check_bounds(step, frame, rows, columns);
 }

@@ -51,7 +51,10 @@ typedef uint64_t natural;
 #endif
 #endif
 
-enum { LANE_BYTES = SN_LANE_BITS / 8 };
+enum {
+    LANE_BYTES = SN_LANE_BITS / 8,
+    PANEL_VECTORS = AVX512 ? 4 : 2, // across a block of a product, whose sums take three quarters of the registers
+};
 
 #define VECTOR_OF(type) type __attribute__((vector_size(LANES * sizeof(type))))
 typedef VECTOR_OF(real) vreal;
@@ -83,6 +86,9 @@ typedef VECTOR_OF(natural) vnat; // for arithmetic that wraps
 // A shuffle that takes the lower or upper half of the lanes from a and b in turn.
 #define INTERLEAVED_LANE(lane, half) ((half)*LANES / 2 + (lane) / 2 + (lane) % 2 * LANES)
 
+// A shuffle that swaps neighbouring runs of `distance` lanes.
+#define OPPOSITE_LANE(lane, distance) (((lane) ^ (distance)) % LANES)
+
 #define SAME_IN_LANE(lane, value) value
 #define NUMBER_OF_LANE(lane, unused) (lane)
 
@@ -98,6 +104,16 @@ INLINE vint lane_numbers(void) {
     return (vint){EACH_LANE(NUMBER_OF_LANE, 0)};
 }
 
+#if AVX512 && NARROW
+#define X86_INT(name) _mm512_##name##_epi32
+#define MASK_BITS(mask) _mm512_movepi32_mask((__m512i)(mask))
+#elif AVX512
+#define X86_INT(name) _mm512_##name##_epi64
+#define MASK_BITS(mask) _mm512_movepi64_mask((__m512i)(mask))
+#elif AVX2
+#define MASK_BITS(mask) X86(movemask)((vreal)(mask))
+#endif
+
 INLINE vint pick_int(vint mask, vint yes, vint no) {
     return ((yes ^ no) & mask) ^ no;
 }
@@ -106,7 +122,15 @@ INLINE vreal pick(vint mask, vreal yes, vreal no) {
     return (vreal)pick_int(mask, (vint)yes, (vint)no);
 }
 
-// Memory. These touch the first `bytes` bytes and no others, at any alignment.
+INLINE bool any(vint mask) {
+#if PORTABLE
+    return mask[0] | mask[1] | mask[LANES - 2] | mask[LANES - 1];
+#else
+    return MASK_BITS(mask) != 0;
+#endif
+}
+
+// Memory, at any alignment. A load gives 0 in the lanes that it does not read.
 
 INLINE vreal load(const void *from) {
     vreal value;
@@ -154,6 +178,46 @@ static __attribute__((noinline, unused)) void store_part(void *to, vreal value, 
 }
 #endif
 
+// Reads only the wanted lanes.
+INLINE vreal load_where(const void *from, vint wanted) {
+#if AVX512
+    return X86(maskz_loadu)(MASK_BITS(wanted), from);
+#elif AVX2
+    return X86(maskload)(from, (__m256i)wanted);
+#else
+    real lanes[LANES] = {0};
+    for (int i = 0; i < LANES; i++)
+        if (wanted[i]) memcpy(&lanes[i], (const real *)from + i, LANE_BYTES);
+    return load(lanes);
+#endif
+}
+
+// The first `count` lanes, or all of them.
+INLINE vreal load_up_to(const void *from, int64_t count) {
+    if (count >= LANES) return load(from);
+    return AVX2 ? load_where(from, lane_numbers() < (integer)count) : load_part(from, (int)count * LANE_BYTES);
+}
+
+INLINE void store_up_to(void *to, vreal value, int64_t count) {
+    if (count >= LANES)
+        store(to, value);
+    else
+#if AVX2
+        X86(maskstore)(to, (__m256i)(lane_numbers() < (integer)count), value);
+#else
+        store_part(to, value, (int)count * LANE_BYTES);
+#endif
+}
+
+// The address need not be valid. A near prefetch is into L1, and a far one into L2.
+INLINE void prefetch_near(uintptr_t at) {
+    __builtin_prefetch((const void *)at, 0, 3);
+}
+
+INLINE void prefetch_far(uintptr_t at) {
+    __builtin_prefetch((const void *)at, 0, 2);
+}
+
 // A store that bypasses the caches, to an address that is a multiple of the vector's size.
 INLINE void stream(void *to, vreal value) {
 #if PORTABLE
@@ -198,6 +262,28 @@ INLINE vint is_nan(vreal a) {
     return a != a; // NOLINT(misc-redundant-expression)
 }
 
+// Unlike `larger` and `smaller`, these pass NaN on from either side.
+#if AVX512
+#define NOT_NAN(a) PASTE(_mm512_cmp_, X86_TYPE, _, mask)(a, a, _CMP_ORD_Q)
+#define EXTREME(name, comparison, instruction, plain) \
+    INLINE vreal name(vreal a, vreal b) { \
+        return X86(mask_##instruction)(a, NOT_NAN(a), a, b); \
+    } \
+    INLINE vint name##_int(vint a, vint b) { \
+        return (vint)X86_INT(instruction)((__m512i)a, (__m512i)b); \
+    }
+#else
+#define EXTREME(name, comparison, instruction, plain) \
+    INLINE vreal name(vreal a, vreal b) { \
+        return (vreal)((vint)plain(a, b) | is_nan(a)); \
+    } \
+    INLINE vint name##_int(vint a, vint b) { \
+        return pick_int(a comparison b, a, b); \
+    }
+#endif
+EXTREME(maximum, >, max, larger)
+EXTREME(minimum, <, min, smaller)
+
 INLINE vreal magnitude(vreal a) {
     return (vreal)((vint)a & INTEGER_MAX);
 }
@@ -237,7 +323,8 @@ ROUNDING(round_even, _MM_FROUND_TO_NEAREST_INT)
 #endif
 
 // What the other files of this folder define.
-sn_cpu_work OF_LEVEL(sn_chain), OF_LEVEL(sn_copy), OF_LEVEL(sn_gather), OF_LEVEL(sn_index), OF_LEVEL(sn_random);
+sn_cpu_work OF_LEVEL(sn_chain), OF_LEVEL(sn_copy), OF_LEVEL(sn_gather), OF_LEVEL(sn_index), OF_LEVEL(sn_random),
+    OF_LEVEL(sn_bound), OF_LEVEL(sn_multiply);
 extern sn_cpu_loop *const OF_LEVEL(sn_library)[SN_OP_USER];
 
 #endif

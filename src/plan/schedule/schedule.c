@@ -1,10 +1,10 @@
 // Planning from end to end: the graph, then each statement in turn, with whatever it wants in memory first.
 #include "base/counters.h"
+#include "cpu/fuser.h"
 #include "plan/schedule/scheduler.h"
 
 const sn_fuser *sn_fuser_of(sn_device device) {
-    (void)device;
-    return NULL;
+    return device == SN_CPU ? &sn_cpu_fuser : NULL;
 }
 
 static bool try_to_store(sn_scheduler *s, sn_term *term) {

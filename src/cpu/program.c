@@ -1,0 +1,54 @@
+// Prepares a kernel as a program, and describes the result.
+#include "cpu/program.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+
+enum {
+    LARGEST_TILE = 1 << 16, // points
+    SMALLEST_TILE = 512,
+    TILE_SLOT_BYTES = 16 << 10, // half of L1, which leaves the rest for the operands
+};
+
+// Tiles are as large as their slots allow, which only compiling can tell.
+static sn_status compile_to_fit(sn_program *program, int64_t depth) {
+    program->tiling = sn_cpu_choose_tiling(program->kernel, program->level, depth, LARGEST_TILE);
+    SN_TRY(sn_cpu_compile(program));
+    if (program->tile_slot_bytes <= TILE_SLOT_BYTES) return SN_OK;
+    int64_t points = program->tiling.pitch * program->tiling.height * TILE_SLOT_BYTES / program->tile_slot_bytes;
+    program->tiling = sn_cpu_choose_tiling(program->kernel, program->level, depth, sn_cpu_max(points, SMALLEST_TILE));
+    sn_cpu_free_steps(program);
+    return sn_cpu_compile(program);
+}
+
+sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **prepared) {
+    sn_program *program = calloc(1, sizeof *program);
+    if (!program) return sn_fail_memory();
+    program->kernel = kernel;
+    program->level = sn_cpu_current_level();
+    sn_status status = compile_to_fit(program, depth);
+    if (status == SN_OK)
+        *prepared = program;
+    else
+        sn_cpu_discard(program);
+    return status;
+}
+
+void sn_cpu_discard(sn_program *program) {
+    if (program) sn_cpu_free_steps(program);
+    free(program);
+}
+
+void sn_cpu_describe(const sn_program *program, FILE *out) {
+    const sn_cpu_tiling *tiling = &program->tiling;
+    fprintf(out, "%s on %d thread%s, tiles of %" PRId64 "x%" PRId64, program->level->name, tiling->threads,
+            tiling->threads == 1 ? "" : "s", tiling->height, tiling->width);
+    if (tiling->flat) fputs(" with the rows end to end", out);
+    if (program->reduction_count > 0)
+        fprintf(out, ", reducing %s", tiling->x >= program->kernel->row_rank ? "along vectors" : "across vectors");
+    if (program->sweep_count > 1)
+        fprintf(out, " in %d sweeps that %s values", program->sweep_count, tiling->keeps_values ? "keep" : "recompute");
+    if (tiling->splits_groups) fputs(", each reduction split among the threads", out);
+}
