@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench.oracle import TOLERANCE
 from bench.suite import Case
+from bench.worker import OURS
 
 
 @dataclass
@@ -24,9 +25,12 @@ class Timing:
     @property
     def column(self) -> str:
         """A peer's figure is that of its best variant. Replaying a CUDA graph counts as a peer of its own."""
-        if self.contender in ("sinter", "floor"):
+        if self.contender in OURS:
             return self.variant.partition(":")[0]
         return "graph" if self.variant.startswith("graph") else self.contender
+
+    def is_wrong(self, case: Case) -> bool:
+        return self.error is not None and self.error > TOLERANCE[case.dtype]
 
 
 @dataclass
@@ -49,7 +53,9 @@ class Results:
         return min(timing.samples) if self.statistic == "min" else statistics.median(timing.samples)
 
     def best(self, case: Case, columns: Iterable[str]) -> Timing | None:
+        """A wrong result earns Sinter no figure. A peer's still counts."""
         timings = [timing for timing in self.timings.get(case, []) if timing.samples and timing.column in columns]
+        timings = [timing for timing in timings if not (timing.contender == "sinter" and timing.is_wrong(case))]
         return min(timings, key=self.figure, default=None)
 
     def time(self, case: Case, *columns: str) -> float:
@@ -68,12 +74,7 @@ class Results:
         return case.bytes_moved / self.time(case, *columns) / 1e3
 
     def wrong(self) -> list[tuple[Case, Timing]]:
-        return [
-            (case, timing)
-            for case, timings in self.timings.items()
-            for timing in timings
-            if timing.error is not None and timing.error > TOLERANCE[case.dtype]
-        ]
+        return [(case, timing) for case, timings in self.timings.items() for timing in timings if timing.is_wrong(case)]
 
     def save(self, path: Path) -> None:
         """Replaces the file in one step, so that a run that is cut short leaves what it had."""

@@ -113,7 +113,7 @@ configure() {
 # run_tests DIRECTORY ARGUMENTS...: builds and runs the tests, and totals the cases of all the cmocka programs.
 run_tests() {
     local status=0
-    ninja -C "$1"
+    (($# > 1)) || ninja -C "$1"
     rm -f "$1/meson-logs/testlog.txt"
     meson test -C "$1" --print-errorlogs "${@:2}" || status=$?
     # A program that crashed printed no totals, and counts as one failure.
