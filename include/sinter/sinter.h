@@ -9,11 +9,13 @@
 #include <sinter/image.h>
 #include <sinter/index.h>
 #include <sinter/npy.h>
+#include <sinter/packed.h>
 #include <sinter/plan.h>
 #include <sinter/reduce.h>
 #include <sinter/rows.h>
 #include <sinter/run.h>
 #include <sinter/runtime.h>
+#include <sinter/sparse.h>
 #include <sinter/storage.h>
 #include <sinter/tensor.h>
 #include <sinter/user_op.h>

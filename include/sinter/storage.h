@@ -28,9 +28,16 @@
 #define sn_empty_shaped(...) sn_tensor_make(SN_MEMORY_UNWRITTEN, __VA_ARGS__, SN_HERE)
 #define sn_placeholder_shaped(...) sn_tensor_make(SN_MEMORY_NONE, __VA_ARGS__, SN_HERE)
 
-// The same with the device, dtype and shape of another tensor, which may be a placeholder.
+// The same with the device, dtype, shape and layout of another tensor, which may be a placeholder. A sparse one shares
+// its pattern with the new tensor, which always has values.
 #define sn_new_like(like) sn_tensor_make_like(SN_MEMORY_ZEROED, like, SN_HERE)
 #define sn_empty_like(like) sn_tensor_make_like(SN_MEMORY_UNWRITTEN, like, SN_HERE)
+
+// A placeholder for x as it would be on a device. That of a sparse matrix is valid as long as x is.
+#define sn_placeholder_like(x, device) sn_tensor_placeholder_like(x, device, SN_HERE)
+
+// A view of the stored values of a sparse or packed matrix, as a dense vector.
+#define sn_values(x) sn_tensor_values(x, SN_HERE)
 
 // Frees a tensor's own memory, after the GPU work that this thread has queued. From then on its copies and views are
 // errors to use. Freeing a view, borrowed memory or freed memory is an error that changes nothing. So that clean-up
@@ -43,6 +50,12 @@ SN_API SN_CHECKED sn_status sn_check(sn_tensor tensor);
 // The number of elements: 1 for a scalar, and 0 for a tensor that carries an error.
 SN_API int64_t sn_count(sn_tensor tensor);
 
+// The entries of a sparse matrix, the values of a packed one, or the elements of a dense tensor. 0 if sn_check fails.
+SN_API int64_t sn_stored_count(sn_tensor tensor);
+
+// Exchanges two descriptors, and so their sizes and who owns what.
+SN_API void sn_swap(sn_tensor *a, sn_tensor *b);
+
 // Whether the ranks and all sizes are equal. A tensor that carries an error has no shape.
 SN_API bool sn_same_shape(sn_tensor a, sn_tensor b);
 
@@ -51,6 +64,8 @@ typedef enum sn_memory { SN_MEMORY_ZEROED, SN_MEMORY_UNWRITTEN, SN_MEMORY_NONE }
 SN_API sn_tensor sn_tensor_make(sn_memory memory, sn_device device, sn_dtype dtype, int rank, const int64_t *shape,
                                 const char *site);
 SN_API sn_tensor sn_tensor_make_like(sn_memory memory, sn_tensor like, const char *site);
+SN_API sn_tensor sn_tensor_placeholder_like(sn_tensor x, sn_device device, const char *site);
+SN_API sn_tensor sn_tensor_values(sn_tensor x, const char *site);
 
 // Their lists start with the dtype, so that a scalar's is not empty.
 SN_API sn_tensor sn_make_(sn_memory memory, sn_device device, sn_ints dtype_and_shape, const char *site);

@@ -147,7 +147,7 @@ static void write_npy(FILE *file, const void *context) {
 
 sn_status sn_save_npy(const char *path, sn_tensor tensor) {
     if (!path || !*path) return sn_fail(SN_ERR_ARGUMENT, NULL, "save_npy: the path is empty");
-    SN_TRY(sn_tensor_check_memory(&tensor, "save_npy", path));
+    SN_TRY(sn_dense_check(&tensor, "save_npy", path));
     sn_dtype dtype = tensor.dtype == SN_BF16 ? SN_F32 : tensor.dtype;
     if (tensor.device == SN_CPU && tensor.dtype == dtype && sn_tensor_is_contiguous(&tensor))
         return sn_output_write(path, write_npy, &tensor);

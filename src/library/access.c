@@ -47,8 +47,8 @@ static bool broadcasts_to(const sn_tensor *dst, const sn_tensor *src) {
 }
 
 sn_status sn_tensor_copy(sn_tensor dst, sn_tensor src, const char *site) {
-    SN_TRY(sn_tensor_check_memory(&dst, "copy", site));
-    SN_TRY(sn_tensor_check_memory(&src, "copy", site));
+    SN_TRY(sn_dense_check(&dst, "copy", site));
+    SN_TRY(sn_dense_check(&src, "copy", site));
     if (dst.read_only) return sn_fail(SN_ERR_ARGUMENT, site, "copy: the destination is read-only");
     if (!broadcasts_to(&dst, &src))
         return sn_fail(SN_ERR_SHAPE, site, "copy: the source is %s but the destination is %s",
@@ -66,7 +66,7 @@ sn_status sn_tensor_copy(sn_tensor dst, sn_tensor src, const char *site) {
 
 // Makes *x a scalar view of one of its elements.
 static sn_status narrow_to_element(sn_tensor *x, sn_ints indices, const char *what, const char *site) {
-    SN_TRY(sn_tensor_check_memory(x, what, site));
+    SN_TRY(sn_dense_check(x, what, site));
     indices = sn_ints_trimmed(indices);
     if (indices.count != x->rank)
         return sn_fail(SN_ERR_SHAPE, site, "%s: the tensor is %s and takes an index for each axis, but is given %d",

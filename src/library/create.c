@@ -44,7 +44,7 @@ sn_tensor sn_tensor_identity(sn_device device, sn_dtype dtype, int64_t n, const 
 }
 
 sn_tensor sn_tensor_clone(sn_tensor x, sn_device device, const char *site) {
-    sn_status status = sn_tensor_check_memory(&x, "clone", site);
+    sn_status status = sn_dense_check(&x, "clone", site);
     if (status != SN_OK) return sn_tensor_failed(status, NULL);
     sn_tensor clone = sn_tensor_make(SN_MEMORY_UNWRITTEN, device, x.dtype, x.rank, x.shape, site);
     return clone.error_ ? clone : kept_if_filled(clone, sn_tensor_copy(clone, x, site));

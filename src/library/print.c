@@ -197,7 +197,7 @@ static sn_status put_tensor(FILE *out, const sn_tensor *x, const char *site) {
 }
 
 sn_status sn_tensor_print(FILE *out, sn_tensor x, const char *site) {
-    SN_TRY(sn_tensor_check_memory(&x, "print", site));
+    SN_TRY(sn_dense_check(&x, "print", site));
     if (!out) return sn_fail(SN_ERR_ARGUMENT, site, "print: the stream is null");
     if (sn_count(x) == 0)
         fputs("[]", out);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "engine/engine.h"
 #include "tensor/geometry.h"
+#include "tensor/pattern_owner.h"
 
 static sn_storage *free_records;
 static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -34,34 +35,60 @@ static sn_storage *take_record(void) {
     return record ? record : calloc(1, sizeof *record);
 }
 
-static void return_record(sn_storage *record) {
+// Frees what a record holds, and lets it be used again.
+static sn_status return_record(sn_storage *record) {
+    sn_status freed = SN_OK, released = record->pattern ? sn_pattern_release(record->pattern) : SN_OK;
+    if (record->memory) freed = sn_engine_of(record->device)->release(record->device, record->memory, record->bytes);
     record->memory = NULL;
+    record->pattern = NULL;
     lock_records();
     record->next_free = free_records;
     free_records = record;
     unlock_records();
+    return freed == SN_OK ? released : freed;
 }
 
-static sn_status allocate(sn_tensor *tensor, bool zeroed) {
-    const sn_engine *engine = sn_engine_of(tensor->device);
-    SN_TRY(engine->open(tensor->device));
-    sn_storage *record = take_record();
-    if (!record) return sn_fail_memory();
-
+static sn_status allocate(sn_storage *record, size_t bytes, bool zeroed) {
+    const sn_engine *engine = sn_engine_of(record->device);
+    SN_TRY(engine->open(record->device));
     // Even a tensor without elements gets an address of its own, so that it needs no special case.
-    size_t bytes = sn_tensor_bytes(tensor);
     record->bytes = bytes ? bytes : 1;
+    void *memory;
+    SN_TRY(engine->allocate(record->device, record->bytes, zeroed, &memory));
+    record->memory = memory;
+    return SN_OK;
+}
+
+sn_status sn_tensor_own(sn_tensor *tensor, sn_memory memory, sn_pattern *pattern) {
+    sn_storage *record = take_record();
+    if (!record) {
+        if (pattern) sn_pattern_release(pattern);
+        return sn_fail_memory();
+    }
     record->device = tensor->device;
-    sn_status status = engine->allocate(record->device, record->bytes, zeroed, &record->memory);
+    record->pattern = pattern;
+    tensor->storage_ = record;
+    sn_status status =
+        memory == SN_MEMORY_NONE ? SN_OK : allocate(record, sn_tensor_bytes(tensor), memory != SN_MEMORY_UNWRITTEN);
     if (status != SN_OK) {
         return_record(record);
         return status;
     }
     tensor->data = record->memory;
+    tensor->read_only = !record->memory;
     tensor->owner_ = true;
-    tensor->storage_ = record;
     tensor->generation_ = atomic_load(&record->generation);
     return SN_OK;
+}
+
+// A descriptor with memory of its own, and with the pattern on its device if there is one.
+static sn_tensor owning(sn_tensor tensor, sn_memory memory, sn_pattern *pattern, const char *site) {
+    sn_status status = pattern ? sn_pattern_share(pattern, tensor.device, &pattern) : SN_OK;
+    if (status == SN_OK) status = sn_tensor_own(&tensor, memory, pattern);
+    if (status == SN_OK) return tensor;
+    sn_error_set(NULL, "new: no %s tensor (%s) can be made on %s: %s", sn_dtype_name(tensor.dtype),
+                 sn_shape_phrase(tensor.rank, tensor.shape).text, sn_device_phrase(tensor.device).text, sn_error());
+    return sn_tensor_failed(status, site);
 }
 
 sn_tensor sn_tensor_make(sn_memory memory, sn_device device, sn_dtype dtype, int rank, const int64_t *shape,
@@ -69,19 +96,29 @@ sn_tensor sn_tensor_make(sn_memory memory, sn_device device, sn_dtype dtype, int
     if (memory == SN_MEMORY_NONE) return sn_tensor_placeholder(device, dtype, rank, shape, site);
     sn_tensor tensor;
     sn_status status = sn_tensor_describe(&tensor, "new", device, dtype, rank, shape);
+    return status == SN_OK ? owning(tensor, memory, NULL, site) : sn_tensor_failed(status, site);
+}
+
+sn_tensor sn_tensor_make_as(sn_memory memory, const sn_tensor *like, sn_device device, sn_dtype dtype,
+                            const char *site) {
+    if (like->layout == SN_DENSE) return sn_tensor_make(memory, device, dtype, like->rank, like->shape, site);
+    sn_tensor matrix;
+    sn_status status = sn_matrix_describe(&matrix, "new", like->layout, device, dtype, like->shape[0], like->shape[1]);
     if (status != SN_OK) return sn_tensor_failed(status, site);
-    status = allocate(&tensor, memory != SN_MEMORY_UNWRITTEN);
-    if (status == SN_OK) return tensor;
-    sn_error_set(NULL, "new: no %s tensor (%s) can be made on %s: %s", sn_dtype_name(dtype),
-                 sn_shape_phrase(rank, shape).text, sn_device_phrase(device).text, sn_error());
-    return sn_tensor_failed(status, site);
+    sn_pattern *pattern = sn_is_sparse(like->layout) ? like->storage_->pattern : NULL;
+    if (memory != SN_MEMORY_NONE) return owning(matrix, memory, pattern, site);
+
+    matrix.data = &matrix; // any address will do, to say that there are values
+    matrix.storage_ = like->storage_;
+    matrix.generation_ = like->generation_;
+    return sn_tensor_placeholder_like(matrix, device, site);
 }
 
 sn_tensor sn_tensor_make_like(sn_memory memory, sn_tensor like, const char *site) {
     if (like.error_) return like;
     sn_status status = sn_tensor_check(&like, NULL);
     if (status != SN_OK) return sn_tensor_failed(status, site);
-    return sn_tensor_make(memory, like.device, like.dtype, like.rank, like.shape, site);
+    return sn_tensor_make_as(memory, &like, like.device, like.dtype, site);
 }
 
 sn_tensor sn_make_(sn_memory memory, sn_device device, sn_ints dtype_and_shape, const char *site) {
@@ -92,7 +129,7 @@ sn_tensor sn_make_(sn_memory memory, sn_device device, sn_ints dtype_and_shape, 
 sn_status sn_free(sn_tensor *tensor) {
     if (!tensor) return sn_fail(SN_ERR_ARGUMENT, NULL, "free: the pointer to the tensor is null");
     sn_storage *record = tensor->storage_;
-    if (!record && (!tensor->data || tensor->placeholder_)) return SN_OK;
+    if (tensor->placeholder_ || (!record && !tensor->data)) return SN_OK;
     if (!record) return sn_fail(SN_ERR_ARGUMENT, NULL, "free: the tensor only borrows its memory");
     if (!tensor->owner_) return sn_fail(SN_ERR_ARGUMENT, NULL, "free: the tensor is a view; free what it views");
 
@@ -100,8 +137,6 @@ sn_status sn_free(sn_tensor *tensor) {
     uint64_t generation = tensor->generation_;
     if (!atomic_compare_exchange_strong(&record->generation, &generation, generation + 1))
         return sn_fail(SN_ERR_EXPIRED, NULL, "free: the tensor's memory has already been freed");
-    sn_status status = sn_engine_of(record->device)->release(record->device, record->memory, record->bytes);
-    return_record(record);
     tensor->data = NULL;
-    return status;
+    return return_record(record);
 }

@@ -4,11 +4,11 @@
 
 #include <stdatomic.h>
 
-#include <sinter/tensor.h>
+#include <sinter/storage.h>
 
 typedef struct sn_storage {
     _Atomic uint64_t generation;
-    void *memory;
+    void *memory; // NULL if a sparse matrix borrows its values or has none
     size_t bytes;
     sn_device device;
     struct sn_pattern *pattern; // a sparse matrix's, of which this holds a reference; else NULL
@@ -23,7 +23,24 @@ static inline bool sn_storage_is_live(const sn_storage *storage, uint64_t genera
 sn_status sn_tensor_describe(sn_tensor *tensor, const char *what, sn_device device, sn_dtype dtype, int rank,
                              const int64_t *shape);
 
-// The bytes that the elements would take if they were contiguous.
+// The same for a sparse or packed matrix, with no pattern yet.
+sn_status sn_matrix_describe(sn_tensor *matrix, const char *what, sn_layout layout, sn_device device, sn_dtype dtype,
+                             int64_t rows, int64_t columns);
+
+// Gives a descriptor storage of its own. Takes over a reference to the pattern of a sparse one, even if it fails.
+sn_status sn_tensor_own(sn_tensor *tensor, sn_memory memory, struct sn_pattern *pattern);
+
+// A new tensor with the shape, layout and pattern of a valid one.
+sn_tensor sn_tensor_make_as(sn_memory memory, const sn_tensor *like, sn_device device, sn_dtype dtype,
+                            const char *site);
+
+// A dense vector over one of a matrix's arrays, which expires with it.
+sn_tensor sn_tensor_array_in(const sn_tensor *matrix, const void *array, sn_dtype dtype, int64_t count);
+
+// Checks a pointer from the caller to `count` elements, and what SN_POINTEE_ made of it.
+sn_status sn_pointer_check(const char *what, const void *data, int pointee, sn_dtype dtype, int64_t count);
+
+// The bytes that the stored elements would take if they were contiguous.
 size_t sn_tensor_bytes(const sn_tensor *tensor);
 
 // A tensor that carries the current error, with `site` put before its message.
@@ -32,8 +49,11 @@ __attribute__((cold)) sn_tensor sn_tensor_failed(sn_status status, const char *s
 // sn_check, with a call site for the message. An error that the tensor carries keeps its own.
 sn_status sn_tensor_check(const sn_tensor *tensor, const char *site);
 
-// The same, but the tensor must also be dense and have memory.
+// The same, but the tensor must also have memory; and be dense or sparse as well; or be packed, with memory or not.
 sn_status sn_tensor_check_memory(const sn_tensor *tensor, const char *what, const char *site);
+sn_status sn_dense_check(const sn_tensor *tensor, const char *what, const char *site);
+sn_status sn_sparse_check(const sn_tensor *s, const char *what, const char *site);
+sn_status sn_packed_check(const sn_tensor *p, const char *what, const char *site);
 
 // A contiguous tensor with no memory. Its `data` is a 256-aligned address that overlaps no memory and no other
 // placeholder, so that planning treats it like any tensor.

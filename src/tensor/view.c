@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "tensor/geometry.h"
+#include "tensor/pattern.h"
 #include "tensor/storage.h"
 
 // The arrays are a tensor's or a geometry's own: a statement may take a dozen views, so none is copied.
@@ -350,13 +351,33 @@ sn_status sn_geometry_view(sn_geometry *geometry, sn_view_kind kind, sn_ints arg
     return SN_OK;
 }
 
+// The only views of a sparse or packed matrix are those that reorder its two axes.
+static sn_status view_matrix(sn_tensor *x, sn_view_kind kind, sn_ints arguments) {
+    static const sn_layout transposed[] = {[SN_CSR] = SN_CSC,
+                                           [SN_CSC] = SN_CSR,
+                                           [SN_PACKED] = SN_PACKED,
+                                           [SN_PACKED_LOWER] = SN_PACKED_UPPER,
+                                           [SN_PACKED_UPPER] = SN_PACKED_LOWER};
+    if (x->layout == SN_DENSE || (unsigned)x->layout > SN_PACKED_UPPER || x->rank != 2)
+        return sn_fail(SN_ERR_ARGUMENT, NULL, "the tensor does not come from a constructor such as sn_new or sn_wrap");
+    int64_t axes[SN_MAX_RANK] = {0, 1};
+    frame g = {2, 0, x->shape, axes};
+    SN_TRY(apply_view(&g, kind, arguments));
+    if (kind != SN_VIEW_TRANSPOSE && kind != SN_VIEW_SWAPAXES)
+        return sn_fail(SN_ERR_ARGUMENT, NULL, "%s: a %s", views[kind].name,
+                       sn_is_sparse(x->layout)
+                           ? "sparse matrix has no view but its transpose; sn_to_dense makes a dense one"
+                           : "packed matrix has no view but its transpose; take this one of sn_lazy(P)");
+    if (axes[0] == 1) x->layout = transposed[x->layout];
+    return SN_OK;
+}
+
 // Freed storage is found where the view is used, as it may be freed at any time until then.
 void sn_tensor_become_view_(sn_tensor *x, sn_view_kind kind, sn_ints arguments, const char *site) {
     if (x->error_) return;
     frame g = {x->rank, 0, x->shape, x->strides};
     bool dense = x->layout == SN_DENSE && (unsigned)x->rank <= SN_MAX_RANK && (unsigned)x->dtype < SN_DTYPE_COUNT;
-    sn_status status =
-        dense ? apply_view(&g, kind, arguments) : sn_fail(SN_ERR_ARGUMENT, NULL, "only dense tensors have views");
+    sn_status status = dense ? apply_view(&g, kind, arguments) : view_matrix(x, kind, arguments);
     if (status != SN_OK) {
         *x = sn_tensor_failed(status, site);
         return;
