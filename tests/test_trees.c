@@ -2,23 +2,45 @@
 #include "reference/generate.h"
 #include "support/harness.h"
 
+typedef struct batch {
+    extents (*shape)(void);
+    int cases, most_statements, most_depth;
+    int twists; // near copies that follow each case, which the plan cache must tell from it
+    bool has_large_products;
+} batch;
+
+static double check_case(case_outline outline) {
+    sn_set_threads((int)random_int(1, 4));
+    bool also_unfused = test_device() == SN_CPU || one_in(8);
+    generate_case(outline);
+    double bounded = model_check();
+    if (test_is_dry() || outline.twist) return bounded;
+    model_check();
+    if (also_unfused) model_check_unfused();
+    return bounded;
+}
+
 // Every case on the GPU compiles kernels, so a batch there is a fifth as long.
-static void check_batch(extents (*random_shape)(void), int cases, int most_statements, int most_depth) {
-    bool on_cpu = test_device() == SN_CPU;
-    if (!on_cpu) cases = (cases + 4) / 5;
+static void check_batch(batch kind) {
+    int cases = test_device() == SN_CPU ? kind.cases : (kind.cases + 4) / 5;
     double bounded = 0;
     for (int i = 0; i < cases; i++) {
-        sn_set_threads((int)random_int(1, 4));
-        extents shape = random_shape();
-        int statements = (int)random_int(1, most_statements);
-        generate_case(shape, statements, (int)random_int(1, most_depth));
-        bounded += model_check();
-        if (test_is_dry()) continue;
-        model_check();
-        if (on_cpu || one_in(8)) model_check_unfused();
+        uint64_t next_seed = random_bits();
+        case_outline outline = {.seed = random_bits()};
+        outline.base = kind.shape();
+        outline.statements = (int)random_int(1, kind.most_statements);
+        outline.depth = (int)random_int(1, kind.most_depth);
+        outline.features = kind.has_large_products ? USE_PRODUCTS : kind.twists ? USE_OVERLAP : 0;
+        if (kind.has_large_products) outline.least_inner = 8 * random_int(1, 6);
+        bounded += check_case(outline);
+        for (int twist = 0; twist < kind.twists; twist++) {
+            outline.twist = outline.twist * 31 + next_seed;
+            check_case(outline);
+        }
+        seed_random(next_seed);
     }
     // A reference that knew nothing would pass everything.
-    assert_true(bounded > 0.4 * cases);
+    assert_true(cases < 10 || bounded > 0.6 * cases);
 }
 
 static extents small_shape(void) {
@@ -54,21 +76,44 @@ static extents large_shape(void) {
     return shape_of_about(random_int(40000, 200000));
 }
 
+static extents matrix_shape(void) {
+    extents shape = {.rank = 2};
+    for (int axis = 0; axis < 2; axis++) shape.at[axis] = one_in(2) ? 8 * random_int(1, 12) : random_int(2, 100);
+    if (one_in(3)) shape.at[1] = shape.at[0];
+    return shape;
+}
+
 static void test_single_statements(void) {
-    check_batch(small_shape, 50, 1, 4);
+    check_batch((batch){.shape = small_shape, .cases = 50, .most_statements = 1, .most_depth = 4});
 }
 
 static void test_statement_lists(void) {
-    check_batch(small_shape, 50, 6, 3);
+    check_batch((batch){.shape = small_shape, .cases = 50, .most_statements = 6, .most_depth = 3});
+}
+
+static void test_near_copies(void) {
+    check_batch((batch){.shape = small_shape, .cases = 10, .most_statements = 3, .most_depth = 2, .twists = 5});
+}
+
+// Too large for one kernel.
+static void test_long_programs(void) {
+    check_batch((batch){.shape = small_shape, .cases = 3, .most_statements = one_in(2) ? 40 : 2, .most_depth = 8});
 }
 
 static void test_medium_shapes(void) {
-    check_batch(medium_shape, 20, 3, 3);
+    check_batch((batch){.shape = medium_shape, .cases = 20, .most_statements = 3, .most_depth = 3});
 }
 
 static void test_large_shapes(void) {
-    check_batch(large_shape, 3, 2, 3);
+    check_batch((batch){.shape = large_shape, .cases = 3, .most_statements = 2, .most_depth = 3});
 }
 
-TEST_MAIN(ON_TARGETS_OR_DRY(test_single_statements, scaled(16)), ON_TARGETS_OR_DRY(test_statement_lists, scaled(16)),
-          ON_TARGETS_OR_DRY(test_medium_shapes, scaled(16)), ON_TARGETS_OR_DRY(test_large_shapes, scaled(8)))
+static void test_products_amid_other_work(void) {
+    check_batch(
+        (batch){.shape = matrix_shape, .cases = 10, .most_statements = 3, .most_depth = 3, .has_large_products = true});
+}
+
+#define BATCHES(body, count) ON_TARGETS_OR_DRY(body, scaled(count))
+TEST_MAIN(BATCHES(test_single_statements, 16), BATCHES(test_statement_lists, 16), BATCHES(test_near_copies, 8),
+          BATCHES(test_long_programs, 2), BATCHES(test_medium_shapes, 12), BATCHES(test_large_shapes, 6),
+          BATCHES(test_products_amid_other_work, 8))

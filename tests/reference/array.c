@@ -196,6 +196,7 @@ array array_cast(array x, sn_dtype dtype) {
     array result = array_new((ref_type){dtype, false}, x.rank, x.shape);
     for (int64_t i = 0, count = array_count(&x); i < count; i++)
         result.at[i] = estimate_cast(*array_element(&x, i), x.type.dtype, dtype);
+    result.loose_terms = x.loose_terms;
     return result;
 }
 

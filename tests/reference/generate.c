@@ -15,10 +15,12 @@ typedef struct term_list {
 static struct generator {
     unsigned features;
     sn_dtype dtype;
-    int64_t most_elements;
+    int64_t most_elements, least_inner;
+    uint64_t twist;
+    int details, twisted_detail;
     term_list memories; // inputs that further tensors may lie in
     term_list terms;    // worth using again
-    term_list tensors;  // and as destinations
+    term_list writable; // and as destinations
 } the;
 
 static bool uses(feature wanted, int chances) {
@@ -71,44 +73,73 @@ static term *new_memory(sn_dtype dtype, int64_t count) {
     return t_input(tensor_of(dtype, SHAPE(count), values, count));
 }
 
-static term *tensor(extents shape, bool writable) {
-    bool plain = !uses(USE_STRIDES, 2), padded = !plain && one_in(2);
+// A detail is drawn from a stream of its own, so that twisting it leaves the rest of the case as it was. Returns the
+// seed to go on with.
+static uint64_t begin_detail(void) {
+    uint64_t resume = random_bits();
+    seed_random(~resume + (++the.details == the.twisted_detail ? the.twist : 0));
+    return resume;
+}
+
+typedef struct layout {
+    int64_t strides[SN_MAX_RANK], offset, span;
+} layout;
+
+static layout random_layout(extents shape, bool writable) {
+    bool plain = !uses(USE_STRIDES, 2), padded = !plain && one_in(2), reordered = !plain && one_in(2);
     extents order = random_order(shape.rank);
-    bool reordered = !plain && one_in(2);
-    int64_t strides[SN_MAX_RANK], next = padded && one_in(4) ? 2 : 1, offset = 0, span = 1;
+    layout result = {.span = 1};
+    int64_t next = padded && one_in(4) ? 2 : 1;
     for (int i = shape.rank - 1; i >= 0; i--) {
         int64_t axis = reordered ? order.at[i] : i, last = shape.at[axis] > 0 ? shape.at[axis] - 1 : 0;
-        strides[axis] = plain ? next : !writable && one_in(10) ? 0 : one_in(6) ? -next : next;
-        if (strides[axis] < 0) offset += last * next;
-        if (strides[axis] != 0) span += last * next;
-        if (strides[axis] != 0) next = next * (last + 1) + (padded && one_in(2) ? random_int(1, 4) : 0);
+        if (!plain && !writable && one_in(10)) continue; // a stride of 0
+        result.strides[axis] = !plain && one_in(6) ? -next : next;
+        if (result.strides[axis] < 0) result.offset += last * next;
+        result.span += last * next;
+        next = next * (last + 1) + (padded && one_in(2) ? random_int(1, 4) : 0);
     }
+    return result;
+}
+
+static term *tensor(extents shape, bool writable) {
+    sn_dtype dtype = random_dtype();
+    uint64_t resume = begin_detail();
+    layout place = random_layout(shape, writable);
+    seed_random(resume);
+
+    resume = begin_detail();
     term *memory = NULL;
     if (the.memories.count > 0 && uses(USE_OVERLAP, 2)) memory = the.memories.at[random_int(0, the.memories.count - 1)];
-    if (!memory || memory->value.shape[0] < span) {
+    if (!memory || memory->value.shape[0] < place.span) {
         int64_t slack = uses(USE_OVERLAP | USE_STRIDES, 2) ? random_int(1, 9) : 0;
-        memory = remember(&the.memories, new_memory(random_dtype(), span + slack));
+        memory = remember(&the.memories, new_memory(dtype, place.span + slack));
     }
-    if (one_in(2)) offset += random_int(0, memory->value.shape[0] - span);
-    term *t = t_strided(memory, offset, ints_of(&shape), strides);
-    return writable ? remember(&the.tensors, t) : t;
+    if (one_in(2)) place.offset += random_int(0, memory->value.shape[0] - place.span);
+    term *t = t_strided(memory, place.offset, ints_of(&shape), place.strides);
+    if (writable) remember(&the.writable, t);
+    seed_random(resume);
+    return t;
 }
 
 static term *tree(extents shape, int depth);
 
 static term *leaf(extents shape) {
-    if (uses(USE_POSITIONS, 4) && shape.rank > 0) {
-        if (one_in(2)) return t_uniform(ints_of(&shape), random_int(0, 99), random_int(0, 9));
-        return t_index(ints_of(&shape), (sn_ints){(int64_t[]){random_int(0, shape.rank - 1)}, one_in(2)});
-    }
-    return tensor(shape, one_in(2));
+    if (!uses(USE_POSITIONS, 4) || shape.rank == 0) return tensor(shape, one_in(2));
+    if (one_in(3)) return t_far_positions(ints_of(&shape));
+    if (one_in(2)) return t_uniform(ints_of(&shape), random_int(0, 99), 5);
+    int64_t axis = random_int(0, shape.rank - 1);
+    return t_index(ints_of(&shape), (sn_ints){&axis, one_in(2)});
 }
 
 static term *number_beside(const term *other) {
     static const double reals[] = {0, 1, 2, 0.5, -1.5, 0.1, 3.25};
     sn_dtype dtype = other->value.type.dtype;
-    if (is_float(dtype) ? one_in(2) : one_in(6)) return t_real(reals[random_int(0, COUNT_OF(reals) - 1)]);
-    return t_integer(random_int(dtype == SN_U8 || dtype == SN_BOOL ? 0 : -2, 5));
+    bool real = one_in(is_float(dtype) ? 2 : 6);
+    uint64_t resume = begin_detail();
+    term *t = real ? t_real(reals[random_int(0, COUNT_OF(reals) - 1)])
+                   : t_integer(random_int(dtype == SN_U8 || dtype == SN_BOOL ? 0 : -2, 5));
+    seed_random(resume);
+    return t;
 }
 
 // Something that broadcasts to the shape of `other`.
@@ -186,6 +217,7 @@ static term *product(extents shape, int depth) {
     int64_t inner = one_in(30) ? 0 : inner_size(shape) * (one_in(4) ? 4 : 1);
     if (shape.rank >= SN_MAX_RANK - 1) return NULL; // a product takes one more axis while it is computed
     if (count_of(shape) * inner > 16 * the.most_elements) return NULL;
+    if (the.least_inner) inner = the.least_inner + (one_in(2) ? 0 : random_int(1, 20));
     bool outer = shape.rank == 2 && one_in(5);
     extents a = {1, {outer ? shape.at[0] : inner}}, b = {1, {outer ? shape.at[1] : inner}};
     if (!outer && shape.rank > 0 && (shape.rank == 1 || one_in(5))) {
@@ -259,7 +291,7 @@ static term *tree(extents shape, int depth) {
     if (!t && (depth == 0 || one_in(6))) t = leaf(shape);
     if (!t && uses(USE_VIEWS, 3)) t = random_view(shape, depth - 1, tree, false);
     if (!t && uses(USE_REDUCTIONS, 3)) t = one_in(2) ? reduction(shape, depth - 1) : chain(shape, depth - 1);
-    if (!t && uses(USE_PRODUCTS, 4)) t = product(shape, depth - 1);
+    if (!t && uses(USE_PRODUCTS, the.least_inner ? 2 : 4)) t = product(shape, depth - 1);
     if (!t && uses(USE_JOINS, 4)) t = join(shape, depth - 1);
     if (!t && uses(USE_GATHERS, 4)) t = gather(shape, depth - 1, tree);
     if (!t) t = map(shape, depth - 1);
@@ -269,21 +301,31 @@ static term *tree(extents shape, int depth) {
 
 static term *destination(extents shape, int depth) {
     if (bulk_of(shape) > the.most_elements) return NULL;
-    term *t = uses(USE_OVERLAP | USE_SHARING, 2) ? recall(&the.tensors, shape, is_same) : NULL;
+    term *t = uses(USE_OVERLAP | USE_SHARING, 2) ? recall(&the.writable, shape, is_same) : NULL;
     if (!t && depth > 0 && uses(USE_VIEWS, 3)) t = random_view(shape, depth - 1, destination, true);
     return t ? t : tensor(shape, true);
+}
+
+static void add_temporary(term *value) {
+    term *t = remember(&the.terms, model_let(value));
+    // Nothing says in which type the others are held once they are written to.
+    ref_type type = t->value.type;
+    if (!type.weak && type.dtype != SN_F16 && type.dtype != SN_BF16) remember(&the.writable, t);
 }
 
 static void add_statement(extents shape, int depth, bool is_last) {
     term *value = tree(one_in(8) ? with_random_ones(shape) : shape, depth);
     if (!is_last && one_in(3)) {
-        remember(&the.terms, model_let(value));
+        add_temporary(value);
         return;
     }
     term *scattered = uses(USE_GATHERS, 3) ? gather(shape, 1, destination) : NULL;
     term *target = scattered ? scattered : destination(shape, 2);
-    sn_assignment assignment = one_in(2) ? SN_SET : (sn_assignment)random_int(1, scattered ? SN_SET_SUB : SN_SET_DIV);
-    if (scattered) value = t_cast(value, target->value.type.dtype);
+    sn_assignment assignment = one_in(2) ? SN_SET : (sn_assignment)random_int(SN_SET_ADD, SN_SET_DIV);
+    if (scattered || target->kind == TERM_TEMPORARY) value = t_cast(value, target->value.type.dtype);
+    // A whole temporary would take on another shape or type.
+    if (target->kind == TERM_TEMPORARY) value = t_view(value, SN_VIEW_BROADCAST, ints_of(&shape));
+    if (target->kind == TERM_TEMPORARY && assignment == SN_SET_DIV) assignment = SN_SET;
     if (assignment == SN_SET_SUB && !op_accepts(sn_op_sub, promote(target->value.type, value->value.type)))
         assignment = SN_SET_ADD;
     model_assign(target, assignment, value);
@@ -297,12 +339,18 @@ static extents related_shape(extents base) {
     return one_in(2) ? without : inserted(without, one_in(2) ? axis : 0, one_in(3) ? base.at[axis] : 1);
 }
 
-void generate_case(extents base, int statements, int depth) {
+void generate_case(case_outline outline) {
+    int details_before = the.details;
     model_begin();
+    seed_random(outline.seed);
     the = (struct generator){.dtype = one_in(2) ? SN_F32 : (sn_dtype)random_int(0, SN_DTYPE_COUNT - 1)};
     the.features = (unsigned)random_bits();
     if (one_in(2)) the.features &= (unsigned)random_bits();
-    the.features |= statements > 1 ? USE_SHARING : 0;
-    the.most_elements = 3000 + 2 * bulk_of(base);
-    for (int i = 1; i <= statements; i++) add_statement(related_shape(base), depth, i == statements);
+    the.features |= outline.features | (outline.statements > 1 ? USE_SHARING : 0);
+    the.most_elements = 3000 + 2 * bulk_of(outline.base);
+    the.least_inner = outline.least_inner;
+    the.twist = outline.twist;
+    if (outline.twist && details_before) the.twisted_detail = 1 + (int)(outline.twist % (uint64_t)details_before);
+    for (int i = 1; i <= outline.statements; i++)
+        add_statement(related_shape(outline.base), outline.depth, i == outline.statements);
 }

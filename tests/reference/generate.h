@@ -9,11 +9,6 @@ typedef struct extents {
     int64_t at[SN_MAX_RANK];
 } extents;
 
-// Begins a model, and gives it statements over `base` and shapes related to it. Each case draws on a random few of
-// the features, so that rare combinations come up and the shortest failure of a campaign is easy to read.
-void generate_case(extents base, int statements, int depth);
-
-// For the generator's own files.
 typedef enum feature {
     USE_STRIDES = 1 << 0,
     USE_OVERLAP = 1 << 1,
@@ -28,6 +23,23 @@ typedef enum feature {
     USE_POSITIONS = 1 << 10,
     USE_NONFINITE = 1 << 11,
 } feature;
+
+typedef struct case_outline {
+    uint64_t seed;
+    extents base; // the statements have this shape, or one related to it
+    int statements, depth;
+    // Each case draws on these and a random few of the other features, so that rare combinations come up and the
+    // shortest failure of a campaign is easy to read.
+    unsigned features;
+    int64_t least_inner; // the smallest inner size that products prefer
+    // If not 0, the case differs from the one without a twist in a single number, or one tensor's layout or place.
+    uint64_t twist;
+} case_outline;
+
+// Begins a model, and gives it statements.
+void generate_case(case_outline outline);
+
+// The rest is for the generator's own files.
 
 // Makes a term of exactly this shape, or NULL if the shape would be too large.
 typedef term *term_maker(extents shape, int depth);

@@ -84,25 +84,24 @@ static void record(const term *destination, sn_assignment assignment, const term
     add_line(case_text("%s %s %s;", destination->text, signs[assignment], value->text));
 }
 
-static void scatter(term *destination, sn_assignment assignment, array value) {
+static void scatter(term *destination, bool adds_up, array value) {
     array target = term_value(destination->operands[0]), indices[MAX_TERM_OPERANDS];
     int count = destination->operand_count - 1;
     for (int i = 0; i < count; i++) indices[i] = term_value(destination->operands[i + 1]);
-    value = array_cast(value, target.type.dtype);
-    if (assignment == SN_SET_SUB) value = array_map(sn_op_neg, &value);
-    array_scatter(target, destination->code, indices, count, assignment != SN_SET, value);
+    array_scatter(target, destination->code, indices, count, adds_up, value);
 }
 
 void model_assign(term *destination, sn_assignment assignment, term *value) {
     const sn_op *const ops[] = {NULL, sn_op_add, sn_op_sub, sn_op_mul, sn_op_div};
-    array result = term_value(value);
-    if (destination->kind == TERM_GATHER) {
-        scatter(destination, assignment, result);
-    } else {
-        array target = term_value(destination);
-        if (assignment != SN_SET) result = array_map(ops[assignment], (array[]){target, result});
-        array_store(target, array_cast(result, target.type.dtype));
-    }
+    array result = term_value(value), target = term_value(destination);
+    bool adds_up = destination->kind == TERM_GATHER && (assignment == SN_SET_ADD || assignment == SN_SET_SUB);
+    if (assignment != SN_SET && !adds_up) result = array_map(ops[assignment], (array[]){target, result});
+    result = array_cast(result, target.type.dtype);
+    if (adds_up && assignment == SN_SET_SUB) result = array_map(sn_op_neg, &result);
+    if (destination->kind == TERM_GATHER)
+        scatter(destination, adds_up, result);
+    else
+        array_store(target, result);
     record(destination, assignment, value);
 }
 

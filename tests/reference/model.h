@@ -56,6 +56,7 @@ term *t_bool(bool value);
 term *t_integer(int64_t value);
 term *t_real(double value);
 term *t_index(sn_ints shape, sn_ints axes);
+term *t_far_positions(sn_ints shape);                         // 0, 1, 2..., worked out from positions past 2^32
 term *t_uniform(sn_ints shape, int64_t seed, int64_t offset); // as f32
 
 term *t_map(const sn_op *op, term *const *operands);

@@ -79,6 +79,15 @@ term *t_index(sn_ints shape, sn_ints axes) {
                     array_index(like, axes));
 }
 
+term *t_far_positions(sn_ints shape) {
+    const int64_t far = INT64_C(1) << 39;
+    term *t = t_index(shape, (sn_ints){NULL, 0});
+    sn_expr positions = sn_narrow(sn_index(sn_shaped(2 * far)), 0, far, array_count(&t->value));
+    t->expr = sn_expr_view(sn_sub(positions, far), SN_VIEW_RESHAPE, shape, SN_HERE);
+    t->text = case_text("far_positions(%s)", list_text(shape) + 2);
+    return t;
+}
+
 term *t_uniform(sn_ints shape, int64_t seed, int64_t offset) {
     array x = array_new((ref_type){SN_F32, false}, shape.count, shape.at);
     for (int64_t i = 0, count = array_count(&x); i < count; i++)

@@ -38,15 +38,15 @@ number *case_numbers(int64_t count) {
 }
 
 const char *case_text(const char *format, ...) {
-    va_list arguments, again;
+    va_list arguments;
     va_start(arguments, format);
-    va_copy(again, arguments);
-    size_t bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    char *text = case_memory(bytes);
-    vsnprintf(text, bytes, format, again);
-    va_end(again);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return text;
+    if (length < 0) fail_at(SN_HERE, "out of memory");
+    char *copy = memcpy(case_memory((size_t)length + 1), text, (size_t)length);
+    free(text);
+    return copy;
 }
 
 static void copy_bytes(sn_device to_device, void *to, sn_device from_device, void *from, size_t size) {
