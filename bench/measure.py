@@ -23,6 +23,8 @@ from bench.worker import OURS, Setting, Worker, WorkerError, cores
 COMPILING_SHARE = {"sinter": 0.25, "compile": 0.6, "jax": 0.25}
 # A rival that takes this many times the fastest one's time is not timed beyond the first rounds.
 HOPELESS, FIRST_ROUNDS = 2, 2
+# A launch's time wanders by more than the gaps between these, so calls of under so many µs get more rounds of them.
+LAUNCH_BOUND, CLOSE_COLUMNS, CLOSE_ROUNDS_FACTOR = 10, ("macros", "launch", "graph"), 3
 OPTIONAL_VARIANTS = ("formula", "plan", "unfused", "launch")
 
 
@@ -176,13 +178,13 @@ class Session:
         if case.threads:
             for entry in entries:
                 entry.worker.pin(cores(case.threads))
-        for turn in range(self.options.rounds):
+        for turn in range(self.options.rounds * (1 if case.threads else CLOSE_ROUNDS_FACTOR)):
             # Each round starts with another contender.
             first = turn % max(1, len(entries))
             for entry in entries[first:] + entries[:first]:
                 entry.worker.resume()
                 for timing in entry.timings:
-                    if turn < FIRST_ROUNDS or not self.is_hopeless(case, timing):
+                    if self.has_turn(case, timing, turn):
                         self.sample(entry, timing, case, is_first=turn == 0)
                 entry.worker.pause()
         self.each(entries, case, lambda worker: worker.ask("drop"))
@@ -197,6 +199,12 @@ class Session:
 
         with ThreadPoolExecutor(len(entries) or 1) as pool:
             list(pool.map(make, entries))
+
+    def has_turn(self, case: Case, timing: Timing, turn: int) -> bool:
+        if turn >= self.options.rounds:
+            is_launch_bound = case.with_all_variants and self.results.time(case, "macros") < LAUNCH_BOUND
+            return timing.column in CLOSE_COLUMNS and is_launch_bound
+        return turn < FIRST_ROUNDS or not self.is_hopeless(case, timing)
 
     def is_hopeless(self, case: Case, timing: Timing) -> bool:
         if not timing.samples or (timing.contender in OURS and timing.column != "unfused"):

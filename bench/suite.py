@@ -206,9 +206,10 @@ def lengths(device: str) -> list[Case]:
 
 
 def dtypes(device: str) -> list[Case]:
+    """128 MB an operand."""
     return [
-        replace(case(device, name, SIDES[device][-1:], dtype), with_all_variants=False)
-        for dtype in ("f16", "bf16", "f64")
+        replace(case(device, name, (side,), dtype), with_all_variants=False)
+        for dtype, side in (("f16", 8192), ("bf16", 8192), ("f64", 4096))
         for name in FUSED
     ]
 

@@ -22,7 +22,8 @@
     F(cuStreamEndCapture)
 static struct { DRIVER(SN_SYMBOL_MEMBER) } driver;
 
-#define CUBLAS(F) F(cublasCreate) F(cublasDgemv) F(cublasDger) F(cublasGemmEx) F(cublasSgemv) F(cublasSger)
+#define CUBLAS(F) \
+    F(cublasCreate) F(cublasDgemv) F(cublasDger) F(cublasGemmEx) F(cublasSetWorkspace) F(cublasSgemv) F(cublasSger)
 static struct { CUBLAS(SN_SYMBOL_MEMBER) } blas;
 static cublasHandle_t handle;
 
@@ -51,6 +52,10 @@ static sn_status open_cublas(int threads) {
     const char *const names[] = {CUBLAS(SN_SYMBOL_NAME) NULL};
     BENCH_TRY(load("libcublas.so." SN_TEXT_(CUBLAS_VER_MAJOR), names, &blas));
     CUDA_TRY(blas.cublasCreate(&handle));
+    // The size that cuBLAS recommends for Hopper. It lasts as long as the process.
+    sn_tensor workspace = sn_empty(SN_CUDA, SN_U8, 32 << 20);
+    BENCH_TRY(sn_check(workspace));
+    CUDA_TRY(blas.cublasSetWorkspace(handle, workspace.data, (size_t)sn_count(workspace)));
     return SN_OK;
 }
 
