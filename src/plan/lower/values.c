@@ -116,6 +116,8 @@ static int lower_term(sn_lowering *l, sn_term *term, const sn_point *point) {
     bool own = term == l->task->value && l->task->statement < 0;
     if (l->is_last && !own && (term->stored || is_needed_too_often(l, term))) return want(l, term, point);
 
+    // Nested gathers can fill a kernel with their indices on the way down, before any part is complete.
+    if (l->largest == 0 && !own && term->kind == SN_T_GATHER) l->outcome.culprit = term;
     int before = l->outcome.draft.instr_count;
     int value = compute(l, term, point);
     if (is_costly(l, term)) SN_PUSH(l->arena, l->outcome.draft.costly, term);
