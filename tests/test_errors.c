@@ -38,6 +38,7 @@ static void test_shapes(void) {
     expect_refused(sn_set(a, sn_gather(a, sn_arange(0, 2, 1), sn_arange(0, 3, 1))), SN_ERR_SHAPE, "2", "3");
     expect_refused(sn_set(scalar, sn_max(sn_narrow(a, 0, 0, 0))), SN_ERR_SHAPE, "max", "0x3");
     expect_refused(sn_set(scalar, sn_argmin(sn_narrow(a, 0, 0, 0))), SN_ERR_SHAPE, "argmin", "0x3");
+    expect_refused(sn_set(a, sn_pad(a, 0, 0, 0, b)), SN_ERR_SHAPE, "pad", "5x2");
     float value;
     expect_error(sn_item(a, &value), SN_ERR_SHAPE, "4x3");
 }
@@ -65,6 +66,7 @@ static void test_dtypes(void) {
     expect_refused(sn_set(bytes, sn_add(bytes, -1)), SN_ERR_DTYPE, "-1", "u8");
     expect_refused(sn_set(bytes, 256), SN_ERR_DTYPE, "256", "u8");
     expect_refused(sn_set_mul(whole, INT64_C(1) << 31), SN_ERR_DTYPE, "2147483648", "i32");
+    expect_refused(sn_set(whole, sn_pow(whole, -1)), SN_ERR_DTYPE, "negative");
     expect_error(sn_assign(x, UINT64_MAX), SN_ERR_DTYPE, "18446744073709551615");
 }
 

@@ -160,6 +160,23 @@ static void test_temporaries_only_where_overlap_demands(void) {
     assert_in_range(summarize(sn_set(m, sn_transpose(m))).temp_bytes, 40000, 40256);
 }
 
+// Tensors of different dtypes in one piece of memory.
+static void test_overlap_is_judged_in_bytes(void) {
+    int64_t n = scaled(300000);
+    sn_tensor words = random_integers(SN_I32, SHAPE(n), INT32_MIN, INT32_MAX);
+    sn_tensor bytes = sn_wrap(words.data, words.device, SN_U8, n), reals = sn_wrap(words.data, words.device, SN_F32, n);
+    const number *expected = read_tensor(bytes);
+    must_run(sn_set(words, bytes));
+    expect_values(words, expected, n);
+    must_run(sn_set(reals, words), sn_set(bytes, reals));
+    expect_values(bytes, expected, n);
+
+    // A later statement reads the bits that an earlier one wrote.
+    sn_tensor copy = blank_tensor(SN_I32, SHAPE(n));
+    must_run(sn_set(reals, 1), sn_set(copy, words));
+    expect_all(copy, 0x3f800000);
+}
+
 static void test_buffers_of_temporaries_are_reused(void) {
     sn_tensor m = sn_placeholder(test_device(), SN_F64, 512, 512);
     sn_expr e = sn_lazy(m);
@@ -207,7 +224,7 @@ static void test_explanation(void) {
     sn_plan_free(plan);
 }
 
-TEST_MAIN(ON_DEVICES(test_new_numbers_plan_and_compile_nothing),
+TEST_MAIN(ON_DEVICES(test_overlap_is_judged_in_bytes), ON_DEVICES(test_new_numbers_plan_and_compile_nothing),
           ON_DEVICES(test_other_tensors_of_one_layout_plan_nothing),
           ON_DEVICES_OR_DRY(test_new_batch_sizes_seldom_compile, 1), ON_HOST(test_cache_is_bounded),
           ON_DEVICES(test_settings_are_part_of_the_key), ON_DEVICES(test_prepared_plan_on_other_data),

@@ -82,6 +82,13 @@ static void test_dense_layer(void) {
         model_result(T(tanh, T(add, t_dot(a, b), t_input(random_tensor(dtype, SHAPE(size[1]), -1, 1)))), dtype);
         assert_true(model_check() == 1);
         model_check();
+        model_rewind();
+        sn_set_products(SN_PRODUCTS_BLAS);
+        size_t count;
+        const sn_stmt *statements = model_statements(&count);
+        run_at(SN_HERE, statements, count);
+        sn_set_products(SN_PRODUCTS_AUTO);
+        model_compare();
     }
 }
 

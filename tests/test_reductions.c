@@ -181,8 +181,9 @@ static void test_chains_are_one_step(void) {
 }
 
 #define EACH_CLASS(body) ON_TARGETS_OR_DRY(body, COUNT_OF(classes))
-TEST_MAIN(EACH_CLASS(test_each_kind), EACH_CLASS(test_several_kinds_together), EACH_CLASS(test_chain_in_place),
-          EACH_CLASS(test_other_dtypes), EACH_CLASS(test_nan_and_infinity),
-          ON_DEVICES_OR_DRY(test_rows_of_a_million, 1), ON_TARGETS_OR_DRY(test_softmax_after_a_long_mask, 4),
+TEST_MAIN(EACH_CLASS(test_each_kind), ON_DEVICES_OR_DRY(test_several_kinds_together, COUNT_OF(classes)),
+          ON_DEVICES_OR_DRY(test_chain_in_place, COUNT_OF(classes)), EACH_CLASS(test_other_dtypes),
+          EACH_CLASS(test_nan_and_infinity), ON_DEVICES_OR_DRY(test_rows_of_a_million, 1),
+          ON_TARGETS_OR_DRY(test_softmax_after_a_long_mask, 4),
           ON_TARGETS_OR_DRY(test_sums_are_as_accurate_as_pairwise, 4), ON_DEVICES_OR_DRY(test_empty_axes, 1),
           ON_DEVICES_OR_DRY(test_chains_are_one_step, 1))

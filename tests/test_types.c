@@ -156,6 +156,24 @@ static void test_halves_keep_f32_until_stored(void) {
     }
 }
 
+static void test_item_converts(void) {
+    sn_tensor x = tensor_of(SN_F64, SHAPE(2), VALUES(300.75, 0x1p40));
+    float single;
+    double real;
+    int32_t narrow;
+    int64_t wide;
+    uint8_t byte;
+    bool truth;
+    expect_ok(sn_item(sn_min(x), &single));
+    expect_ok(sn_item(sn_sum(x, SN_KEEPDIMS), &real));
+    expect_ok(sn_item(sn_max(x), &narrow));
+    expect_ok(sn_item(sn_sum(x), &wide));
+    expect_ok(sn_item(sn_select(x, 0, 0), &byte));
+    expect_ok(sn_item(sn_div(1, 4), &truth));
+    assert_true(single == 300.75F && real == 0x1p40 + 300.75 && truth);
+    assert_true(narrow == INT32_MAX && wide == (INT64_C(1) << 40) + 300 && byte == 255);
+}
+
 static void test_any_byte_but_zero_is_true(void) {
     sn_tensor mask = tensor_of(SN_U8, SHAPE(4), VALUES(0, 1, 2, 255)), result = blank_tensor(SN_I32, SHAPE(4));
     mask.dtype = SN_BOOL;
@@ -163,9 +181,9 @@ static void test_any_byte_but_zero_is_true(void) {
     expect_values(result, VALUES(10, 1, 1, 1));
 }
 
-TEST_MAIN(ON_TARGETS_OR_DRY(test_casts, SN_DTYPE_COUNT), ON_HOST(test_promotion_table), ON_HOST(test_result_dtypes),
-          ON_TARGETS_OR_DRY(test_mixed_operands, SN_DTYPE_COUNT), ON_TARGETS_OR_DRY(test_assignments, SN_DTYPE_COUNT),
-          ON_DEVICES(test_assignment_macros),
+TEST_MAIN(ON_DEVICES(test_item_converts), ON_TARGETS_OR_DRY(test_casts, SN_DTYPE_COUNT), ON_HOST(test_promotion_table),
+          ON_HOST(test_result_dtypes), ON_TARGETS_OR_DRY(test_mixed_operands, SN_DTYPE_COUNT),
+          ON_TARGETS_OR_DRY(test_assignments, SN_DTYPE_COUNT), ON_DEVICES(test_assignment_macros),
           ON_TARGETS_OR_DRY(test_floats_made_of_integers_take_the_type_they_meet, 1),
           ON_TARGETS_OR_DRY(test_integers_keep_64_bits, 1), ON_TARGETS_OR_DRY(test_halves_keep_f32_until_stored, 1),
           ON_TARGETS_OR_DRY(test_any_byte_but_zero_is_true, 1))

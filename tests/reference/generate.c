@@ -139,6 +139,8 @@ static term *number_beside(const term *other) {
     term *t = real ? t_real(reals[random_int(0, COUNT_OF(reals) - 1)])
                    : t_integer(random_int(dtype == SN_U8 || dtype == SN_BOOL ? 0 : -2, 5));
     seed_random(resume);
+    // Arithmetic among numbers happens on the host.
+    if (one_in(8)) t = t_map(one_in(2) ? sn_op_mul : one_in(2) ? sn_op_add : sn_op_div, (term *[]){t, t_integer(3)});
     return t;
 }
 

@@ -85,6 +85,7 @@ static int set_up(void **state) {
     seed_random(seed);
     sn_set_threads(0);
     sn_set_fusion(true);
+    sn_set_products(SN_PRODUCTS_AUTO);
     bool names_level = test_device() == SN_CPU && strcmp(current->target, "cpu") != 0;
     return sn_set_simd(names_level ? current->target : default_simd) != SN_OK;
 }

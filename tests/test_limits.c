@@ -1,0 +1,73 @@
+// Very deep trees and very long statement lists: split into kernels, not refused, and planned on a small stack.
+#include <pthread.h>
+
+#include "support/harness.h"
+
+enum { DEPTH = 3000, STACK_BYTES = 1 << 20, WAYS = 15 };
+
+typedef struct job {
+    int way;
+    sn_tensor x, identity, order;
+    sn_status status;
+} job;
+
+// e, by a detour. e is 2x2, with equal elements.
+static sn_expr detour(const job *work, sn_expr e, int way) {
+    switch (way) {
+    case 0: return sn_transpose(e);
+    case 1: return sn_reshape(sn_flip(sn_flatten(sn_transpose(e))), 2, 2);
+    case 2: return sn_narrow(sn_pad(e, 0, 1, 1, 0), 0, 1, 2);
+    case 3: return sn_concatenate(1, sn_narrow(e, 1, 1, 1), sn_narrow(e, 1, 0, 1));
+    case 4: return sn_gather(e, work->order);
+    case 5: return sn_add(sn_sub(e, sn_max(e, 1, SN_KEEPDIMS)), e);
+    case 6: return sn_broadcast(sn_mean(sn_transpose(e), 0), 2, 2);
+    case 7: return sn_dot(e, work->identity);
+    case 8: return sn_where(sn_lt(e, 0), sn_transpose(e), sn_astype(sn_astype(e, SN_I32), SN_F32));
+    case 9: return sn_add(sn_mul(work->identity, 0), e);
+    case 10: return sn_as("e", e);
+    case 11: return sn_add(e, sn_gather(work->x, sn_astype(sn_lt(e, 0), SN_I32), 0));
+    case 12: return sn_max(sn_windows(sn_pad(e, 1, 1, 1, 0), 1, 3, 1), 2);
+    case 13: return sn_slice(sn_concatenate(0, e, e), 0, 1, 3, 1);
+    default: return detour(work, e, (int)random_int(0, WAYS - 2));
+    }
+}
+
+static void *run_deep_tree(void *argument) {
+    job *work = argument;
+    sn_expr e = sn_lazy(work->x);
+    for (int level = 0; level < DEPTH; level += 2) e = sn_add(detour(work, detour(work, e, work->way), work->way), 2);
+    work->status = sn_assign(work->x, e);
+    if (work->status != SN_OK) describe_case("%s", sn_error());
+    return NULL;
+}
+
+static void test_deep_trees(void) {
+    job work = {test_variant(), filled_tensor(SN_F32, SHAPE(2, 2), 0),
+                tensor_of(SN_F32, SHAPE(2, 2), VALUES(1, 0, 0, 1)), tensor_of(SN_I32, SHAPE(2), VALUES(1, 0)), SN_OK};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    assert_int_equal(pthread_create(&thread, &attributes, run_deep_tree, &work), 0);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    pthread_attr_destroy(&attributes);
+    assert_int_equal(work.status, SN_OK);
+    expect_all(work.x, DEPTH);
+}
+
+// Each statement adds 1 to what the one before wrote: in place, in the next row, through a temporary or by a scatter.
+static void test_long_statement_lists(void) {
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(DEPTH + 1, 3), 0);
+    sn_stmt *statements = case_memory((DEPTH + 1) * sizeof *statements);
+    sn_expr last = sn_lazy(sn_select(x, 0, 0));
+    for (int i = 0; i < DEPTH; i++) {
+        const sn_expr places[] = {last, sn_lazy(sn_select(x, 0, i + 1)), sn_temp(), sn_gather(x, i + 1), sn_flip(last)};
+        statements[i] = sn_set(places[test_variant()], sn_add(last, 1));
+        last = test_variant() == 4 ? last : places[test_variant()];
+    }
+    statements[DEPTH] = sn_set(x, last);
+    expect_ok(sn_run_array(statements, DEPTH + 1));
+    expect_all(x, DEPTH);
+}
+
+TEST_MAIN(ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_long_statement_lists, 5))
