@@ -1,4 +1,4 @@
-sources += files('openblas.c')
+sources += files('openblas.c', 'openblas_packed.c')
 library_deps += dependency('openblas')
 
 if have_cuda

@@ -9,6 +9,7 @@
 #include <sinter/runtime.h>
 
 #include "blas/blas.h"
+#include "blas/openblas_packed.h"
 #include "cpu/code.h"
 #include "cpu/pool.h"
 
@@ -128,11 +129,12 @@ static void run_block(void *context, int64_t part, __attribute__((unused)) int t
     const blasint n = (blasint)sn_cpu_min(run->width, product->n - column);
     const block a = block_at(run, &product->a, batch, row, 0), b = block_at(run, &product->b, batch, 0, column);
     const block c = block_at(run, &product->c, batch, row, column);
-    switch (product->routine) {
-    case SN_GEMM: gemm(run, m, n, a, b, c); break;
-    case SN_GEMV: gemv(run, m, a, b, c); break;
-    case SN_GER: ger(run, m, n, a, b, c); break;
-    }
+    if (product->routine == SN_GEMM)
+        gemm(run, m, n, a, b, c);
+    else if (product->routine == SN_GEMV)
+        gemv(run, m, a, b, c);
+    else
+        ger(run, m, n, a, b, c);
 }
 
 // Cuts the result into at most `blocks` blocks that are as nearly square as can be, since each packs its own operands.
@@ -155,6 +157,12 @@ static void cut_result(job *run, int64_t blocks) {
 
 static sn_status run_product(const sn_product *product, __attribute__((unused)) sn_device device, void *const *buffers,
                              double alpha, double beta) {
+    if (product->routine >= SN_SPMV) {
+        hold_threads();
+        sn_openblas_packed(product, buffers, alpha, beta);
+        release_threads();
+        return SN_OK;
+    }
     job run = {.product = *product, .buffers = buffers, .alpha = alpha, .beta = beta};
     if (product->routine == SN_GEMV) run.product.b.by_columns = run.product.c.by_columns = false;
     if (product->routine == SN_GER) {

@@ -1,0 +1,96 @@
+// These routines add multiples of a row, and may skip a row whose factor is 0. That would lose a NaN or an infinity in
+// it, so such rows are looked at again afterwards.
+#include "blas/openblas_packed.h"
+
+#include <cblas.h>
+#include <math.h>
+
+typedef struct vector {
+    void *data;
+    blasint step;
+    bool single; // f32
+} vector;
+
+static vector vector_of(const sn_product *product, const sn_matrix *matrix, void *const *buffers) {
+    char *data = (char *)buffers[matrix->buffer] + matrix->offset * (int64_t)sn_element_size(product->dtype);
+    return (vector){data, (blasint)matrix->step, product->dtype == SN_F32};
+}
+
+static vector row_of(vector packed, int64_t row) {
+    return (vector){(char *)packed.data + row * (row + 1) / 2 * (packed.single ? 4 : 8), 1, packed.single};
+}
+
+static double get(vector v, int64_t i) {
+    return v.single ? ((const float *)v.data)[i * v.step] : ((const double *)v.data)[i * v.step];
+}
+
+static void put(vector v, int64_t i, double value) {
+    if (v.single)
+        ((float *)v.data)[i * v.step] = (float)value;
+    else
+        ((double *)v.data)[i * v.step] = value;
+}
+
+static bool scales_to_zero(vector v, int64_t i, double alpha) {
+    return v.single ? (float)alpha * (float)get(v, i) == 0 : alpha * get(v, i) == 0;
+}
+
+// It also says no if their sum overflows.
+static bool is_finite(vector v, blasint count) {
+    return isfinite(v.single ? cblas_sasum(count, v.data, v.step) : cblas_dasum(count, v.data, v.step));
+}
+
+// to += 0 * from
+static void add_zero_times(vector to, vector from, blasint count) {
+    for (blasint i = 0; i < count; i++)
+        if (!isfinite(get(from, i))) put(to, i, NAN);
+}
+
+static void add_skipped_rows(vector y, vector a, vector x, blasint n, double alpha) {
+    for (blasint i = 0; i < n; i++)
+        if (scales_to_zero(x, i, alpha) && !is_finite(row_of(a, i), i + 1)) add_zero_times(y, row_of(a, i), i + 1);
+}
+
+static void spmv(vector y, vector a, vector x, blasint n, double alpha, double beta) {
+    // Some versions would multiply the old values by 0.
+    for (blasint i = 0; i < n && beta == 0; i++) put(y, i, 0);
+    if (beta == 0) beta = 1;
+    if (y.single)
+        cblas_sspmv(CblasRowMajor, CblasLower, n, (float)alpha, a.data, x.data, x.step, (float)beta, y.data, y.step);
+    else
+        cblas_dspmv(CblasRowMajor, CblasLower, n, alpha, a.data, x.data, x.step, beta, y.data, y.step);
+    add_skipped_rows(y, a, x, n, alpha);
+}
+
+// It works in place, so the vector is first copied to the result.
+static void tpmv(vector y, vector a, vector x, blasint n, bool transposed) {
+    const enum CBLAS_TRANSPOSE op = transposed ? CblasTrans : CblasNoTrans;
+    for (blasint i = 0; i < n; i++) put(y, i, get(x, i));
+    if (y.single)
+        cblas_stpmv(CblasRowMajor, CblasLower, op, CblasNonUnit, n, a.data, y.data, y.step);
+    else
+        cblas_dtpmv(CblasRowMajor, CblasLower, op, CblasNonUnit, n, a.data, y.data, y.step);
+    if (transposed) add_skipped_rows(y, a, x, n, 1);
+}
+
+static void spr(vector c, vector x, blasint n, double alpha) {
+    if (c.single)
+        cblas_sspr(CblasRowMajor, CblasLower, n, (float)alpha, x.data, x.step, c.data);
+    else
+        cblas_dspr(CblasRowMajor, CblasLower, n, alpha, x.data, x.step, c.data);
+    if (is_finite(x, n)) return;
+    for (blasint i = 0; i < n; i++)
+        if (scales_to_zero(x, i, alpha)) add_zero_times(row_of(c, i), x, i + 1);
+}
+
+void sn_openblas_packed(const sn_product *product, void *const *buffers, double alpha, double beta) {
+    const vector a = vector_of(product, &product->a, buffers), b = vector_of(product, &product->b, buffers);
+    const vector c = vector_of(product, &product->c, buffers);
+    const blasint n = (blasint)product->m;
+    if (product->routine == SN_SPMV)
+        spmv(c, a, b, n, alpha, beta);
+    else if (product->routine == SN_TPMV)
+        tpmv(c, a, b, n, product->a.by_columns);
+    else
+        spr(c, a, n, alpha);
+}
