@@ -221,6 +221,20 @@ inline u32 sn_read_count(const u32 *counter) {
     return count;
 }
 
+// --- sn_arrive
+// Counts a block in, and gives whether it is the last; with ALL, it waits for that one. The amounts add up to 2^31. So
+// the last flips the top bit, and leaves the rest at zero for the next time.
+template <bool ALL> bool sn_arrive(u32 *counter, u32 part, u32 parts) {
+    __syncthreads();
+    bool last = false;
+    if (threadIdx.x == 0) {
+        const u32 amount = part == 0 ? 0x80000000 - (parts - 1) : 1, before = sn_count_in(counter, amount);
+        last = (before ^ (before + amount)) >> 31;
+        while (ALL && !last) last = (before ^ sn_read_count(counter)) >> 31;
+    }
+    return __syncthreads_or(last);
+}
+
 // --- sn_meeting
 // The parts of a row leave their totals in global memory, and count themselves in. With ALL they wait for each other,
 // which needs them to be resident at once; otherwise the last to arrive goes on alone.
@@ -235,24 +249,11 @@ template <bool ALL> struct sn_meeting {
         return (typename Total::Values *)region + place.slot;
     }
 
-    // The amounts add up to 2^31. So the last flips the top bit, and leaves the rest at zero for the next time.
-    bool arrive(u32 part, u32 parts) const {
-        __syncthreads();
-        bool last = false;
-        if (threadIdx.x == 0) {
-            u32 *counter = counters + blockIdx.x / parts;
-            const u32 amount = part == 0 ? 0x80000000 - (parts - 1) : 1, before = sn_count_in(counter, amount);
-            last = (before ^ (before + amount)) >> 31;
-            while (ALL && !last) last = (before ^ sn_read_count(counter)) >> 31;
-        }
-        return __syncthreads_or(last);
-    }
-
     template <class S, class... Totals> bool combine(const sn_place<S> &place, Totals &...totals) {
         constexpr int slots = sn_place<S>::slots;
         sn_across_team(place, totals...);
         if (place.member == 0) ((entries<Totals>(place)[place.part * slots] = totals.value), ...);
-        if (!arrive(place.part, place.parts)) return false;
+        if (!sn_arrive<ALL>(counters + blockIdx.x / u32(place.parts), place.part, place.parts)) return false;
         (totals.clear(), ...);
 #pragma unroll 4
         for (int part = place.member; part < place.parts; part += S::team)
