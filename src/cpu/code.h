@@ -139,8 +139,13 @@ typedef struct sn_cpu_code {
     sn_cpu_view x, y;
 } sn_cpu_code;
 
+typedef struct sn_cpu_frame sn_cpu_frame;
+typedef struct sn_cpu_step sn_cpu_step;
+typedef void sn_cpu_work(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns);
+
 // The operands of a fused product. Steps are in bytes.
 typedef struct sn_cpu_factors {
+    sn_cpu_work *multiply; // the PRODUCT step. A sparse product's uses none of the rest
     const char *a;
     int64_t a_row_step, a_column_step;
     // b, as panels of k rows each. All have the lanes' panel width, but the last has as few whole vectors as it needs.
@@ -149,13 +154,13 @@ typedef struct sn_cpu_factors {
 } sn_cpu_factors;
 
 // One thread's state while it runs a program.
-typedef struct sn_cpu_frame {
+struct sn_cpu_frame {
     int64_t coordinates[SN_MAX_DIMS]; // of the tile's first point
     char **places;
     const sn_cpu_factors *factors;
     int64_t bad_index, bad_size; // an index that was out of range, if `failed`
     bool failed;
-} sn_cpu_frame;
+};
 
 // Which of a tile's two dimensions a step covers.
 typedef enum sn_cpu_shape {
@@ -169,9 +174,6 @@ typedef enum sn_cpu_shape {
 
 // The signature of the user's loops, for any type.
 typedef void sn_cpu_loop(void *out, const void *x, const void *y, const void *z, size_t count);
-
-typedef struct sn_cpu_step sn_cpu_step;
-typedef void sn_cpu_work(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns);
 
 // The inputs of a gather, an index or random numbers. One that is absent has the place SN_NONE.
 enum { SN_IN_SOURCE, SN_IN_SHIFT, SN_IN_GUARD, SN_IN_SEED, SN_IN_OFFSET, SN_IN_COUNT };

@@ -95,11 +95,15 @@ static void emit_bound(sn_cpu_builder *builder, int index) {
     for (int i = 0; i < 3; i++) set_input(builder, step, i, instr->args[i]);
 }
 
+static void multiply(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
+    frame->factors->multiply(step, frame, rows, columns);
+}
+
 static void emit_product(sn_cpu_builder *builder, int index) {
     const int size = sn_cpu_lane_bytes(instr_at(builder, index)->type);
     const sn_cpu_home out = sn_cpu_add_home(builder, index, size);
     builder->slots[out.place].bytes += SN_CPU_LINE;
-    begin_step(builder, index, sn_cpu_lanes_for(builder->program->level, size)->multiply, out);
+    begin_step(builder, index, multiply, out);
 }
 
 // A NULL loop stands for the user's op.

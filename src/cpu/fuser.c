@@ -95,8 +95,12 @@ static sn_status run(sn_fused_program *program, void *const *buffers, const sn_v
     sn_cpu_parallel(threads, sn_cpu_pieces(product->n, job.lanes->panel_width), pack_panel, &job);
 
     const sn_cpu_view a = view_of(&product->a, 0, size);
-    const sn_cpu_factors factors = {(const char *)buffers[product->a.buffer] + product->a.offset * size, a.row_step,
-                                    a.column_step, scratch, product->k};
+    const sn_cpu_factors factors = {job.lanes->multiply,
+                                    (const char *)buffers[product->a.buffer] + product->a.offset * size,
+                                    a.row_step,
+                                    a.column_step,
+                                    scratch,
+                                    product->k};
     return sn_cpu_run(program->epilogue, buffers, params, &factors);
 }
 

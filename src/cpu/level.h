@@ -3,6 +3,7 @@
 #define SN_CPU_LEVEL_H
 
 #include "cpu/code.h"
+#include "cpu/sparse/rows.h"
 
 typedef struct sn_cpu_lanes {
     int count;       // in a vector
@@ -17,6 +18,7 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *bound;
     // out = a tile of the product of frame->factors. It writes whole vectors, past the end of a row too.
     sn_cpu_work *multiply;
+    sn_cpu_sparse_rows *sparse_rows;
     // out = the index map. The source's steps are the map's, in elements.
     sn_cpu_work *index;
     // 32-bit lanes only. The source is as for `index`.

@@ -14,6 +14,7 @@ sources += files(
   'scalar.c',
   'scatter.c',
   'slots.c',
+  'sparse/engine.c',
   'tiling.c',
 )
 
@@ -29,6 +30,7 @@ endif
 # Line tables are enough here: tracking the interpreter's variables for a debugger would double its compile time.
 simd_args = ['-fno-math-errno'] + cc.get_supported_arguments('-fno-var-tracking-assignments')
 simd_sources = files('simd/chain.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c', 'simd/move.c', 'simd/product.c')
+simd_sources += files('sparse/rows.c')
 
 foreach level : simd_levels
   foreach lane_bits : [32, 64]

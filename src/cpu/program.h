@@ -73,7 +73,9 @@ static inline uint32_t sn_cpu_dim_bit(int dim) {
     return dim == SN_NONE ? 0 : UINT32_C(1) << dim;
 }
 
-// tiling.c: cuts the kernel into tiles of about `points` points. `depth` is the k of a fused product, or else 0.
+// tiling.c: cuts the kernel into tiles of about `points` points. `depth` is the k of a fused product, SN_CPU_SPARSE
+// for a sparse one, or else 0.
+enum { SN_CPU_SPARSE = -1 };
 sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points);
 // Whether one stride leads through all of an access's columns.
 bool sn_cpu_has_column_stride(const sn_kernel *kernel, const sn_cpu_tiling *tiling, const sn_access *access);
@@ -90,5 +92,15 @@ void sn_cpu_describe(const sn_program *program, FILE *out);
 // run.c. `factors` is NULL unless the kernel has a PRODUCT.
 sn_status sn_cpu_run(const sn_program *program, void *const *buffers, const sn_value *params,
                      const sn_cpu_factors *factors);
+
+// Runs a sparse product's epilogue. For each part, `walk` hands the windows that it wants to sn_cpu_run_window.
+typedef struct sn_cpu_window {
+    int64_t row, row_end, column, column_end;
+} sn_cpu_window;
+typedef struct sn_cpu_walker sn_cpu_walker;
+typedef void sn_cpu_walk(const sn_cpu_walker *walker, const sn_cpu_factors *factors, int64_t part, int thread);
+sn_status sn_cpu_run_parts(const sn_program *program, void *const *buffers, const sn_value *params,
+                           const sn_cpu_factors *factors, int threads, int64_t parts, sn_cpu_walk *walk);
+void sn_cpu_run_window(const sn_cpu_walker *walker, int thread, sn_cpu_window window);
 
 #endif

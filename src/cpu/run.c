@@ -89,17 +89,21 @@ static int64_t extent_at(const sn_program *program, const sn_cpu_frame *frame, i
     return sn_cpu_min(program->tiling.extents[dim], program->kernel->sizes[dim] - frame->coordinates[dim]);
 }
 
-static inline void run_steps(const sn_program *program, sn_cpu_frame *frame, const sn_cpu_sweep *sweep,
-                             uint32_t moved) {
-    const sn_cpu_tiling *tiling = &program->tiling;
-    const int64_t width =
-        tiling->x_dims == sn_cpu_dim_bit(tiling->x) ? extent_at(program, frame, tiling->x) : tiling->width;
-    const int64_t height = extent_at(program, frame, program->tiling.y);
+static inline void run_tile(const sn_program *program, sn_cpu_frame *frame, const sn_cpu_sweep *sweep, uint32_t moved,
+                            int64_t height, int64_t width) {
     const int64_t columns[SN_SHAPE_COUNT] = {1, width, height, width, width * height};
     for (int i = sweep->first_step; i < sweep->end_step; i++) {
         const sn_cpu_step *step = &program->steps[i];
         if (step->dims & moved) step->work(step, frame, step->shape == SN_SHAPE_XY ? height : 1, columns[step->shape]);
     }
+}
+
+static inline void run_steps(const sn_program *program, sn_cpu_frame *frame, const sn_cpu_sweep *sweep,
+                             uint32_t moved) {
+    const sn_cpu_tiling *tiling = &program->tiling;
+    const int64_t width =
+        tiling->x_dims == sn_cpu_dim_bit(tiling->x) ? extent_at(program, frame, tiling->x) : tiling->width;
+    run_tile(program, frame, sweep, moved, extent_at(program, frame, tiling->y), width);
 }
 
 // Reductions.
@@ -215,19 +219,28 @@ static void run_split_groups(job *run) {
     }
 }
 
-static sn_status check_frame(const sn_cpu_frame *frame) {
-    if (!frame->failed) return SN_OK;
-    return sn_fail(SN_ERR_INDEX, NULL, "index %" PRId64 " is out of range for an axis of size %" PRId64,
-                   frame->bad_index, frame->bad_size);
+static inline sn_status open_frames(job *run, int threads) {
+    run->workspaces = sn_cpu_workspace(run->program->workspace_bytes * threads);
+    if (!run->workspaces) return sn_fail_memory();
+    for (int thread = 0; thread < threads; thread++) open_frame(run, frame_of(run, thread));
+    return SN_OK;
+}
+
+static inline sn_status check_frames(const job *run, int threads) {
+    for (int thread = 0; thread < threads; thread++) {
+        const sn_cpu_frame *frame = frame_of(run, thread);
+        if (frame->failed)
+            return sn_fail(SN_ERR_INDEX, NULL, "index %" PRId64 " is out of range for an axis of size %" PRId64,
+                           frame->bad_index, frame->bad_size);
+    }
+    return SN_OK;
 }
 
 sn_status sn_cpu_run(const sn_program *program, void *const *buffers, const sn_value *params,
                      const sn_cpu_factors *factors) {
     const sn_cpu_tiling *tiling = &program->tiling;
-    job run = {program, buffers, params, factors, sn_cpu_workspace(program->workspace_bytes * tiling->threads),
-               1,       NULL};
-    if (!run.workspaces) return sn_fail_memory();
-    for (int thread = 0; thread < tiling->threads; thread++) open_frame(&run, frame_of(&run, thread));
+    job run = {program, buffers, params, factors, NULL, 1, NULL};
+    SN_TRY(open_frames(&run, tiling->threads));
 
     if (tiling->groups == 1 && program->reduction_count == 0) {
         run_steps(program, frame_of(&run, 0), program->sweeps, SN_CPU_FRESH);
@@ -239,6 +252,42 @@ sn_status sn_cpu_run(const sn_program *program, void *const *buffers, const sn_v
         run.parts = sn_cpu_min(tiling->groups, (int64_t)tiling->threads * PARTS_PER_THREAD);
         sn_cpu_parallel(tiling->threads, run.parts, run_groups, &run);
     }
-    for (int thread = 0; thread < tiling->threads; thread++) SN_TRY(check_frame(frame_of(&run, thread)));
-    return SN_OK;
+    return check_frames(&run, tiling->threads);
+}
+
+// Epilogues whose caller says which parts to compute.
+
+struct sn_cpu_walker {
+    job run;
+    sn_cpu_walk *walk;
+};
+
+void sn_cpu_run_window(const sn_cpu_walker *walker, int thread, sn_cpu_window window) {
+    const sn_program *program = walker->run.program;
+    const sn_cpu_tiling *tiling = &program->tiling;
+    sn_cpu_frame *frame = frame_of(&walker->run, thread);
+    int64_t *row = &frame->coordinates[0], *column = &frame->coordinates[1];
+    uint32_t moved = SN_CPU_FRESH;
+    for (*row = window.row; *row < window.row_end; *row += tiling->height) {
+        for (*column = window.column; *column < window.column_end; *column += tiling->width) {
+            move_places(&walker->run, frame, 0);
+            run_tile(program, frame, program->sweeps, moved, sn_cpu_min(tiling->height, window.row_end - *row),
+                     sn_cpu_min(tiling->width, window.column_end - *column));
+            if (window.column_end - window.column <= tiling->width) moved = sn_cpu_dim_bit(0);
+        }
+    }
+}
+
+static void walk_part(void *context, int64_t part, int thread) {
+    const sn_cpu_walker *walker = context;
+    walker->walk(walker, walker->run.factors, part, thread);
+    if (walker->run.program->tiling.streams) sn_cpu_finish_streams();
+}
+
+sn_status sn_cpu_run_parts(const sn_program *program, void *const *buffers, const sn_value *params,
+                           const sn_cpu_factors *factors, int threads, int64_t parts, sn_cpu_walk *walk) {
+    sn_cpu_walker walker = {{program, buffers, params, factors, NULL, parts, NULL}, walk};
+    SN_TRY(open_frames(&walker.run, threads));
+    sn_cpu_parallel(threads, parts, walk_part, &walker);
+    return check_frames(&walker.run, threads);
 }

@@ -208,6 +208,14 @@ static void choose_product_tile(const sn_kernel *kernel, const sn_cpu_level *lev
     tiling->x = 1;
     tiling->x_dims = sn_cpu_dim_bit(1);
     tiling->y = 0;
+    if (depth == SN_CPU_SPARSE) {
+        // A sparse product reads whole rows of b, the longer the better.
+        tiling->flat = kernel->sizes[0] > 1 && is_better_flat(kernel, level, tiling);
+        tiling->width = even_extent(kernel->sizes[1], points, WIDTH_UNIT);
+        tiling->height = even_extent(kernel->sizes[0], points / tiling->width, 1);
+        tiling->pitch = tiling->flat ? tiling->width : sn_cpu_round_up(tiling->width, 16);
+        return;
+    }
     tiling->flat = kernel->sizes[1] <= level->wide->panel_width && depth <= SN_CPU_PRODUCT_DEPTH &&
                    is_better_flat(kernel, level, tiling);
     tiling->width = even_extent(kernel->sizes[1], points / PRODUCT_HEIGHT, WIDTH_UNIT);
@@ -253,7 +261,7 @@ static void share_tiles(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
 }
 
 sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points) {
-    sn_cpu_tiling tiling = {.threads = count_threads(kernel, depth)};
+    sn_cpu_tiling tiling = {.threads = depth == SN_CPU_SPARSE ? 1 : count_threads(kernel, depth)};
     double share = points_in(kernel, UINT32_MAX) / tiling.threads;
     if (tiling.threads > 1 && share < (double)points) points = (int64_t)share;
     if (depth)

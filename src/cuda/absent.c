@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "blas/blas.h"
 #include "engine/engine.h"
+#include "engine/sparse.h"
 
 #include <sinter/runtime.h>
 
@@ -69,6 +70,21 @@ static sn_status multiply(UNUSED const sn_product *product, sn_device device, UN
     return refuse(device);
 }
 
+static sn_status prepare_sparse(UNUSED const sn_sparse_product *product, sn_device device,
+                                sn_sparse_program **program) {
+    *program = NULL;
+    return refuse(device);
+}
+
+static sn_status learn_sparse(UNUSED sn_compressed *s, sn_device device) {
+    return refuse(device);
+}
+
+static sn_status describe_sparse(UNUSED const sn_sparse_product *product, sn_device device, UNUSED FILE *strategy,
+                                 UNUSED FILE *source) {
+    return refuse(device);
+}
+
 // The calls that are left out take a program or memory, which this engine never gives.
 const sn_engine sn_cuda_engine = {
     .open = refuse,
@@ -80,5 +96,7 @@ const sn_engine sn_cuda_engine = {
     .borrow_scratch = borrow_scratch,
     .copy = copy,
 };
+
+const sn_sparse_engine sn_cuda_sparse = {.prepare = prepare_sparse, .learn = learn_sparse, .describe = describe_sparse};
 
 const sn_blas sn_cublas = {.open = refuse, .run = multiply, .print_info = print_blas};

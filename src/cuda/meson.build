@@ -45,6 +45,7 @@ sources += embed_cuh.process(
   'device/types.cuh',
 )
 
+subdir('sparse')
 sources += files(
   'address.c',
   'arguments.c',

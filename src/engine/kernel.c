@@ -1,10 +1,34 @@
 #include "engine/kernel.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "engine/engine.h"
 
 _Atomic unsigned sn_engine_epoch;
+
+sn_kernel *sn_kernel_as_matrix(const sn_kernel *kernel, int dim) {
+    sn_kernel *copy = malloc(sizeof *copy + (size_t)kernel->instr_count * sizeof(sn_instr) +
+                             (size_t)kernel->access_count * sizeof(sn_access));
+    if (!copy) return NULL;
+    sn_instr *instrs = (sn_instr *)(copy + 1);
+    sn_access *accesses = (sn_access *)(instrs + kernel->instr_count);
+    *copy = (sn_kernel){2, 2, {1, 1}, kernel->instr_count, kernel->access_count, instrs, accesses};
+    const int first = kernel->rank == 1 ? dim : 0;
+    for (int d = 0; d < kernel->rank; d++) copy->sizes[first + d] = kernel->sizes[d];
+    for (int i = 0; i < kernel->instr_count; i++) {
+        instrs[i] = kernel->instrs[i];
+        const bool is_everywhere = kernel->rank ? instrs[i].dims == (UINT32_C(1) << kernel->rank) - 1
+                                                : instrs[i].kind == SN_I_PRODUCT || instrs[i].kind == SN_I_STORE;
+        instrs[i].dims = is_everywhere ? 3 : instrs[i].dims << first;
+    }
+    for (int i = 0; i < kernel->access_count; i++) {
+        accesses[i] = kernel->accesses[i];
+        accesses[i].strides[0] = accesses[i].strides[1] = 0;
+        for (int d = 0; d < kernel->rank; d++) accesses[i].strides[first + d] = kernel->accesses[i].strides[d];
+    }
+    return copy;
+}
 
 static const char *const kind_names[] = {
     [SN_I_CONST] = "const",     [SN_I_PARAM] = "param", [SN_I_LOAD] = "load",   [SN_I_INDEX] = "index",

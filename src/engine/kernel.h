@@ -124,6 +124,10 @@ static inline int sn_instr_inputs(const sn_kernel *kernel, const sn_instr *instr
     return count;
 }
 
+// Copies a kernel of rank 2 or less, without reductions, into one block for `free`, or gives NULL. The copy has rank 2,
+// with sizes of 1 where needed; the one dimension of a kernel of rank 1 becomes `dim`.
+sn_kernel *sn_kernel_as_matrix(const sn_kernel *kernel, int dim);
+
 // Writes the kernel, an instruction a line.
 void sn_kernel_print(const sn_kernel *kernel, FILE *out);
 

@@ -22,6 +22,11 @@ typedef struct sn_compressed {
     void *_Atomic learned;
 } sn_compressed;
 
+// An element of `offsets`, `host_offsets` or `order`.
+static inline int64_t sn_offset_at(const void *array, bool wide, int64_t index) {
+    return wide ? ((const int64_t *)array)[index] : ((const int32_t *)array)[index];
+}
+
 // s @ b, with s sparse, m by k, and b dense, k by n. m and n are at least 1. Unstored entries are skipped, so a NaN in
 // b reaches only the rows that have an entry for it.
 typedef struct sn_sparse_product {
@@ -40,6 +45,13 @@ typedef struct sn_sparse_product {
     // As a fused product's, but a size of 1 has no dimension: the rank is (m > 1) + (n > 1).
     const sn_kernel *epilogue;
 } sn_sparse_product;
+
+// Where an operand of the product starts, or NULL if it has no buffer.
+static inline const char *sn_sparse_operand(const sn_sparse_product *product, void *const *buffers, int buffer,
+                                            int64_t offset) {
+    if (buffer == SN_NONE || !buffers[buffer]) return NULL;
+    return (const char *)buffers[buffer] + offset * (int64_t)sn_element_size(product->dtype);
+}
 
 // Like an sn_program, it belongs to one thread.
 typedef struct sn_sparse_program sn_sparse_program;

@@ -260,6 +260,8 @@ sn_status sn_pattern_share(sn_pattern *pattern, sn_device device, sn_pattern **s
 sn_status sn_pattern_release(sn_pattern *pattern) {
     record *r = (record *)pattern;
     if (atomic_fetch_sub(&r->references, 1) > 1) return SN_OK;
+    if (r->along.learned) sn_sparse_engine_of(r->device)->forget(r->along.learned, r->device);
+    if (r->across.learned) sn_sparse_engine_of(r->device)->forget(r->across.learned, r->device);
     sn_status status = SN_OK;
     while (r->blocks) {
         block *b = r->blocks;

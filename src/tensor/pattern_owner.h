@@ -25,10 +25,6 @@ static inline size_t sn_offset_size(bool wide) {
     return wide ? sizeof(int64_t) : sizeof(int32_t);
 }
 
-static inline int64_t sn_offset_at(const void *array, bool wide, int64_t i) {
-    return wide ? ((const int64_t *)array)[i] : ((const int32_t *)array)[i];
-}
-
 static inline void sn_offset_set(void *array, bool wide, int64_t i, int64_t value) {
     if (wide)
         ((int64_t *)array)[i] = value;

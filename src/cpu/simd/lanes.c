@@ -9,6 +9,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .gather = OF_LEVEL(sn_gather),
     .bound = OF_LEVEL(sn_bound),
     .multiply = OF_LEVEL(sn_multiply),
+    .sparse_rows = OF_LEVEL(sn_sparse_rows),
     .index = OF_LEVEL(sn_index),
 #if NARROW
     .random = OF_LEVEL(sn_random),

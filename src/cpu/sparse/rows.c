@@ -1,0 +1,176 @@
+// A row's sums stay in registers, a panel of columns at a time, while its entries go by.
+#include "cpu/sparse/rows.h"
+
+#include "cpu/simd/vector.h"
+
+enum {
+    PANEL = AVX512 ? 16 : 8, // vectors: half of the registers
+    PANEL_BYTES = PANEL * SN_VECTOR_BYTES,
+    PREFETCH_LINES = 48, // that are on their way at once. Measured on Zen 4
+};
+
+// Rows and columns that one pass over the entries computes.
+typedef struct patch {
+    const void *offsets;
+    int64_t rows;
+    char *out;
+    int64_t row_step;
+    int64_t column;
+    int bytes; // of a row: at most a panel
+} patch;
+
+typedef enum value_source { ONES, IN_ORDER, REORDERED } value_source;
+
+INLINE real value_of(const sn_compressed *s, const real *values, value_source source, int64_t entry) {
+    return source == ONES ? 1 : values[source == IN_ORDER ? entry : sn_offset_at(s->order, s->wide, entry)];
+}
+
+static value_source source_of(const sn_cpu_sparse_operands *operands) {
+    return !operands->values ? ONES : operands->s->order ? REORDERED : IN_ORDER;
+}
+
+// Less than a vector, or with 0 bytes a whole one.
+INLINE vreal load_some(const char *from, int bytes) {
+#if AVX2
+    if (bytes) return X86(maskload)((const real *)from, (__m256i)(lane_numbers() < bytes / LANE_BYTES));
+#endif
+    return bytes ? load_part(from, bytes) : load(from);
+}
+
+// The last vector ends where the patch does, so it may overlap the one before. 0 vectors stands for part of one.
+// Returns how many rows it did before it came to a long one.
+INLINE int64_t add_vectors(const sn_cpu_sparse_operands *operands, patch at, int vectors) {
+    const sn_compressed s = *operands->s;
+    const real *values = (const real *)operands->values;
+    const value_source source = source_of(operands);
+    const char *b = operands->b + at.column * LANE_BYTES;
+    const int64_t step = operands->b_step, last = vectors ? at.bytes - SN_VECTOR_BYTES : 0;
+    const int before_last = vectors ? vectors - 1 : 0, part = vectors ? 0 : at.bytes;
+    if (!vectors && !part) __builtin_unreachable();
+    const int lines = before_last * SN_VECTOR_BYTES / SN_CPU_LINE + 1, ahead = PREFETCH_LINES / lines;
+    const int64_t prefetch_end = operands->prefetches ? s.count - ahead : 0;
+    const bool straddles = ((uintptr_t)b | step) % SN_CPU_LINE;
+
+    for (int64_t row = 0; row < at.rows; row++, at.out += at.row_step) {
+        const int64_t first = sn_offset_at(at.offsets, s.wide, row), end = sn_offset_at(at.offsets, s.wide, row + 1);
+        if (end - first > SN_CPU_SPARSE_BLOCK) return row;
+        vreal sums[PANEL], last_sum = {0};
+        UNROLLED for (int v = 0; v < before_last; v++) sums[v] = last_sum;
+        for (int64_t entry = first; entry < end; entry++) {
+            if (entry < prefetch_end) {
+                const char *soon = b + s.indices[entry + ahead] * step;
+                UNROLLED for (int line = 0; line < lines; line++) __builtin_prefetch(soon + line * SN_CPU_LINE);
+                if (straddles) __builtin_prefetch(soon + at.bytes - 1);
+            }
+            const char *from = b + s.indices[entry] * step;
+            const vreal value = splat(value_of(&s, values, source, entry));
+            UNROLLED for (int v = 0; v < before_last; v++) sums[v] =
+                fused(value, load(from + v * SN_VECTOR_BYTES), sums[v]);
+            last_sum = fused(value, load_some(from + last, part), last_sum);
+        }
+        UNROLLED for (int v = 0; v < before_last; v++) store(at.out + v * SN_VECTOR_BYTES, sums[v]);
+        if (part)
+            store_part(at.out, last_sum, part);
+        else
+            store(at.out + last, last_sum);
+    }
+    return at.rows;
+}
+
+// The same for a product with a vector. Four sums hide the latency of adding.
+INLINE int64_t add_numbers(const sn_cpu_sparse_operands *operands, patch at, value_source source, int64_t step) {
+    enum { WAYS = 4 };
+    static const real one = 1;
+    const sn_compressed s = *operands->s;
+    const real *values = (const real *)operands->values;
+    const char *b = operands->b ? operands->b : (const char *)&one;
+    for (int64_t row = 0; row < at.rows; row++, at.out += at.row_step) {
+        int64_t entry = sn_offset_at(at.offsets, s.wide, row);
+        const int64_t end = sn_offset_at(at.offsets, s.wide, row + 1);
+        if (end - entry > SN_CPU_SPARSE_BLOCK) return row;
+        real sums[WAYS] = {0};
+        for (; entry + WAYS <= end; entry += WAYS) {
+            UNROLLED for (int way = 0; way < WAYS; way++) sums[way] +=
+                value_of(&s, values, source, entry + way) * *(const real *)(b + s.indices[entry + way] * step);
+        }
+        for (; entry < end; entry++)
+            sums[0] += value_of(&s, values, source, entry) * *(const real *)(b + s.indices[entry] * step);
+        *(real *)at.out = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    }
+    return at.rows;
+}
+
+static __attribute__((noinline)) int64_t add_short_rows_of_vector(const sn_cpu_sparse_operands *operands, patch at) {
+    const value_source source = source_of(operands);
+    const int64_t step = operands->b ? operands->b_step : 0;
+    if (step == LANE_BYTES && source == IN_ORDER) return add_numbers(operands, at, IN_ORDER, LANE_BYTES);
+    if (step == LANE_BYTES && source == ONES) return add_numbers(operands, at, ONES, LANE_BYTES);
+    return add_numbers(operands, at, source, step);
+}
+
+static int64_t add_short_rows(const sn_cpu_sparse_operands *operands, patch at) {
+    if (operands->n == 1) return add_short_rows_of_vector(operands, at);
+    const int vectors = at.bytes < SN_VECTOR_BYTES ? 0 : (int)sn_cpu_pieces(at.bytes, SN_VECTOR_BYTES);
+// clang-format off
+#define CASE(count) \
+    case count: return add_vectors(operands, at, count);
+    switch (vectors) {
+        CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8)
+#if AVX512
+        CASE(9) CASE(10) CASE(11) CASE(12) CASE(13) CASE(14) CASE(15) CASE(16)
+#endif
+    default: return add_vectors(operands, at, 0);
+    }
+    // clang-format on
+}
+
+// Sums the entries from `first` to `end` into the patch's first row. The range is cut at its roundest number in binary,
+// so a chunk that is inside it is always one of the parts: whether it was summed ahead changes no bit.
+static void add_long_row(const sn_cpu_sparse_operands *operands, patch at, int64_t first, int64_t end) {
+    if (end - first <= SN_CPU_SPARSE_BLOCK) {
+        const int64_t wide[] = {first, end};
+        const int32_t narrow[] = {(int32_t)first, (int32_t)end};
+        at.offsets = operands->s->wide ? (const void *)wide : narrow;
+        at.rows = 1;
+        add_short_rows(operands, at);
+        return;
+    }
+    if (operands->chunk_sums && end - first == operands->chunk && first % operands->chunk == 0) {
+        memcpy(at.out, operands->chunk_sums + (first / operands->chunk * operands->n + at.column) * LANE_BYTES,
+               at.bytes);
+        return;
+    }
+    const int64_t middle = (end - 1) & -(INT64_C(1) << (63 - __builtin_clzll(first ^ (end - 1))));
+    real *sums = (real *)at.out, later[PANEL * LANES];
+    add_long_row(operands, at, first, middle);
+    at.out = (char *)later;
+    add_long_row(operands, at, middle, end);
+    for (int i = 0; i < at.bytes / LANE_BYTES; i++) sums[i] += later[i];
+}
+
+static void add_patch(const sn_cpu_sparse_operands *operands, patch at) {
+    const sn_compressed *s = operands->s;
+    while (at.rows > 0) {
+        int64_t done = add_short_rows(operands, at);
+        if (done == at.rows) return;
+        at.out += done * at.row_step;
+        add_long_row(operands, at, sn_offset_at(at.offsets, s->wide, done),
+                     sn_offset_at(at.offsets, s->wide, done + 1));
+        done++;
+        at.out += at.row_step;
+        at.offsets = (const char *)at.offsets + done * (s->wide ? 8 : 4);
+        at.rows -= done;
+    }
+}
+
+void OF_LEVEL(sn_sparse_rows)(const sn_cpu_sparse_operands *operands, const void *offsets, int64_t rows,
+                              sn_cpu_sparse_target target) {
+    const int64_t bytes = target.columns * LANE_BYTES;
+    // Panels of equal width, so that none is left with too few sums to keep the adders busy.
+    const int64_t each = sn_cpu_round_up(sn_cpu_pieces(bytes, sn_cpu_pieces(bytes, PANEL_BYTES)), SN_CPU_LINE);
+    for (int64_t done = 0; done < bytes; done += each) {
+        const int width = (int)sn_cpu_min(each, bytes - done);
+        add_patch(operands,
+                  (patch){offsets, rows, target.out + done, target.row_step, target.column + done / LANE_BYTES, width});
+    }
+}
