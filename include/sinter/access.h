@@ -7,17 +7,20 @@
 #include <sinter/expr.h>
 
 // dst = src for two tensors on any devices, with any strides and dtypes; src broadcasts to dst. On return a source on
-// the host may be reused, and a destination on the host holds the result.
+// the host may be reused, and a destination on the host holds the result. Layouts may differ, and then dst takes
+// the positions that it stores; but two sparse matrices must list the same entries in the same order.
 #define sn_copy(dst, src) sn_tensor_copy(dst, src, SN_HERE)
 
 // sn_get(x, &value, index...) reads one element, converted as sn_item does. sn_put(x, value, index...) writes one.
 // They take an index for each axis; a negative one counts from the end, and one out of range is SN_ERR_INDEX. Each call
-// is a whole statement, and sn_get waits for a GPU, so move many elements with sn_copy.
+// is a whole statement, and sn_get waits for a GPU, so move many elements with sn_copy. A position that a
+// matrix does not store reads as 0, and cannot be written.
 #define sn_get(x, ...) SN_GET_(x, __VA_ARGS__, SN_END)
 #define sn_put(x, ...) SN_PUT_(x, __VA_ARGS__, SN_END)
 
 // Writes a tensor as NumPy's print does, and a newline. Above 1000 elements, it shows the first and last three along
-// each axis. Floats have as many decimals as identify them, up to eight, and a point whatever the locale.
+// each axis. Floats have as many decimals as identify them, up to eight, and a point whatever the locale. A sparse
+// matrix has a line for each entry instead: its position and its value.
 #define sn_print(out, x) sn_tensor_print(out, x, SN_HERE)
 
 // The plain functions behind the macros. A trailing SN_END after the indices is ignored.

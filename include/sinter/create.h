@@ -1,4 +1,4 @@
-// New tensors with values in them. Each owns row-major memory, for sn_free; a failure gives a tensor that carries it.
+// New tensors with values in them. Each owns its memory, for sn_free; a failure gives a tensor that carries it.
 #ifndef SINTER_CREATE_H
 #define SINTER_CREATE_H
 
@@ -17,12 +17,15 @@
 #define sn_new_arange(device, dtype, start, stop, step) sn_tensor_arange(device, dtype, start, stop, step, SN_HERE)
 #define sn_identity(device, dtype, n) sn_tensor_identity(device, dtype, n, SN_HERE)
 
-// Computes an expression into a tensor of its own shape, dtype and device (the CPU, if it reads no tensor).
+// Computes an expression into a tensor of its own shape, dtype, layout and device (the CPU, if it reads no tensor).
 #define sn_eval(e) sn_tensor_eval(sn_lazy(e), SN_HERE)
 
-// A copy of a tensor's elements, on its own device or another.
+// A copy of a tensor in its own layout, on its own device or another. On its own, a sparse one shares its pattern.
 #define sn_clone(x) sn_eval(x)
 #define sn_clone_to(x, device) sn_tensor_clone(x, device, SN_HERE)
+
+// A row-major copy of a tensor of any layout.
+#define sn_to_dense(x) sn_tensor_to_dense(x, SN_HERE)
 
 // The plain functions behind the macros.
 SN_API sn_tensor sn_tensor_arange(sn_device device, sn_dtype dtype, int64_t start, int64_t stop, int64_t step,
@@ -30,6 +33,7 @@ SN_API sn_tensor sn_tensor_arange(sn_device device, sn_dtype dtype, int64_t star
 SN_API sn_tensor sn_tensor_identity(sn_device device, sn_dtype dtype, int64_t n, const char *site);
 SN_API sn_tensor sn_tensor_eval(sn_expr e, const char *site);
 SN_API sn_tensor sn_tensor_clone(sn_tensor x, sn_device device, const char *site);
+SN_API sn_tensor sn_tensor_to_dense(sn_tensor x, const char *site);
 // Assigns `value` to a tensor that has just been made, and frees it if that fails.
 SN_API sn_tensor sn_tensor_filled_(sn_tensor fresh, sn_expr value, const char *site);
 

@@ -9,9 +9,11 @@
 #include <sinter/access.h>
 #include <sinter/create.h>
 #include <sinter/index.h>
+#include <sinter/sparse.h>
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "library/matrices.h"
 #include "tensor/storage.h"
 
 // NumPy's default print options.
@@ -23,8 +25,8 @@ typedef struct word {
 
 typedef struct printer {
     FILE *out;
-    const sn_tensor *tensor;
-    sn_tensor shown; // has 2 * EDGE elements along each axis that is elided
+    const sn_tensor *tensor; // for a sparse matrix, its values
+    sn_tensor shown;         // has 2 * EDGE elements along each axis that is elided
 
     bool scientific;
     int decimals; // in scientific notation, of every number
@@ -165,15 +167,36 @@ static void put_block(printer *p, int axis) {
     put(p, "]");
 }
 
+// A line for each entry that is shown, in the order of the values.
+static void put_entries(printer *p, const sn_tensor *s) {
+    const sn_host_sparse host = {.lines = sn_pattern_on_host(s->storage_->pattern), .by_rows = s->layout == SN_CSR};
+    int64_t count = host.lines->count, shown = p->shown.shape[0], line = 0;
+    int width = snprintf(NULL, 0, "(%" PRId64 ", %" PRId64 ")", s->shape[0] - 1, s->shape[1] - 1);
+    for (int64_t i = 0; i < shown; i++) {
+        int64_t place = i < EDGE ? i : count - shown + i;
+        while (sn_line_start(host.lines, line + 1) <= place) line++;
+        sn_entry e = sn_host_entry(&host, line, place);
+        if (i > 0) fputs(i == EDGE && shown < count ? "\n...\n" : "\n", p->out);
+        p->spaces = width + 1 - fprintf(p->out, "(%" PRId32 ", %" PRId32 ")", e.row, e.column);
+        if (s->data) put_element(p);
+    }
+}
+
 // Only the elements that are shown leave the device.
 static sn_tensor gather_shown(const sn_tensor *x, const char *site) {
     sn_expr shown = sn_expr_tensor(x);
     // 0, 1, 2, -3, -2, -1
     sn_expr edges = sn_sub(sn_mod(sn_add(sn_arange(0, 2L * EDGE, 1), EDGE), 2 * EDGE), EDGE);
-    for (int axis = 0; sn_count(*x) > THRESHOLD && axis < x->rank; axis++)
-        if (x->shape[axis] > 2L * EDGE) shown = sn_take(shown, edges, axis);
+    int64_t shape[SN_MAX_RANK];
+    for (int axis = 0; axis < x->rank; axis++) {
+        bool elided = sn_count(*x) > THRESHOLD && x->shape[axis] > 2L * EDGE;
+        shape[axis] = elided ? 2L * EDGE : x->shape[axis];
+        if (elided) shown = sn_take(shown, edges, axis);
+    }
 
-    sn_tensor gathered = sn_tensor_eval(sn_astype(shown, sn_is_float(x->dtype) ? SN_F64 : SN_I64), site);
+    sn_dtype dtype = sn_is_float(x->dtype) ? SN_F64 : SN_I64;
+    sn_tensor gathered = sn_tensor_make(SN_MEMORY_UNWRITTEN, x->device, dtype, x->rank, shape, site);
+    gathered = sn_tensor_filled_(gathered, shown, site);
     if (x->device == SN_CPU) return gathered;
     sn_tensor on_host = sn_tensor_clone(gathered, SN_CPU, site);
     sn_free(&gathered);
@@ -181,14 +204,20 @@ static sn_tensor gather_shown(const sn_tensor *x, const char *site) {
 }
 
 static sn_status put_tensor(FILE *out, const sn_tensor *x, const char *site) {
-    printer p = {.out = out, .tensor = x, .shown = gather_shown(x, site)};
+    bool sparse = sn_is_sparse(x->layout);
+    // A pattern has no values, but any vector with an element for each entry decides which are shown.
+    sn_tensor elements = !sparse ? *x : x->data ? sn_values(*x) : sn_sparse_indices(*x);
+    printer p = {.out = out, .tensor = &elements, .shown = gather_shown(&elements, site)};
     SN_TRY(sn_check(p.shown));
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (plain) {
         locale_t callers = uselocale(plain);
-        if (sn_is_float(x->dtype)) choose_notation(&p);
+        if (sn_is_float(elements.dtype)) choose_notation(&p);
         choose_widths(&p);
-        put_block(&p, 0);
+        if (sparse)
+            put_entries(&p, x);
+        else
+            put_block(&p, 0);
         uselocale(callers);
         freelocale(plain);
     }
@@ -197,9 +226,9 @@ static sn_status put_tensor(FILE *out, const sn_tensor *x, const char *site) {
 }
 
 sn_status sn_tensor_print(FILE *out, sn_tensor x, const char *site) {
-    SN_TRY(sn_dense_check(&x, "print", site));
+    SN_TRY(sn_tensor_check_memory(&x, "print", site));
     if (!out) return sn_fail(SN_ERR_ARGUMENT, site, "print: the stream is null");
-    if (sn_count(x) == 0)
+    if (sn_stored_count(x) == 0)
         fputs("[]", out);
     else
         SN_TRY(put_tensor(out, &x, site));

@@ -54,9 +54,9 @@ static sn_status free_block(const block *b) {
 }
 
 // Frees the memory with the pattern, or at once if that cannot be noted. NULL is an allocation that has failed.
-static sn_status keep(record *r, sn_device device, const void *memory, size_t bytes) {
+static sn_status keep(record *r, sn_device device, void *memory, size_t bytes) {
     if (!memory) return sn_fail_memory();
-    block kept = {r->blocks, device, (void *)memory, bytes}, *b = malloc(sizeof *b);
+    block kept = {r->blocks, device, memory, bytes}, *b = malloc(sizeof *b);
     if (!b) {
         free_block(&kept);
         return sn_fail_memory();
@@ -90,10 +90,11 @@ static sn_status download(record *r, const void **array, size_t bytes) {
 
 // Takes over an array from malloc that only the device will read, unless `status` is already a failure.
 static sn_status move_to_device(record *r, sn_status status, void *array, size_t bytes, const void **moved) {
-    *moved = array;
-    if (status == SN_OK && r->device == SN_CPU) return keep(r, SN_CPU, array, bytes);
-    if (status == SN_OK) status = upload(r, moved, bytes);
-    free(array);
+    const void *placed = array;
+    bool stays = status == SN_OK && r->device == SN_CPU;
+    if (status == SN_OK) status = stays ? keep(r, SN_CPU, array, bytes) : upload(r, &placed, bytes);
+    *moved = status == SN_OK ? placed : NULL;
+    if (!stays) free(array);
     return status;
 }
 
@@ -220,8 +221,8 @@ sn_status sn_pattern_borrow(const sn_compressed *given, sn_device device, const 
 }
 
 static sn_status keep_and_upload(record *r) {
-    sn_status kept = keep(r, SN_CPU, r->host.offsets, 0);
-    SN_TRY(keep(r, SN_CPU, r->host.indices, 0));
+    sn_status kept = keep(r, SN_CPU, (void *)r->host.offsets, 0);
+    SN_TRY(keep(r, SN_CPU, (void *)r->host.indices, 0));
     SN_TRY(kept);
     SN_TRY(sn_engine_of(r->device)->open(r->device));
     SN_TRY(upload(r, &r->along.offsets, offset_bytes(&r->host)));

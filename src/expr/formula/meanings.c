@@ -89,9 +89,10 @@ int sn_builder_rank(sn_builder *builder, int node, sn_expr *x) {
 
 sn_expr sn_builder_view(const sn_builder *builder, sn_expr x, sn_view_kind kind, sn_ints arguments) {
     // A view of an unnamed tensor is another tensor, so that a slice that moves along keeps its plan. Reshaping an
-    // expression works whatever the strides are.
+    // expression works whatever the strides are, and so does any view of one whatever the layout is.
     sn_tensor tensor;
-    if (kind == SN_VIEW_RESHAPE || kind == SN_VIEW_MERGE || !sn_expr_is_tensor(x, &tensor))
+    if (kind == SN_VIEW_RESHAPE || kind == SN_VIEW_MERGE || !sn_expr_is_tensor(x, &tensor) ||
+        (tensor.layout != SN_DENSE && kind != SN_VIEW_TRANSPOSE))
         return sn_expr_view(x, kind, arguments, builder->site);
     sn_tensor view = sn_tensor_view(&tensor, kind, arguments, builder->site);
     return sn_expr_tensor(&view);

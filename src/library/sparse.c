@@ -1,0 +1,163 @@
+// Sparse matrices made from other tensors. Each lists the entries that it wants on the host, and assembles those.
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include <sinter/create.h>
+#include <sinter/index.h>
+#include <sinter/sparse.h>
+
+#include "base/dtype.h"
+#include "library/compose.h"
+#include "library/matrices.h"
+#include "tensor/geometry.h"
+#include "tensor/storage.h"
+
+sn_status sn_host_sparse_of(const sn_tensor *s, sn_host_sparse *host, const char *site) {
+    *host = (sn_host_sparse){
+        .lines = sn_pattern_on_host(s->storage_->pattern), .by_rows = s->layout == SN_CSR, .dtype = s->dtype};
+    if (!s->data) return SN_OK;
+    sn_tensor values = sn_values(*s);
+    SN_TRY(sn_host_dense_of(&values, s->dtype, &values, &host->fetched, site));
+    host->values = values.data;
+    return SN_OK;
+}
+
+sn_status sn_sparse_spread(const sn_tensor *zeros, const sn_tensor *s, const char *site) {
+    sn_pattern *pattern = s->storage_->pattern;
+    if (pattern->count == 0) return SN_OK;
+    const int32_t *lines;
+    sn_status status = sn_pattern_lines(pattern, &lines);
+    if (status != SN_OK) return sn_fail_at(status, site);
+    sn_tensor by_lines = s->layout == SN_CSR ? *zeros : sn_transpose(*zeros);
+    sn_expr places = sn_gather(by_lines, sn_tensor_array_in(s, lines, SN_I32, pattern->count), sn_sparse_indices(*s));
+    sn_expr values = s->data ? sn_lazy(sn_values(*s)) : sn_lazy(1);
+    return pattern->repeats ? sn_add_assign(places, values) : sn_assign(places, values);
+}
+
+// `status` is that of listing the entries, and its message has the call site.
+static sn_tensor assembled(sn_entries *entries, sn_status status, sn_layout layout, sn_device device,
+                           const char *site) {
+    if (status != SN_OK) {
+        free(entries->at);
+        return sn_tensor_failed(status, NULL);
+    }
+    sn_tensor matrix;
+    status = sn_entries_assemble(entries, layout, device, &matrix);
+    return status == SN_OK ? matrix : sn_tensor_failed(status, site);
+}
+
+static sn_status reserve(sn_entries *entries, int64_t more, const char *site) {
+    sn_status status = sn_entries_reserve(entries, more);
+    return status == SN_OK ? SN_OK : sn_fail_at(status, site);
+}
+
+// An empty list for a matrix like s.
+static sn_entries entries_like(const sn_tensor *s) {
+    return (sn_entries){.dtype = s->dtype, .has_values = s->data != NULL, .rows = s->shape[0], .columns = s->shape[1]};
+}
+
+// Lists the entries of s that lie inside the list's shape.
+static sn_status list_stored(const sn_tensor *s, sn_entries *entries, const char *what, const char *site) {
+    SN_TRY(sn_sparse_check(s, what, site));
+    sn_host_sparse host;
+    sn_status status = sn_host_sparse_of(s, &host, site);
+    if (status == SN_OK) status = reserve(entries, host.lines->count, site);
+    for (int64_t line = 0, place = 0; status == SN_OK && line < host.lines->lines; line++)
+        for (int64_t end = sn_line_start(host.lines, line + 1); place < end; place++) {
+            sn_entry e = sn_host_entry(&host, line, place);
+            if (e.row < entries->rows && e.column < entries->columns)
+                sn_entries_push(entries, e.row, e.column, e.value);
+        }
+    sn_free(&host.fetched);
+    return status;
+}
+
+static sn_status list_nonzero(const sn_tensor *x, sn_entries *entries, const char *what, const char *site) {
+    SN_TRY(sn_tensor_check_memory(x, what, site));
+    if (x->rank != 2)
+        return sn_fail(SN_ERR_SHAPE, site, "%s: a matrix has 2 axes, but this tensor has %d", what, x->rank);
+    entries->dtype = sn_real_dtype_for(x->dtype);
+    entries->has_values = true;
+    sn_tensor dense, copy = {0};
+    sn_status status = sn_matrix_describe(&dense, what, SN_CSR, SN_CPU, entries->dtype, x->shape[0], x->shape[1]);
+    if (status != SN_OK) return sn_fail_at(status, site);
+
+    status = sn_host_dense_of(x, entries->dtype, &dense, &copy, site);
+    for (int64_t row = 0; status == SN_OK && row < entries->rows; row++)
+        for (int64_t column = 0; status == SN_OK && column < entries->columns; column++) {
+            double value = sn_value_at(dense.data, dense.dtype, row * entries->columns + column);
+            if (value == 0) continue;
+            status = reserve(entries, 1, site);
+            if (status == SN_OK) sn_entries_push(entries, row, column, value);
+        }
+    sn_free(&copy);
+    return status;
+}
+
+sn_tensor sn_tensor_to_sparse(sn_tensor x, sn_layout layout, const char *site) {
+    const char *what = layout == SN_CSR ? "to_csr" : "to_csc";
+    sn_entries entries = entries_like(&x);
+    sn_status status = !sn_is_sparse(layout)    ? sn_fail(SN_ERR_ARGUMENT, site, "the layout must be SN_CSR or SN_CSC")
+                       : sn_is_sparse(x.layout) ? list_stored(&x, &entries, what, site)
+                                                : list_nonzero(&x, &entries, what, site);
+    return assembled(&entries, status, layout, x.device, site);
+}
+
+sn_tensor sn_tensor_coalesce(sn_tensor s, const char *site) {
+    sn_entries entries = entries_like(&s);
+    entries.has_values = true;
+    return assembled(&entries, list_stored(&s, &entries, "sparse_coalesce", site), s.layout, s.device, site);
+}
+
+sn_tensor sn_tensor_sparse_resize(sn_tensor s, int64_t rows, int64_t columns, const char *site) {
+    sn_entries entries = entries_like(&s);
+    if (rows != SN_END) entries.rows = rows;
+    if (columns != SN_END) entries.columns = columns;
+    return assembled(&entries, list_stored(&s, &entries, "sparse_resize", site), s.layout, s.device, site);
+}
+
+static sn_status list_rows(const sn_host_sparse *host, const int64_t *ids, sn_entries *entries, const char *site) {
+    int64_t rows = host->lines->lines;
+    for (int64_t i = 0; i < entries->rows; i++) {
+        if (ids[i] < -rows || ids[i] >= rows)
+            return sn_fail(SN_ERR_INDEX, site,
+                           "sparse_take_rows: index %" PRId64 " is out of range for %" PRId64 " rows", ids[i], rows);
+        int64_t row = ids[i] < 0 ? ids[i] + rows : ids[i];
+        int64_t start = sn_line_start(host->lines, row), end = sn_line_start(host->lines, row + 1);
+        SN_TRY(reserve(entries, end - start, site));
+        for (int64_t place = start; place < end; place++) {
+            sn_entry e = sn_host_entry(host, row, place);
+            sn_entries_push(entries, i, e.column, e.value);
+        }
+    }
+    return SN_OK;
+}
+
+static sn_status list_taken(const sn_tensor *s, sn_tensor ids, sn_entries *entries, const char *site) {
+    SN_TRY(sn_sparse_check(s, "sparse_take_rows", site));
+    SN_TRY(sn_dense_check(&ids, "sparse_take_rows", site));
+    if (sn_is_float(ids.dtype) || ids.dtype == SN_BOOL)
+        return sn_fail(SN_ERR_DTYPE, site, "sparse_take_rows: the indices are %s, not integers",
+                       sn_dtype_name(ids.dtype));
+    if (ids.rank != 1)
+        return sn_fail(SN_ERR_SHAPE, site, "sparse_take_rows: the indices are %s, not a vector",
+                       sn_shape_phrase(ids.rank, ids.shape).text);
+    entries->rows = ids.shape[0];
+
+    sn_tensor converted = s->layout == SN_CSR ? (sn_tensor){0} : sn_to_csr(*s), copy = {0};
+    const sn_tensor *by_rows = s->layout == SN_CSR ? s : &converted;
+    sn_host_sparse host = {0};
+    sn_status status = sn_check(*by_rows);
+    if (status == SN_OK) status = sn_host_sparse_of(by_rows, &host, site);
+    if (status == SN_OK) status = sn_host_dense_of(&ids, SN_I64, &ids, &copy, site);
+    if (status == SN_OK) status = list_rows(&host, ids.data, entries, site);
+    sn_free(&copy);
+    sn_free(&host.fetched);
+    sn_free(&converted);
+    return status;
+}
+
+sn_tensor sn_tensor_sparse_take_rows(sn_tensor s, sn_tensor ids, const char *site) {
+    sn_entries entries = entries_like(&s);
+    return assembled(&entries, list_taken(&s, ids, &entries, site), s.layout, s.device, site);
+}
