@@ -34,6 +34,8 @@ test_programs = {
   'trees': 8,
   'types': 2,
   'user_ops': 1,
+  'split': 4,
+  'epilogues': 8,
 }
 
 test_support = static_library(

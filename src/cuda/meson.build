@@ -70,3 +70,5 @@ sources += files(
   'symbols.c',
   'text.c',
 )
+
+subdir('product')

@@ -43,4 +43,7 @@ typedef struct sn_fuser {
                           FILE *source, int *launches);
 } sn_fuser;
 
+// Only in a build with CUDA.
+extern const sn_fuser sn_cuda_fuser;
+
 #endif

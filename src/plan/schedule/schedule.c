@@ -4,6 +4,9 @@
 #include "plan/schedule/scheduler.h"
 
 const sn_fuser *sn_fuser_of(sn_device device) {
+#ifdef SN_HAVE_CUDA
+    if (device != SN_CPU) return &sn_cuda_fuser;
+#endif
     return device == SN_CPU ? &sn_cpu_fuser : NULL;
 }
 

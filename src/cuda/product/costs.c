@@ -1,0 +1,105 @@
+// The constants are least-squares fits to timings of tanh(A @ B + c) on an H100 SXM with CUDA 13.0, over several
+// hundred random shapes and each tiling. Four estimates in five are within 20%.
+#include "cuda/product/costs.h"
+
+#include <math.h>
+
+// What the host takes to launch a kernel, and to call cuBLAS where no graph replays the call.
+static const double launch_time = 2.9, blas_call_time = 6;
+
+typedef struct tiled_costs {
+    double start;
+    double step, step_per_box; // one step of one tile
+    double epilogue_per_box;
+    double parts, parts_per_box; // the kernel that adds parts, and each box of sums that a multiprocessor leaves it
+    double pass, pass_per_million;
+} tiled_costs;
+
+static const tiled_costs of_halves = {1.36, 0.108, 0.108, 1.54, 2.53, 1.77, 2.0, 2.0};
+static const tiled_costs of_split = {2.26, 0.199, 0.447, 1.21, 2.67, 2.09, 3.28, 3.58};
+
+static double millions(int64_t rows, int64_t columns) {
+    return (double)rows * (double)columns * 1e-6;
+}
+
+static double simple_cost(const sn_tiling *tiling, const sn_problem *problem, const sn_panel *panel) {
+    bool doubles = problem->dtype == SN_F64;
+    double step = doubles                      ? 2.0
+                  : sn_is_half(problem->dtype) ? 1.2
+                                               : 1.0,
+           epilogue = doubles ? 0.13 * tiling->tile_rows : 0.3;
+    double waves = ceil((double)panel->tiles_down * panel->tiles_across / tiling->multiprocessors);
+    return 1 + waves * (step * (double)sn_pieces(problem->k, 1024 / tiling->tile_rows) + epilogue);
+}
+
+// With a third of the split kernel's arithmetic for each byte, halves can be held up by the cache or by memory.
+static double traffic_cost(const sn_problem *problem, const sn_panel *panel) {
+    double from_cache = 0;
+    for (int s = 0; s < 2; s++) {
+        double reads = millions(problem->lines[s], problem->k) * (s ? panel->tiles_down : panel->tiles_across);
+        from_cache += reads * (problem->straddles[s] ? 0.347 : 0.162);
+    }
+    return hypot(from_cache, 0.59 * millions(problem->lines[0] + problem->lines[1], problem->k));
+}
+
+static double tiled_cost(const sn_tiling *tiling, const sn_problem *problem, const sn_panel *panel) {
+    bool split = tiling->method == SN_METHOD_SPLIT;
+    const tiled_costs *of = split ? &of_split : &of_halves;
+    double boxes = (double)tiling->tile_columns / SN_BOX, step = of->step + of->step_per_box * boxes;
+    if (split && tiling->f16_slices < 4) step *= 1 + 0.36 / tiling->f16_slices;
+    double products = step * (double)sn_pieces(problem->k, SN_BOX), epilogue = of->epilogue_per_box * boxes;
+
+    int64_t whole_tiles = (int64_t)panel->tiles_down * panel->tiles_across - panel->cut_tiles;
+    double busy = (double)sn_pieces(whole_tiles, tiling->multiprocessors / tiling->cluster) * fmax(products, epilogue);
+    double last = fmin(products, epilogue);
+    int launches = 1;
+    if (panel->cut_tiles) {
+        double pieces = (double)panel->cut_tiles * panel->parts * tiling->cluster;
+        busy += step * panel->part_steps;
+        last = of->parts + of->parts_per_box * boxes * pieces / tiling->multiprocessors;
+        launches++;
+    }
+
+    double copied = 0;
+    for (int s = 0; s < 2; s++)
+        if (problem->planes[s])
+            copied += millions(sn_padded(problem->lines[s], SN_BOX), sn_padded(problem->k, SN_BLOCK_DEPTH));
+    if (copied > 0) launches += split ? 2 : 1;
+    double passes = copied > 0 ? of->pass + of->pass_per_million * copied : 0;
+    return fmax(of->start + passes + hypot(busy, split ? 0 : traffic_cost(problem, panel)) + last,
+                launches * launch_time);
+}
+
+double sn_cost_of_tiling(const sn_tiling *tiling, const sn_problem *problem) {
+    sn_problem piece = *problem;
+    double panels = 1;
+    for (int s = 0; s < 2; s++) {
+        piece.lines[s] = tiling->panel_lines[s];
+        panels *= (double)sn_pieces(problem->lines[s], piece.lines[s]);
+    }
+    sn_panel panel = {.a.end = tiling->panel_lines[0], .b.end = tiling->panel_lines[1], .k = (int)problem->k};
+    sn_cut_panel(tiling, &panel);
+    return panels * (tiling->method == SN_METHOD_SIMPLE ? simple_cost : tiled_cost)(tiling, &piece, &panel);
+}
+
+typedef struct blas_costs {
+    double start, first_steps;
+    double per_billion_products, per_million_operands;
+    double per_million_results, pass_per_million;
+} blas_costs;
+
+static const blas_costs of_half_blas = {2.6, 1.15, 2.5, 0.62, 0.7, 2.3};
+static const blas_costs of_unaligned_half_blas = {3.5, 4, 9, 2.5, 1.0, 2.3};
+static const blas_costs of_sgemm = {4.3, 2.8, 46, 2.55, 1.13, 2.0};
+static const blas_costs of_dgemm = {2.8, 3.2, 27.6, 2.24, 2.5, 5.0};
+
+double sn_cost_of_blas(const sn_problem *problem, bool bare) {
+    const blas_costs *of = problem->dtype == SN_F64 ? &of_dgemm : &of_sgemm;
+    if (sn_is_half(problem->dtype))
+        of = problem->planes[0] || problem->planes[1] ? &of_unaligned_half_blas : &of_half_blas;
+    double results = millions(problem->lines[0], problem->lines[1]), k = (double)problem->k;
+    double operands = millions(problem->lines[0] + problem->lines[1], problem->k);
+    double product = of->start + of->first_steps * fmin(k / 512, 1) + of->per_million_results * results +
+                     hypot(of->per_billion_products * results * k * 1e-3, of->per_million_operands * operands);
+    return bare ? fmax(product, blas_call_time) : product + 1 + of->pass_per_million * results;
+}

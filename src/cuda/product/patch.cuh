@@ -1,0 +1,109 @@
+// A patch is the points of a two-dimensional space that one thread handles at once: some rows, and a run of columns in
+// each. The generated code for an epilogue or an operand takes a patch, and reaches memory through the views below.
+
+constexpr int SN_RUN = 4;
+
+// Points past the edge are moved back inside, so loads need no test. They are not live, and are not stored.
+template <int ROWS> struct sn_patch {
+    int row[ROWS], column[SN_RUN];
+    bool row_lives[ROWS], column_lives[SN_RUN];
+
+    bool live(int r, int e) const {
+        return row_lives[r] && column_lives[e];
+    }
+};
+
+// With WHOLE_RUNS, the column step is 1, and the first column and the end are multiples of SN_RUN.
+template <int ROWS, bool WHOLE_RUNS>
+inline sn_patch<ROWS> sn_make_patch(int row, int row_step, int row_end, int column, int column_step, int column_end) {
+    sn_patch<ROWS> patch;
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        patch.row_lives[r] = row + r * row_step < row_end;
+        patch.row[r] = min(row + r * row_step, row_end - 1);
+    }
+#pragma unroll
+    for (int e = 0; e < SN_RUN; e++) {
+        patch.column_lives[e] = column + (WHOLE_RUNS ? 0 : e * column_step) < column_end;
+        patch.column[e] =
+            WHOLE_RUNS ? min(column, column_end - SN_RUN) + e : min(column + e * column_step, column_end - 1);
+    }
+    return patch;
+}
+
+template <int ROWS, class Work> __forceinline__ void sn_for_patch(Work work) {
+#pragma unroll
+    for (int r = 0; r < ROWS; r++)
+#pragma unroll
+        for (int e = 0; e < SN_RUN; e++) work(r, e);
+}
+
+// The sn_value in an argument word.
+template <class T> inline T sn_number(i64 word) {
+    T number;
+    memcpy(&number, &word, sizeof number);
+    return number;
+}
+
+// A run in registers. If it was contiguous and aligned in memory, it came in one access.
+template <class T, bool WIDE> struct sn_loaded_run {
+    T elements[SN_RUN];
+
+    T get(int e) const {
+        return elements[e];
+    }
+};
+template <class T> struct sn_loaded_run<T, true> : sn_vector<T, SN_RUN> {};
+
+// origin + count * step. Left to itself, the compiler widens a 32-bit step first and takes five instructions.
+inline i64 sn_step_from(i64 origin, int count, i32 step) {
+    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(origin) : "r"(count), "r"(step));
+    return origin;
+}
+
+inline i64 sn_step_from(i64 origin, int count, i64 step) {
+    return origin + count * step;
+}
+
+// An index map, which gives positions or, for a view, addresses. Its steps are 32 bits wide where they fit, and the
+// generated code gives the usual ones as constants.
+template <class Step> struct sn_map {
+    i64 origin;
+    Step row_step, column_step;
+
+    template <int ROWS> i64 of(const sn_patch<ROWS> &patch, int r, int e) const {
+        return sn_step_from(origin + (i64)patch.column[e] * column_step, patch.row[r], row_step);
+    }
+};
+
+__device__ __align__(16) char sn_sink[SN_RUN * sizeof(double)];
+
+// WIDE says that each run is contiguous and aligned.
+template <class T, bool WIDE, class Step> struct sn_view {
+    sn_map<Step> map;
+
+    template <int ROWS> T *at(const sn_patch<ROWS> &patch, int r, int e) const {
+        return (T *)__cvta_global_to_generic(map.of(patch, r, e));
+    }
+
+    template <int ROWS> void load(sn_loaded_run<T, WIDE> &run, const sn_patch<ROWS> &patch, int r) const {
+        if constexpr (WIDE)
+            run.load(at(patch, r, 0));
+        else
+            run = {{*at(patch, r, 0), *at(patch, r, 1), *at(patch, r, 2), *at(patch, r, 3)}};
+    }
+
+    // Points that are not live go to the sink. With a branch instead, the stores would all come in one burst after the
+    // arithmetic.
+    template <int ROWS, class Value>
+    void store(const sn_patch<ROWS> &patch, int r, const Value (&values)[SN_RUN]) const {
+#pragma unroll
+        for (int e = 0; e < (WIDE ? 1 : SN_RUN); e++) {
+            T *to = patch.live(r, e) ? at(patch, r, e) : (T *)sn_sink;
+            if (WIDE)
+                sn_vector<T, SN_RUN>::store(to, values);
+            else
+                *to = sn_narrow<T>(values[e]);
+        }
+    }
+};
