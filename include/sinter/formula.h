@@ -66,7 +66,10 @@ SN_API SN_CHECKED sn_status sn_prepare_formula_(sn_plan **plan, const char *writ
 #define SN_FORMULA_FORM_(...) SN_34TH_(__VA_ARGS__, SN_32_TIMES_(SN_FORMULA_BOUND_), SN_FORMULA_BARE_, 0)
 
 static inline sn_argument sn_argument_of_(sn_expr value, const sn_op *op) {
-    sn_argument argument = {NULL, value, op};
+    // Keeps the words in registers. GCC would spill them one by one and read them back as a pair, which stalls.
+    uint64_t tag = value.tag_, bits = value.bits_;
+    __asm__("" : "+r"(tag), "+r"(bits));
+    sn_argument argument = {NULL, {tag, bits}, op};
     return argument;
 }
 static inline sn_argument sn_argument_named_(const char *name, sn_argument argument) {

@@ -154,7 +154,8 @@ static inline bool accepts(sn_parsed_formula *formula, const sn_formula_request 
         binding bound = take_apart(&request->arguments[i]);
         if (bound.kind != variable->kind || request->arguments[i].op != variable->op) return false;
         if (bound.name ? strcmp(bound.name, variable->name) != 0 : formula->self_named[i]) return false;
-        formula->builder.values[i] = bound.value;
+        formula->builder.values[i].tag_ = bound.value.tag_; // copying the pair at once would stall
+        formula->builder.values[i].bits_ = bound.value.bits_;
     }
     return true;
 }

@@ -57,12 +57,6 @@ static void make_variables(sn_builder *builder) {
     }
 }
 
-static sn_meaning variable_meaning(const sn_builder *builder, int variable) {
-    sn_meaning meaning = {.expr = builder->variables[variable]};
-    if (sn_expr_is_number(builder->values[variable])) meaning.known = builder->values[variable];
-    return meaning;
-}
-
 static void build_node(sn_builder *builder, int node) {
     const sn_syntax *syntax = &builder->script->nodes[node];
     sn_meaning *meaning = &builder->meanings[node];
@@ -71,9 +65,12 @@ static void build_node(sn_builder *builder, int node) {
     case SN_SYNTAX_NUMBER:
         *meaning = (sn_meaning){.expr = syntax->number, .known = syntax->number, .literal = true};
         break;
-    case SN_SYNTAX_VARIABLE: *meaning = variable_meaning(builder, syntax->variable); break;
-    case SN_SYNTAX_OPERATOR: *meaning = sn_build_operator(builder, node); break;
-    case SN_SYNTAX_SUBSCRIPT: *meaning = sn_build_subscript(builder, node); break;
+    case SN_SYNTAX_VARIABLE:
+        meaning->expr = builder->variables[syntax->variable];
+        if (sn_expr_is_number(builder->values[syntax->variable])) meaning->known = builder->values[syntax->variable];
+        break;
+    case SN_SYNTAX_OPERATOR: sn_build_operator(builder, node); break;
+    case SN_SYNTAX_SUBSCRIPT: sn_build_subscript(builder, node); break;
     case SN_SYNTAX_CALL:
     case SN_SYNTAX_METHOD:
     case SN_SYNTAX_ATTRIBUTE: sn_build_call(builder, node); break;

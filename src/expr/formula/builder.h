@@ -84,8 +84,9 @@ sn_expr sn_builder_view(const sn_builder *builder, sn_expr x, sn_view_kind kind,
 // The meaning for the number of elements along some axes of x, or along all if none is listed.
 sn_meaning sn_builder_size(const sn_builder *builder, sn_expr x, sn_ints axes);
 
-sn_meaning sn_build_subscript(sn_builder *builder, int node);
-sn_meaning sn_build_operator(sn_builder *builder, int node);
+// Each fills in its node's meaning, which starts out empty.
+void sn_build_subscript(sn_builder *builder, int node);
+void sn_build_operator(sn_builder *builder, int node);
 void sn_build_call(sn_builder *builder, int node);
 
 static inline bool sn_meaning_is_integer(const sn_meaning *meaning) {

@@ -57,46 +57,43 @@ static bool is_arithmetic(const sn_meaning *meaning) {
     return meaning->known.tag_ == SN_TAG_INTEGER_ || meaning->known.tag_ == SN_TAG_REAL_;
 }
 
-// The known value of an op on known numbers, if it has one. For a unary op, y is x.
-static sn_meaning fold(sn_builder *builder, int node, const sn_meaning *x, const sn_meaning *y) {
+// Works out the known value of an op on known numbers, and its expression where that is just the value. For a unary op,
+// y is x.
+static void fold(sn_builder *builder, int node, const sn_meaning *x, const sn_meaning *y) {
     sn_op_id id = builder->script->nodes[node].op->id;
     bool integers = sn_meaning_is_integer(x) && sn_meaning_is_integer(y);
     bool literals = x->literal && y->literal;
     bool overflows = false;
-    sn_meaning meaning = {0};
-    meaning.known = integers ? fold_integers(id, (int64_t)x->known.bits_, (int64_t)y->known.bits_, &overflows)
+    sn_meaning *result = &builder->meanings[node];
+    result->known = integers ? fold_integers(id, (int64_t)x->known.bits_, (int64_t)y->known.bits_, &overflows)
                              : fold_reals(id, real_of(x->known), real_of(y->known));
     if (overflows && literals)
         sn_builder_fail(builder, node, SN_ERR_DTYPE,
                         "this result does not fit a 64-bit integer; for a float, add a decimal point");
-    meaning.literal = literals && meaning.known.tag_ != SN_TAG_NONE_;
-    if (meaning.literal) meaning.expr = meaning.known;
+    result->literal = literals && result->known.tag_ != SN_TAG_NONE_;
 
     // In Python 2**-k is a float and 2**k an integer, so the tree depends on the value of k.
-    if (integers && id == SN_OP_POW && !(y->literal && (int64_t)y->known.bits_ >= 0) && !literals) {
-        sn_builder_fix(builder, node);
-        meaning.expr = meaning.known;
-    }
-    return meaning;
+    bool may_invert = integers && id == SN_OP_POW && !(y->literal && (int64_t)y->known.bits_ >= 0);
+    if (may_invert) sn_builder_fix(builder, node);
+    if (may_invert || result->literal) result->expr = result->known;
 }
 
-sn_meaning sn_build_operator(sn_builder *builder, int node) {
+static sn_expr apply(const sn_op *op, const sn_expr *x, const char *site) {
+    if (!op) return sn_expr_dot(x[0], x[1], site);
+    if (op->arity == 1) return sn_expr_map(op, x[0], site);
+    return op->arity == 2 ? sn_expr_binary(x[0], x[1], op, site) : sn_expr_ternary(op, x[0], x[1], x[2], site);
+}
+
+void sn_build_operator(sn_builder *builder, int node) {
     const sn_syntax *nodes = builder->script->nodes;
-    const sn_op *op = nodes[node].op;
+    sn_meaning *meanings = builder->meanings;
     int first = nodes[node].child, last = first, count = 0;
     sn_expr x[3] = {{0}};
     for (int child = first; child != SN_NO_SYNTAX; child = nodes[child].sibling) {
         x[count++] = sn_builder_operand(builder, child);
         last = child;
     }
-    if (!op) return (sn_meaning){.expr = sn_expr_dot(x[0], x[1], builder->site)};
-    if (count == 3) return (sn_meaning){.expr = sn_expr_ternary(op, x[0], x[1], x[2], builder->site)};
-
-    sn_meaning meaning = {0};
-    if (is_arithmetic(&builder->meanings[first]) && is_arithmetic(&builder->meanings[last]))
-        meaning = fold(builder, node, &builder->meanings[first], &builder->meanings[last]);
-    if (meaning.expr.tag_ == SN_TAG_NONE_)
-        meaning.expr =
-            count == 1 ? sn_expr_map(op, x[0], builder->site) : sn_expr_binary(x[0], x[1], op, builder->site);
-    return meaning;
+    if (nodes[node].op && count < 3 && is_arithmetic(&meanings[first]) && is_arithmetic(&meanings[last]))
+        fold(builder, node, &meanings[first], &meanings[last]);
+    if (meanings[node].expr.tag_ == SN_TAG_NONE_) meanings[node].expr = apply(nodes[node].op, x, builder->site);
 }

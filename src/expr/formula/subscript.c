@@ -110,16 +110,19 @@ static sn_expr gather(subscript *s) {
     return sn_expr_gather(s->x, s->axes, s->tensors, count, picks_are_separated(s), s->builder->site);
 }
 
-sn_meaning sn_build_subscript(sn_builder *builder, int node) {
+void sn_build_subscript(sn_builder *builder, int node) {
     const sn_syntax *nodes = builder->script->nodes;
     int operand = nodes[node].child, index = nodes[operand].sibling;
-    if (builder->meanings[operand].is_shape)
-        return sn_builder_size(builder, builder->meanings[operand].expr, SN_INTS(sn_builder_integer(builder, index)));
+    if (builder->meanings[operand].is_shape) {
+        builder->meanings[node] =
+            sn_builder_size(builder, builder->meanings[operand].expr, SN_INTS(sn_builder_integer(builder, index)));
+        return;
+    }
 
     subscript s = {.builder = builder, .x = sn_builder_operand(builder, operand)};
     list_items(&s, index);
     require_enough_axes(&s);
     for (int i = 0, axis = 0; i < s.ellipsis; i++) axis += apply(&s, i, axis);
     for (int i = s.count - 1, axis = -1; i > s.ellipsis; i--) axis -= apply(&s, i, axis);
-    return (sn_meaning){.expr = gather(&s)};
+    builder->meanings[node].expr = gather(&s);
 }
