@@ -22,6 +22,7 @@ test_programs = {
   'limits': 0,
   'npy': 1,
   'ops': 4,
+  'overlap': 1,
   'plans': 1,
   'printing': 1,
   'products': 3,

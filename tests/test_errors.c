@@ -1,12 +1,14 @@
 // Mistakes get the right status and a message that names the call site and the cause, and change nothing.
 #include "support/harness.h"
 
+static const char this_file[] = __FILE__ ":";
+
 // The tensor that every refused run would first have written to.
 static sn_tensor witness;
 
 #define expect_refused(statement, ...) \
     do { \
-        expect_error(sn_run(sn_set(witness, 1), statement), __VA_ARGS__, __FILE__ ":"); \
+        expect_error(sn_run(sn_set(witness, 1), statement), __VA_ARGS__, this_file); \
         expect_all(witness, 0); \
     } while (0)
 

@@ -25,11 +25,11 @@ static bool is_acceptable(const sn_op *op, sn_dtype dtype, number seen, number e
 static void expect_op_results(const sn_op *op, sn_dtype dtype, const sn_tensor *operands, sn_tensor result) {
     if (test_is_dry()) return;
     const number *seen = read_tensor(result), *inputs[3];
-    for (int i = 0; i < op->arity; i++) inputs[i] = read_tensor(operands[i]);
+    for (int i = 0; i < 3; i++) inputs[i] = read_tensor(operands[i < op->arity ? i : 0]);
     int64_t wrong = 0, count = element_count(result);
     for (int64_t at = 0; at < count; at++) {
-        number x[3] = {0};
-        for (int i = 0; i < op->arity; i++) x[i] = convert(dtype, inputs[i][at]);
+        number x[3];
+        for (int i = 0; i < 3; i++) x[i] = convert(dtype, inputs[i][at]);
         number exact = exact_result(op, dtype, x);
         if (is_acceptable(op, result.dtype, seen[at], exact) || ++wrong > 5) continue;
         fprintf(stderr, "%s(%.17Lg, %.17Lg, %.17Lg) is %.20Lg, not %.20Lg (%.3Lg ULP)\n", op->name, x[0], x[1], x[2],

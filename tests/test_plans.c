@@ -149,34 +149,6 @@ static void test_long_plan_repeated(void) {
     expect_all(pair[1], expected[1]);
 }
 
-static void test_temporaries_only_where_overlap_demands(void) {
-    sn_tensor m = sn_placeholder(test_device(), SN_F32, 100, 100), x = sn_flatten(m);
-    sn_tensor left = sn_narrow(m, 1, 0, 50), right = sn_narrow(m, 1, 50, 50);
-    sn_tensor even = sn_slice(x, 0, 0, SN_END, 2), odd = sn_slice(x, 0, 1, SN_END, 2);
-    assert_int_equal(summarize(sn_set(m, sn_add(m, sn_exp(m)))).temp_bytes, 0);
-    assert_int_equal(summarize(sn_set(sn_transpose(m), sn_exp(sn_transpose(m)))).temp_bytes, 0);
-    assert_int_equal(summarize(sn_set(left, right)).temp_bytes, 0);
-    assert_int_equal(summarize(sn_set(even, odd)).temp_bytes, 0);
-    assert_in_range(summarize(sn_set(m, sn_transpose(m))).temp_bytes, 40000, 40256);
-}
-
-// Tensors of different dtypes in one piece of memory.
-static void test_overlap_is_judged_in_bytes(void) {
-    int64_t n = scaled(300000);
-    sn_tensor words = random_integers(SN_I32, SHAPE(n), INT32_MIN, INT32_MAX);
-    sn_tensor bytes = sn_wrap(words.data, words.device, SN_U8, n), reals = sn_wrap(words.data, words.device, SN_F32, n);
-    const number *expected = read_tensor(bytes);
-    must_run(sn_set(words, bytes));
-    expect_values(words, expected, n);
-    must_run(sn_set(reals, words), sn_set(bytes, reals));
-    expect_values(bytes, expected, n);
-
-    // A later statement reads the bits that an earlier one wrote.
-    sn_tensor copy = blank_tensor(SN_I32, SHAPE(n));
-    must_run(sn_set(reals, 1), sn_set(copy, words));
-    expect_all(copy, 0x3f800000);
-}
-
 static void test_buffers_of_temporaries_are_reused(void) {
     sn_tensor m = sn_placeholder(test_device(), SN_F64, 512, 512);
     sn_expr e = sn_lazy(m);
@@ -224,12 +196,12 @@ static void test_explanation(void) {
     sn_plan_free(plan);
 }
 
-TEST_MAIN(ON_DEVICES(test_overlap_is_judged_in_bytes), ON_DEVICES(test_new_numbers_plan_and_compile_nothing),
+TEST_MAIN(ON_DEVICES(test_new_numbers_plan_and_compile_nothing),
           ON_DEVICES(test_other_tensors_of_one_layout_plan_nothing),
           ON_DEVICES_OR_DRY(test_new_batch_sizes_seldom_compile, 1), ON_HOST(test_cache_is_bounded),
           ON_DEVICES(test_settings_are_part_of_the_key), ON_DEVICES(test_prepared_plan_on_other_data),
           ON_DEVICES(test_prepared_names_part_ways), ON_DEVICES_TIMES(test_long_plan_repeated, 2),
-          ON_DEVICES_OR_DRY(test_temporaries_only_where_overlap_demands, 1),
+
           ON_DEVICES_OR_DRY(test_buffers_of_temporaries_are_reused, 1),
           ON_DEVICES_OR_DRY(test_shared_subexpressions_are_computed_once, 1),
           ON_DEVICES_OR_DRY(test_large_work_is_split, 2), ON_DEVICES_OR_DRY(test_explanation, 1))

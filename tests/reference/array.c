@@ -294,7 +294,7 @@ void array_scatter(array x, int first, const array *indices, int count, bool add
     int64_t total = array_count(&value);
     for (int64_t i = 0; i < total; i++) {
         if (places[i]) continue;
-        array_store(x, (array){.at = &UNKNOWN});
+        for (int64_t j = 0; j < array_count(&x); j++) *array_element(&x, j) = UNKNOWN;
         return;
     }
     if (add) add_at(places, &value);

@@ -159,7 +159,7 @@ static const sn_op *random_op(void) {
 }
 
 static term *map(extents shape, int depth) {
-    term *x = tree(shape, depth), *operands[3];
+    term *x = tree(shape, depth), *operands[3] = {x, x, x};
     if (uses(USE_MIXED_DTYPES, 8)) return t_cast(x, random_dtype());
     const sn_op *op = random_op();
     // The operand of the full shape is never a condition, so that one of the values is no number.

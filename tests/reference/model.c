@@ -54,7 +54,7 @@ term *t_input(sn_tensor x) {
     for (int64_t i = 0, count = element_count(x); i < count; i++) {
         number value = in->first_values[i];
         // A blank bool is the byte 255, which counts as true but is not stored as such.
-        in->term.value.at[i] = x.dtype == SN_BOOL && value > 1 ? UNKNOWN : (estimate){value, 0};
+        *array_element(&in->term.value, i) = x.dtype == SN_BOOL && value > 1 ? UNKNOWN : (estimate){value, 0};
     }
     add_line(case_text("%s: %s%s", in->term.text, sn_dtype_name(x.dtype), shape_text((sn_ints){x.shape, x.rank})));
     return &in->term;

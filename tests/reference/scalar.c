@@ -221,7 +221,7 @@ static bool is_near_a_break(const sn_op *op, const estimate *x, double total_err
 static double spread(const sn_op *op, const estimate *x, number middle) {
     number widest = 0;
     for (int corner = 0; corner < 1 << op->arity; corner++) {
-        number moved[3];
+        number moved[3] = {0};
         for (int i = 0; i < op->arity; i++) moved[i] = x[i].value + (corner >> i & 1 ? x[i].error : -x[i].error);
         number result = exact_result(op, SN_F64, moved);
         if (result == middle || (isnan(result) && isnan(middle))) continue;

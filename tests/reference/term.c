@@ -107,7 +107,8 @@ static term *combine(term outline, term *const *operands, int count, sn_ints int
         t->operands[t->operand_count] = operands[t->operand_count];
         t->text = case_text("%s%s%s", t->text, t->operand_count ? ", " : "(", operands[t->operand_count]->text);
     }
-    for (; t->int_count < ints.count; t->int_count++) t->ints[t->int_count] = ints.at[t->int_count];
+    t->int_count = ints.count;
+    for (int i = 0; i < ints.count; i++) t->ints[i] = ints.at[i];
     t->text = case_text("%s%s%s)", t->text, list_text(ints), ending);
     t->statements_seen = -1;
     term_value(t);

@@ -36,7 +36,7 @@ int64_t scaled(int64_t count) {
 }
 
 sn_device test_device(void) {
-    return current && strcmp(current->target, "cuda") == 0 ? SN_CUDA : SN_CPU;
+    return strcmp(current->target, "cuda") == 0 ? SN_CUDA : SN_CPU;
 }
 
 int test_variant(void) {
