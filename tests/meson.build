@@ -25,7 +25,7 @@ test_programs = {
   'overlap': 1,
   'plans': 1,
   'printing': 1,
-  'products': 3,
+  'products': 4,
   'random': 1,
   'reductions': 4,
   'rows': 1,

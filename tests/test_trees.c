@@ -5,8 +5,8 @@
 typedef struct batch {
     extents (*shape)(void);
     int cases, most_statements, most_depth;
-    int twists; // near copies that follow each case, which the plan cache must tell from it
-    bool has_large_products;
+    int twists;          // near copies that follow each case, which the plan cache must tell from it
+    int64_t least_inner; // if not 0, there are many products, with inner sizes from this to three times this
 } batch;
 
 static double check_case(case_outline outline) {
@@ -30,8 +30,8 @@ static void check_batch(batch kind) {
         outline.base = kind.shape();
         outline.statements = (int)random_int(1, kind.most_statements);
         outline.depth = (int)random_int(1, kind.most_depth);
-        outline.features = kind.has_large_products ? USE_PRODUCTS : kind.twists ? USE_OVERLAP : 0;
-        if (kind.has_large_products) outline.least_inner = 8 * random_int(1, 6);
+        outline.features = kind.least_inner ? USE_PRODUCTS : kind.twists ? USE_OVERLAP : 0;
+        outline.least_inner = kind.least_inner * random_int(2, 6) / 2;
         bounded += check_case(outline);
         for (int twist = 0; twist < kind.twists; twist++) {
             outline.twist = outline.twist * 31 + next_seed;
@@ -83,6 +83,15 @@ static extents matrix_shape(void) {
     return shape;
 }
 
+// On the GPU, large enough for tensor cores.
+static extents large_matrix_shape(void) {
+    extents shape = {.rank = 2};
+    int64_t least = test_device() == SN_CPU ? 100 : 560;
+    for (int axis = 0; axis < 2; axis++) shape.at[axis] = random_int(least, 2 * least) & (one_in(2) ? ~7 : ~0);
+    if (one_in(3)) shape.at[1] = shape.at[0];
+    return shape;
+}
+
 static void test_single_statements(void) {
     check_batch((batch){.shape = small_shape, .cases = 50, .most_statements = 1, .most_depth = 4});
 }
@@ -109,11 +118,15 @@ static void test_large_shapes(void) {
 }
 
 static void test_products_amid_other_work(void) {
+    check_batch((batch){.shape = matrix_shape, .cases = 10, .most_statements = 3, .most_depth = 3, .least_inner = 16});
+}
+
+static void test_large_products(void) {
     check_batch(
-        (batch){.shape = matrix_shape, .cases = 10, .most_statements = 3, .most_depth = 3, .has_large_products = true});
+        (batch){.shape = large_matrix_shape, .cases = 1, .most_statements = 2, .most_depth = 3, .least_inner = 64});
 }
 
 #define BATCHES(body, count) ON_TARGETS_OR_DRY(body, scaled(count))
 TEST_MAIN(BATCHES(test_single_statements, 16), BATCHES(test_statement_lists, 16), BATCHES(test_near_copies, 8),
           BATCHES(test_long_programs, 2), BATCHES(test_medium_shapes, 12), BATCHES(test_large_shapes, 6),
-          BATCHES(test_products_amid_other_work, 8))
+          BATCHES(test_products_amid_other_work, 8), ON_DEVICES_TIMES(test_large_products, scaled(8)))
