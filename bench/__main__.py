@@ -65,7 +65,7 @@ def command_line() -> argparse.ArgumentParser:
     add("--peers", type=names(dict.fromkeys(PEERS["cpu"] + PEERS["cuda"])), help="by default all that the device has")
     add("--sinter-only", action="store_true", help="no peers, and by default only the suite")
     add("--variants", type=names(VARIANTS), default=[], help=f"only these of {', '.join(VARIANTS)}")
-    add("--rounds", type=positive, help="9 on the CPU, 5 on the GPU")
+    add("--rounds", type=positive, help="15 on the CPU, 5 on the GPU")
     add("--min", action="store_true", help="report the fastest round, not the median: for a busy machine")
     add("--json", type=Path, metavar="FILE", help="where the results go; build/bench/DEVICE.json by default")
     add("--report", type=Path, metavar="FILE", help="time nothing, and report these saved results")
@@ -106,7 +106,7 @@ def processor() -> str:
 
 def measure(args: argparse.Namespace, groups: dict[str, list[Case]]) -> Results:
     peers = [] if args.sinter_only else [peer for peer in PEERS[args.device] if peer in (args.peers or [peer])]
-    rounds = args.rounds or (9 if args.device == "cpu" else 5)
+    rounds = args.rounds or (15 if args.device == "cpu" else 5)
     options = Options(args.device, [*OURS, *peers], args.variants, rounds, args.programs.resolve())
     results = Results(args.device, "min" if args.min else "median", {"host": processor()})
     path = args.json or args.programs / f"{args.device}.json"

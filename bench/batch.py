@@ -4,7 +4,7 @@ import math
 
 from bench.worker import Worker
 
-SECONDS = {"cpu": 0.005, "cuda": 0.003}
+SECONDS = 0.003
 LONGEST = 0.015
 
 
@@ -23,7 +23,7 @@ class Batch:
         each = self.single
         while True:
             fixed = self.single - each if self.has_lead else 0
-            goal = max(SECONDS[worker.setting.device], min(LONGEST, 10 * fixed))
+            goal = max(SECONDS, min(LONGEST, 10 * fixed))
             if self.calls * each > 0.6 * goal:
                 break
             self.calls = math.ceil(min(goal / each, 100 * self.calls))

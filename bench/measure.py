@@ -23,6 +23,8 @@ from bench.worker import OURS, Setting, Worker, WorkerError, cores
 COMPILING_SHARE = {"sinter": 0.25, "compile": 0.6, "jax": 0.25}
 # A rival that takes this many times the fastest one's time is not timed beyond the first rounds.
 HOPELESS, FIRST_ROUNDS = 2, 2
+# A slow case ends early.
+CASE_SECONDS, FEWEST_ROUNDS = 5, 3
 # A launch's time wanders by more than the gaps between these, so calls of under so many µs get more rounds of them.
 LAUNCH_BOUND, CLOSE_COLUMNS, CLOSE_ROUNDS_FACTOR = 10, ("macros", "launch", "graph"), 3
 OPTIONAL_VARIANTS = ("formula", "plan", "unfused", "launch")
@@ -178,7 +180,10 @@ class Session:
         if case.threads:
             for entry in entries:
                 entry.worker.pin(cores(case.threads))
+        deadline = time.monotonic() + CASE_SECONDS
         for turn in range(self.options.rounds * (1 if case.threads else CLOSE_ROUNDS_FACTOR)):
+            if turn >= FEWEST_ROUNDS and time.monotonic() > deadline:
+                break
             # Each round starts with another contender.
             first = turn % max(1, len(entries))
             for entry in entries[first:] + entries[:first]:

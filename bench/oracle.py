@@ -115,8 +115,8 @@ class Oracle:
             mine = [pair for pair in zip(self.windows, contents, strict=True) if pair[0].operand == name]
             expected = np.concatenate([window.expected for window, _ in mine])
             got = decode(np.frombuffer(b"".join(content for _, content in mine), STORAGE[dtype]), dtype)
-            # Softmax over a long row is subnormal in f16, where even a right answer has few digits.
-            rounded = decode(encode(expected, dtype), dtype) if dtype == "f16" else expected
-            difference = np.minimum(np.abs(got - expected), np.abs(got - rounded))
+            # Softmax over a long row is subnormal in f16, so one step between subnormals is no error.
+            excused = 2.0**-24 if dtype == "f16" else 0
+            difference = np.maximum(np.abs(got - expected) - excused, 0)
             errors.append(math.sqrt(np.square(difference).sum() / np.square(expected).sum()))
         return math.inf if any(map(math.isnan, errors)) else max(errors)
