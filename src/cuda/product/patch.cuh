@@ -1,7 +1,6 @@
 // A patch is the points of a two-dimensional space that one thread handles at once: some rows, and a run of columns in
 // each. The generated code for an epilogue or an operand takes a patch, and reaches memory through the views below.
-
-constexpr int SN_RUN = 4;
+// The code before this file defines SN_RUN, the columns in a run: 4, or 2 or 1.
 
 // Points past the edge are moved back inside, so loads need no test. They are not live, and are not stored.
 template <int ROWS> struct sn_patch {
@@ -87,10 +86,12 @@ template <class T, bool WIDE, class Step> struct sn_view {
     }
 
     template <int ROWS> void load(sn_loaded_run<T, WIDE> &run, const sn_patch<ROWS> &patch, int r) const {
-        if constexpr (WIDE)
+        if constexpr (WIDE) {
             run.load(at(patch, r, 0));
-        else
-            run = {{*at(patch, r, 0), *at(patch, r, 1), *at(patch, r, 2), *at(patch, r, 3)}};
+        } else {
+#pragma unroll
+            for (int e = 0; e < SN_RUN; e++) run.elements[e] = *at(patch, r, e);
+        }
     }
 
     // Points that are not live go to the sink. With a branch instead, the stores would all come in one burst after the

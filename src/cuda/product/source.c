@@ -78,6 +78,7 @@ void sn_recipe_source(const sn_recipe *recipe, sn_stage stage, sn_text *source) 
     int first_word = sn_recipe_first_word(recipe, stage);
     sn_text code = {0};
     sn_text_add(&code, "using sn_real = %s;\n", sn_emit_type(sn_register_type(recipe->dtype)));
+    add_number(&code, "RUN", 4);
     sn_text_add(&code, "struct sn_arguments {\n    i64 words[%d];\n};\n",
                 recipe->first_words[has_epilogue ? 3 : 2] - first_word);
     add_flag(&code, "BF16", recipe->dtype == SN_BF16);

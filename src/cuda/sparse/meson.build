@@ -1,1 +1,2 @@
-sources += files('engine.c')
+sources += files('classes.c', 'engine.c', 'shape.c')
+sources += embed_cuh.process('sparse_layout.h', 'sparse_product.cuh')

@@ -1,0 +1,81 @@
+#include "cuda/sparse/shape.h"
+
+#include "cuda/driver.h"
+
+// Measured on an H100, with the benchmark's sparse rows at widths from 1 to 1024.
+enum {
+    ACCESS_BYTES = 16,
+    WARP = 32,
+    LINE_TEAM = 8,         // threads whose runs fill a cache line
+    SLAB_BYTES = 13 << 20, // of b. Each half of L2 keeps its own copy, and the other operands pass through
+    BUSY_THREADS = 2048,   // for each multiprocessor, that keep it busy
+    PIECES_EACH = 64,      // no block has more than one part in this many of a multiprocessor's entries
+};
+
+static int64_t pieces_of(int64_t total, int64_t piece) {
+    return (total + piece - 1) / piece;
+}
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most) {
+    return value < least ? least : value > most ? most : value;
+}
+
+// The smallest power of two that is at least `count`, as an exponent.
+static int covering_log(int64_t count) {
+    return count <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)count - 1);
+}
+
+// The widest team whose slab stays in L2 and that wastes few threads on the last slab. Where not even the narrowest
+// slab stays, wide ones make better use of memory.
+static int choose_team(const sn_sparse_product *product, int64_t thread_columns) {
+    const int64_t threads = pieces_of(product->n, thread_columns),
+                  most_cached = SLAB_BYTES / ACCESS_BYTES / (product->k + 1);
+    if (threads <= LINE_TEAM) return 1 << covering_log(threads);
+    int team = WARP;
+    for (; team > LINE_TEAM; team /= 2) {
+        const bool wastes = pieces_of(threads, team) * team > threads + threads / 4;
+        if (!wastes && (team <= most_cached || most_cached < LINE_TEAM / 2)) break;
+    }
+    return team;
+}
+
+sn_sparse_shape sn_sparse_shape_of(const sn_sparse_product *product, sn_device device) {
+    const int size = (int)sn_element_size(product->dtype), widest = ACCESS_BYTES / size;
+    const bool aligned = product->b != SN_NONE && product->b_align >= ACCESS_BYTES && product->n % widest == 0 &&
+                         product->b_step % widest == 0;
+    sn_sparse_shape shape = {.run = aligned ? widest : 1, .runs = 1};
+    // Single elements are spread over the threads first, so that neighbours read neighbours.
+    if (!aligned) shape.runs = (int)clamp(pieces_of(product->n, LINE_TEAM), 1, widest);
+    shape.team = choose_team(product, (int64_t)shape.run * shape.runs);
+    // Narrow loads need longer batches to keep as many bytes on their way.
+    shape.batch = shape.runs > 1 ? 8 : 4;
+    shape.slabs = pieces_of(product->n, sn_slab_columns(&shape));
+    shape.multiprocessors = sn_gpu_traits_of(device).multiprocessors;
+    return shape;
+}
+
+sn_status sn_sparse_share(const sn_sparse_shape *shape, const sn_row_classes *classes, int64_t entries,
+                          sn_sparse_work *work) {
+    const int teams = SN_SPARSE_THREADS / shape->team;
+    const int64_t load = entries / shape->multiprocessors * shape->slabs;
+    // The entries of a way. Narrow teams need many ways, for a warp to read whole cache lines of entries.
+    const int64_t depth = clamp(load * shape->team / BUSY_THREADS, shape->batch, (int64_t)shape->batch * shape->team);
+    const int64_t piece = clamp(load / PIECES_EACH, 2 * depth * teams, INT64_MAX);
+    int64_t blocks = 0, rows = 0, cut_blocks = 0;
+    for (int i = 0; i < classes->count; i++) {
+        const sn_row_class *own = &classes->at[i];
+        const int64_t pieces = own->longest > piece ? pieces_of(own->longest, piece) : 1;
+        const int64_t ways = pieces > 1 ? teams : clamp(pieces_of(own->entries / own->rows, depth), 1, teams);
+        const int ways_log = covering_log(ways);
+        work->sections[i] = (sn_sparse_section){(int)blocks, (int)rows, (int)own->rows, ways_log, (int)pieces};
+        blocks += pieces_of(own->rows, teams >> ways_log) * pieces;
+        rows += own->rows;
+        if (pieces > 1) cut_blocks = blocks;
+    }
+    if (blocks > INT32_MAX / shape->slabs)
+        return sn_fail(SN_ERR_LIMIT, NULL, "the sparse product needs 2^31 or more blocks of GPU threads");
+    work->section_count = classes->count;
+    work->slab_blocks = (int)blocks;
+    work->cut_blocks = (int)cut_blocks;
+    return SN_OK;
+}

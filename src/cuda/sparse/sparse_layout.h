@@ -1,0 +1,29 @@
+// What the host tells the sparse product's kernel. This file is compiled for both, so it includes nothing.
+#ifndef SN_CUDA_SPARSE_SPARSE_LAYOUT_H
+#define SN_CUDA_SPARSE_SPARSE_LAYOUT_H
+
+enum { SN_SPARSE_THREADS = 256, SN_SPARSE_CLASSES = 16 };
+
+// The blocks that compute one class of rows, for one slab of columns.
+typedef struct sn_sparse_section {
+    int first_block;
+    int first_row, row_count; // in the list of rows
+    int ways_log;             // 2^ways_log teams share a row
+    int pieces;               // and this many blocks. If more than one, a block has no other row
+} sn_sparse_section;
+
+typedef struct sn_sparse_work {
+    const void *offsets, *order, *values, *b;
+    const int *indices;
+    const int *rows; // the list, or null for 0, 1, 2...
+    unsigned *counters;
+    void *partials;
+    long long b_step; // in bytes
+    int n;
+    int slab_blocks;
+    int cut_blocks; // those among them that have a piece of a row. They come first
+    int section_count;
+    sn_sparse_section sections[SN_SPARSE_CLASSES];
+} sn_sparse_work;
+
+#endif
