@@ -36,7 +36,10 @@ void sn_flattener_free(sn_flattener *flattener) {
 
 static sn_status fail_operand(sn_expr e, const char *site) {
     if (e.tag_ == SN_TAG_ERROR_) return sn_error_raise((uint32_t)e.bits_);
-    if (e.tag_ == SN_TAG_NONE_) return sn_fail(SN_ERR_ARGUMENT, site, "an expression was never given a value");
+    if (e.tag_ == SN_TAG_NONE_)
+        return sn_fail(SN_ERR_ARGUMENT, site, "%s",
+                       e.bits_ == SN_NOT_A_TENSOR ? "an operand is not a tensor that a constructor or view made"
+                                                  : "an expression was never given a value");
     return sn_fail_expired(site);
 }
 

@@ -29,12 +29,35 @@ sn_expr sn_expr_real(double value) {
     return SN_REAL_(value);
 }
 
+// The statement that uses it says where.
 static sn_expr not_a_tensor(void) {
-    return sn_expr_failed(sn_fail(SN_ERR_ARGUMENT, NULL, "an operand is not a tensor that a constructor or view made"));
+    return (sn_expr){SN_TAG_NONE_, SN_NOT_A_TENSOR};
 }
 
 static uint64_t trait(int value, int which) {
     return (uint64_t)value << 8 * which;
+}
+
+// A sparse or packed matrix spans its values. In place of strides it has their count and its pattern's flags.
+static bool describe_values(const sn_tensor *tensor, sn_leaf *leaf) {
+    if (tensor->rank != 2 || !sn_is_float(tensor->dtype)) return false;
+    leaf->dims[2] = leaf->dims[3] = 0;
+    if (sn_is_packed(tensor->layout)) {
+        if (tensor->shape[0] != tensor->shape[1] || (uint64_t)tensor->shape[0] > INT32_MAX) return false;
+        leaf->dims[2] = sn_packed_count(tensor->shape[0]);
+        if (leaf->dims[2] && !tensor->data) return false;
+    } else if (!tensor->storage_) {
+        return false;
+    } else if (sn_storage_is_live(tensor->storage_, tensor->generation_)) {
+        const sn_pattern *pattern = tensor->storage_->pattern;
+        if (!pattern) return false;
+        leaf->dims[2] = pattern->count;
+        leaf->dims[3] =
+            pattern->wide * SN_LEAF_WIDE | pattern->repeats * SN_LEAF_REPEATS | !tensor->data * SN_LEAF_NO_VALUES;
+    }
+    leaf->low = leaf->dims[2] ? (uintptr_t)tensor->data : 0;
+    leaf->high = leaf->low ? leaf->low + (size_t)leaf->dims[2] * sn_element_size(tensor->dtype) : 0;
+    return true;
 }
 
 sn_expr sn_expr_tensor(const sn_tensor *tensor) {
@@ -61,12 +84,12 @@ sn_expr sn_expr_tensor(const sn_tensor *tensor) {
             above += reach;
         empty |= size <= 0;
     }
-    if (!tensor->data && !empty) return not_a_tensor();
 
     size_t element = sn_element_size(tensor->dtype);
     leaf->data = tensor->data;
     leaf->low = empty ? 0 : (uintptr_t)tensor->data - below * element;
     leaf->high = empty ? 0 : (uintptr_t)tensor->data + above * element;
+    if (tensor->layout == SN_DENSE ? !tensor->data && !empty : !describe_values(tensor, leaf)) return not_a_tensor();
     leaf->storage = tensor->storage_;
     leaf->generation = tensor->generation_;
     leaf->traits = trait(rank, SN_TRAIT_RANK) | trait((int)tensor->dtype, SN_TRAIT_DTYPE) |
@@ -98,7 +121,7 @@ bool sn_expr_is_tensor(sn_expr e, sn_tensor *tensor) {
     };
     for (int axis = 0; axis < tensor->rank; axis++) {
         tensor->shape[axis] = leaf->dims[axis];
-        tensor->strides[axis] = leaf->dims[tensor->rank + axis];
+        tensor->strides[axis] = tensor->layout == SN_DENSE ? leaf->dims[tensor->rank + axis] : 0;
     }
     return true;
 }

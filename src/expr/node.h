@@ -11,6 +11,7 @@
 
 #include "expr/build.h"
 #include "tensor/geometry.h"
+#include "tensor/pattern.h"
 #include "tensor/storage.h"
 
 // Each kind with its operands; its code; its parameters.
@@ -76,6 +77,12 @@ typedef struct sn_leaf {
     uint64_t traits; // see SN_TRAIT
     int64_t dims[];  // sizes, then strides
 } sn_leaf;
+
+// The last of `dims` for a sparse matrix.
+enum { SN_LEAF_WIDE = 1, SN_LEAF_REPEATS = 2, SN_LEAF_NO_VALUES = 4 };
+
+// The bits of an SN_TAG_NONE_ handle that came from a broken descriptor.
+enum { SN_NOT_A_TENSOR = 1 };
 
 // The byte of `traits` that holds each. The first is left for the plan's key, and the device has the last two.
 enum { SN_TRAIT_RANK = 1, SN_TRAIT_DTYPE, SN_TRAIT_LAYOUT, SN_TRAIT_READ_ONLY, SN_TRAIT_PLACEHOLDER, SN_TRAIT_DEVICE };

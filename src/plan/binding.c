@@ -1,7 +1,8 @@
 // The words, for each leaf in turn:
 //   a number:        its tag | exponent << 8 | twin << 32
 //   a repeat:        REPEATED | twin << 32
-//   another tensor:  its traits | log2(alignment) << ALIGN_SHIFT, its sizes, its strides
+//   another tensor:  its traits | log2(alignment) << ALIGN_SHIFT, its sizes, its strides; if sparse, the first leaf
+//   with its pattern
 // Then, only if a destination overlaps another tensor, each leaf's group and address.
 #include "plan/binding.h"
 
@@ -59,11 +60,23 @@ static sn_exponent classify_exponent(sn_expr number) {
     return number.tag_ != SN_TAG_REAL_ && real < 0 ? SN_EXPONENT_NEGATIVE : SN_EXPONENT_OTHER;
 }
 
+static inline bool is_sparse(const sn_leaf *leaf) {
+    return sn_is_sparse((sn_layout)SN_TRAIT(leaf->traits, SN_TRAIT_LAYOUT));
+}
+
+static uint64_t first_with_pattern(const sn_expr *leaves, const sn_pattern *pattern) {
+    for (uint64_t i = 0;; i++)
+        if (leaves[i].tag_ >= SN_TAG_NODE_ && is_sparse(sn_leaf_at(leaves[i])) &&
+            sn_leaf_at(leaves[i])->storage->pattern == pattern)
+            return i;
+}
+
 static inline bool same_leaf(sn_expr a, sn_expr b) {
     if (a.tag_ < SN_TAG_NODE_ || b.tag_ < SN_TAG_NODE_) return a.tag_ == b.tag_ && a.bits_ == b.bits_;
     const sn_leaf *x = sn_leaf_at(a);
     const sn_leaf *y = sn_leaf_at(b);
     if (x->data != y->data || x->traits != y->traits) return false;
+    if (is_sparse(x) && x->storage->pattern != y->storage->pattern) return false;
     for (int d = 0; d < 2 * SN_TRAIT(x->traits, SN_TRAIT_RANK); d++)
         if (x->dims[d] != y->dims[d]) return false;
     return true;
@@ -180,8 +193,10 @@ sn_status sn_bind_leaves(sn_binding *binding, const sn_form *form, const sn_expr
         b.spans[span_count++] = (span){leaf->low, leaf->high, (uint32_t)i, false};
         all_traits |= leaf->traits;
         words = write_tensor(words, leaf);
+        if (is_sparse(leaf)) *words++ = first_with_pattern(leaves, leaf->storage->pattern);
     }
     binding->word_count = (size_t)(words - b.words);
+    binding->leaves = leaves;
     binding->has_placeholder = SN_TRAIT(all_traits, SN_TRAIT_PLACEHOLDER);
     if (may_overlap(b.spans, span_count, form, b.params, leaves) && write_groups(binding, count, span_count))
         binding->word_count += 2 * count;
@@ -198,6 +213,12 @@ static const uint64_t *decode_tensor(const uint64_t *words, sn_bound_leaf *leaf)
     int rank = leaf->geometry.rank = SN_TRAIT(traits, SN_TRAIT_RANK);
     for (int axis = 0; axis < rank; axis++) leaf->geometry.shape[axis] = (int64_t)*words++;
     for (int axis = 0; axis < rank; axis++) leaf->geometry.strides[axis] = (int64_t)*words++;
+    if (leaf->layout == SN_DENSE) return words;
+    leaf->entries = leaf->geometry.strides[0];
+    leaf->wide = leaf->geometry.strides[1] & SN_LEAF_WIDE;
+    leaf->repeats = leaf->geometry.strides[1] & SN_LEAF_REPEATS;
+    leaf->has_values = !(leaf->geometry.strides[1] & SN_LEAF_NO_VALUES);
+    if (sn_is_sparse(leaf->layout)) leaf->pattern = (int)*words++;
     return words;
 }
 

@@ -31,6 +31,7 @@ typedef struct sn_binding {
     void **buffers;
     sn_value *params;
     bool has_placeholder;
+    const sn_expr *leaves;
 
     size_t capacity;
     struct sn_span_of_leaf *spans;
@@ -59,6 +60,9 @@ typedef struct sn_bound_leaf {
     int align;       // CUDA only: bytes, up to 16
     int group;       // tensors in different groups do not overlap, unless neither is written
     int64_t address; // in bytes, from that of the group's first
+    int64_t entries; // sparse and packed: how many values
+    int pattern;     // sparse: the first leaf with this pattern
+    bool wide, repeats, has_values;
 } sn_bound_leaf;
 
 void sn_binding_decode(const sn_binding *binding, sn_bound_leaf *leaves, size_t count);

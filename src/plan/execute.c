@@ -18,6 +18,8 @@ static void discard_programs(sn_executable *executable) {
             sn_engine_of(schedule->device)->discard(program.kernel);
         if (schedule->steps.at[i].kind == SN_STEP_FUSED_PRODUCT && program.product)
             sn_fuser_of(schedule->device)->discard(program.product);
+        if (schedule->steps.at[i].kind == SN_STEP_SPARSE_PRODUCT && program.sparse)
+            sn_sparse_engine_of(schedule->device)->discard(program.sparse);
     }
     free(executable->programs);
     executable->programs = NULL;
@@ -39,10 +41,17 @@ sn_status sn_executable_compile(sn_executable *executable) {
         if (step->kind == SN_STEP_FUSED_PRODUCT)
             status =
                 sn_fuser_of(device)->prepare(&step->fused, device, step->align[0], step->align[1], &program->product);
+        if (step->kind == SN_STEP_SPARSE_PRODUCT)
+            status = sn_sparse_engine_of(device)->prepare(&step->sparse, device, &program->sparse);
         if (status != SN_OK) program->kernel = NULL;
     }
     if (status != SN_OK) discard_programs(executable);
     return status;
+}
+
+// The steps depend on the scratch memory, the tensors' addresses, the numbers and the patterns, and on nothing else.
+static size_t state_words(const sn_schedule *schedule) {
+    return 1 + 2 * (size_t)schedule->leaf_count + (size_t)schedule->patterns.count;
 }
 
 static sn_status make_ready(sn_executable *executable) {
@@ -53,7 +62,7 @@ static sn_status make_ready(sn_executable *executable) {
         if (schedule->steps.at[i].kind == SN_STEP_BLAS) SN_TRY(sn_blas_of(schedule->device)->open(schedule->device));
     SN_TRY(sn_executable_compile(executable));
     if (engine->replay && schedule->steps.count > 1) {
-        executable->state = calloc(1 + 2 * (size_t)schedule->leaf_count, sizeof(uint64_t));
+        executable->state = calloc(state_words(schedule), sizeof(uint64_t));
         if (!executable->state) return sn_fail_memory();
     }
     executable->ready = true;
@@ -85,6 +94,8 @@ static inline sn_status run_step(const run *r, const sn_step *step, union sn_ste
     if (step->kind == SN_STEP_SCATTER) return sn_engine_of(device)->scatter(&step->scatter, device, r->buffers);
     if (step->kind == SN_STEP_FUSED_PRODUCT)
         return sn_fuser_of(device)->run(program.product, r->buffers, r->params, r->buffers[step->scratch]);
+    if (step->kind == SN_STEP_SPARSE_PRODUCT)
+        return sn_sparse_engine_of(device)->run(program.sparse, r->buffers[step->pattern], r->buffers, r->params);
     double alpha = step->alpha == SN_NONE ? 1 : r->params[step->alpha].f64;
     double beta = step->beta == SN_NONE ? 0 : r->params[step->beta].f64;
     return sn_blas_of(device)->run(&step->fused.product, device, r->buffers, alpha, beta);
@@ -98,7 +109,26 @@ static inline sn_status run_steps(void *context) {
     return SN_OK;
 }
 
-// The steps depend on the scratch memory, the tensors' addresses and the numbers, and on nothing else.
+static sn_status bind_patterns(sn_executable *executable, sn_binding *binding) {
+    const sn_schedule *schedule = &executable->schedule;
+    for (int i = 0; i < schedule->patterns.count; i++) {
+        const sn_pattern_use *use = &schedule->patterns.at[i];
+        sn_pattern *pattern = sn_leaf_at(binding->leaves[use->leaf])->storage->pattern;
+        if (executable->state) executable->state[state_words(schedule) - 1 - (size_t)i] = pattern->identity;
+        if (use->part == SN_PATTERN_INDICES || use->part == SN_PATTERN_LINES) {
+            const int32_t *array;
+            SN_TRY((use->part == SN_PATTERN_LINES ? sn_pattern_lines : sn_pattern_indices)(pattern, &array));
+            binding->buffers[use->buffer] = (void *)array;
+        } else {
+            sn_compressed *compressed;
+            SN_TRY(sn_pattern_compressed(pattern, use->part == SN_PATTERN_ACROSS, &compressed));
+            SN_TRY(sn_sparse_engine_of(schedule->device)->learn(compressed, schedule->device));
+            binding->buffers[use->buffer] = compressed;
+        }
+    }
+    return SN_OK;
+}
+
 static sn_status replay_steps(sn_executable *executable, run *r, void *scratch) {
     const sn_schedule *schedule = &executable->schedule;
     size_t leaves = (size_t)schedule->leaf_count;
@@ -109,14 +139,15 @@ static sn_status replay_steps(sn_executable *executable, run *r, void *scratch) 
         state[2 + 2 * i] = (uint64_t)r->params[i].i64;
     }
     return sn_engine_of(schedule->device)
-        ->replay(&executable->replay, schedule->device, schedule->steps.count, state, (1 + 2 * leaves) * sizeof *state,
-                 run_steps, r);
+        ->replay(&executable->replay, schedule->device, schedule->steps.count, state,
+                 state_words(schedule) * sizeof *state, run_steps, r);
 }
 
 sn_status sn_executable_run(sn_executable *executable, sn_binding *binding) {
     const sn_schedule *schedule = &executable->schedule;
     const sn_engine *engine = sn_engine_of(schedule->device);
     if (!executable->ready) SN_TRY(make_ready(executable));
+    if (schedule->patterns.count) SN_TRY(bind_patterns(executable, binding));
     void *scratch = NULL;
     if (schedule->temp_bytes) SN_TRY(engine->borrow_scratch(schedule->device, schedule->temp_bytes, &scratch));
     for (int i = 0; i < schedule->temporaries.count; i++) {

@@ -11,6 +11,7 @@ typedef struct sn_executable {
     union sn_step_program {
         sn_program *kernel;
         sn_fused_program *product;
+        sn_sparse_program *sparse;
     } * programs; // by step; NULL until compiled
     sn_replay *replay;
     uint64_t *state; // what a replay depends on

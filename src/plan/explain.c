@@ -66,8 +66,19 @@ static void summarise_product(const sn_step *step, FILE *out) {
     if (step->kind == SN_STEP_BLAS && step->beta != SN_NONE) fputs(", added to the destination", out);
 }
 
+static void summarise_sparse(const sn_sparse_product *product, FILE *out) {
+    fprintf(out, "%s m=%" PRId64 " n=%" PRId64 " k=%" PRId64, sn_dtype_name(product->dtype), product->m, product->n,
+            product->k);
+    if (product->values == SN_NONE) fputs(", a pattern", out);
+    if (product->ordered) fputs(", transposed", out);
+    if (product->occupied_only) fputs(", only in rows that have entries", out);
+    fputs(", with an epilogue of ", out);
+    summarise_kernel(product->epilogue, out);
+}
+
 static sn_status write_account(const sn_step *step, sn_device device, bool source, account *a) {
-    static const char *const routines[] = {[SN_GEMM] = "gemm", [SN_GEMV] = "gemv", [SN_GER] = "ger"};
+    static const char *const routines[] = {[SN_GEMM] = "gemm", [SN_GEMV] = "gemv", [SN_GER] = "ger",
+                                           [SN_SPMV] = "spmv", [SN_TPMV] = "tpmv", [SN_SPR] = "spr"};
     FILE *what = a->streams[WHAT];
     FILE *how = a->streams[HOW];
     FILE *code = source ? a->streams[SOURCE] : NULL;
@@ -91,6 +102,10 @@ static sn_status write_account(const sn_step *step, sn_device device, bool sourc
         summarise_kernel(&step->kernel, what);
         return sn_fuser_of(device)->describe(&step->fused, device, step->align[0], step->align[1], how, code,
                                              &a->launches);
+    case SN_STEP_SPARSE_PRODUCT:
+        a->engine = "sparse";
+        summarise_sparse(&step->sparse, what);
+        return sn_sparse_engine_of(device)->describe(&step->sparse, device, how, code);
     default:
         a->engine = "scatter";
         fprintf(what, "%" PRId64 " positions, %" PRId64 " elements each", step->scatter.count,

@@ -10,7 +10,9 @@ sources += files(
   'graph/build.c',
   'graph/elementwise.c',
   'graph/indexing.c',
+  'graph/layouts.c',
   'graph/products.c',
+  'graph/sample.c',
   'graph/scalars.c',
   'graph/terms.c',
   'graph/views.c',
@@ -31,4 +33,5 @@ sources += files(
   'schedule/products.c',
   'schedule/scatter.c',
   'schedule/schedule.c',
+  'schedule/sparse.c',
 )

@@ -29,6 +29,11 @@ static sn_status answer(const sn_stmt *statements, size_t count, sn_tensor *like
     SN_TRY(begin_call(statements, count, &runner, &call));
     SN_TRY(sn_runner_plan(runner, &call, &executable));
     *like = executable->schedule.answer;
+    if (sn_is_sparse(like->layout)) {
+        const sn_leaf *leaf = sn_leaf_at(call.leaves[executable->schedule.answer_pattern]);
+        like->storage_ = (sn_storage *)leaf->storage;
+        like->generation_ = leaf->generation;
+    }
     return SN_OK;
 }
 
@@ -45,7 +50,12 @@ sn_status sn_infer(sn_tensor *like, sn_expr e, const sn_stmt *statements, size_t
     if (count) free(all);
     SN_TRY(status);
     *like = sn_tensor_placeholder(found.device, found.dtype, found.rank, found.shape, NULL);
-    return like->error_ ? sn_error_raise(like->error_) : SN_OK;
+    if (like->error_) return sn_error_raise(like->error_);
+    like->layout = found.layout;
+    like->storage_ = found.storage_;
+    like->generation_ = found.generation_;
+    if (like->layout != SN_DENSE) like->strides[0] = like->strides[1] = 0;
+    return SN_OK;
 }
 
 // A run's scratch is borrowed while it runs, so the one element that a GPU result needs is allocated apart.

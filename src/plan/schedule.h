@@ -4,19 +4,28 @@
 
 #include "engine/engine.h"
 #include "engine/fuser.h"
+#include "engine/sparse.h"
 #include "plan/graph/graph.h"
 
-typedef enum sn_step_kind { SN_STEP_KERNEL, SN_STEP_BLAS, SN_STEP_FUSED_PRODUCT, SN_STEP_SCATTER } sn_step_kind;
+typedef enum sn_step_kind {
+    SN_STEP_KERNEL,
+    SN_STEP_BLAS,
+    SN_STEP_FUSED_PRODUCT,
+    SN_STEP_SPARSE_PRODUCT,
+    SN_STEP_SCATTER
+} sn_step_kind;
 
 typedef struct sn_step {
     sn_step_kind kind;
     const char *reason; // why it could not join the step before
     const char *choice; // products: why this engine computes it; may be NULL
 
-    sn_kernel kernel;       // KERNEL, and a FUSED_PRODUCT's epilogue
+    sn_kernel kernel;       // KERNEL, and a fused or sparse product's epilogue
     sn_fused_product fused; // BLAS uses only its `product`
     int alpha, beta;        // BLAS: f64 params; SN_NONE is an alpha of 1 or a beta of 0
     int align[2], scratch;  // FUSED_PRODUCT: its operands' alignment, and its buffer
+    sn_sparse_product sparse;
+    int pattern; // SPARSE_PRODUCT: the buffer that is its sn_compressed
     sn_scatter scatter;
 } sn_step;
 
@@ -24,6 +33,12 @@ typedef struct sn_temporary {
     int buffer;
     size_t offset; // in the run's scratch memory
 } sn_temporary;
+
+// A buffer that a run takes from a sparse operand.
+typedef struct sn_pattern_use {
+    int buffer, leaf;
+    sn_pattern_part part;
+} sn_pattern_use;
 
 typedef struct sn_schedule {
     sn_arena arena; // holds all of it
@@ -33,8 +48,11 @@ typedef struct sn_schedule {
     SN_LIST(int) scales; // as the graph's
     SN_LIST(sn_step) steps;
     SN_LIST(sn_temporary) temporaries;
+    SN_LIST(sn_pattern_use) patterns;
     size_t temp_bytes;
-    sn_tensor answer; // for a form with an SN_QUERY: the value's shape, dtype and device
+    // For a form with an SN_QUERY: the value's shape, dtype, device and layout, and if sparse, a leaf with its pattern.
+    sn_tensor answer;
+    int answer_pattern;
 } sn_schedule;
 
 // On failure there is nothing to free.

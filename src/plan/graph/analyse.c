@@ -20,7 +20,7 @@ static bool should_expand(const sn_graph *graph, const sn_term *dot) {
     bool batched = a->rank > 2 || b->rank > 2;
     bool outer = a->shape[a->rank - 1] == 1;
     if (outer) return !dot->bare || batched || sn_is_half(dot->dtype);
-    if (graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO) return false;
+    if (graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO || sn_packed_operand(dot)) return false;
 
     sn_place place;
     const sn_term *matrix = sn_term_count(a) > sn_term_count(b) ? a : b;
@@ -40,7 +40,8 @@ static void expand_products(sn_graph *graph) {
     for (int s = 0; s < graph->statements.count; s++) {
         sn_bare_product match;
         const sn_statement *statement = &graph->statements.at[s];
-        if (!sn_match_bare_product(graph, statement, &match) || statement->destination->dtype != match.dot->dtype)
+        if (!sn_match_bare_product(graph, statement, &match) || match.dot->kind != SN_T_DOT ||
+            statement->destination->dtype != match.dot->dtype)
             continue;
         const sn_term *a = match.dot->operands[0];
         match.dot->bare = a->shape[a->rank - 1] > 1 || suits_ger(graph, &match);
@@ -86,6 +87,7 @@ static void settle_uses(sn_graph *graph) {
     for (int i = graph->terms.count; i-- > 0;) {
         sn_term *term = graph->terms.at[i];
         if (!term->uses) continue;
+        sn_note_size(graph, term);
         if (term->weak) term->dtype = demands[i].met;
         if (term->weak_operands) term->operand_type = term->weak ? term->dtype : demands[i].destination;
         term->weak = term->weak_operands = false;
@@ -111,7 +113,8 @@ static void find_clobbers(const sn_graph *graph, sn_term *term) {
     for (int o = 0; o < term->operand_count; o++)
         if (term->operands[o]->clobbered_at < term->clobbered_at) term->clobbered_at = term->operands[o]->clobbered_at;
     if (term->kind == SN_T_LET && term->clobbered_at < term->last_use) {
-        term->stored = term->early = true;
+        term->stored = true;
+        if (sn_term_count(term)) SN_PUSH(graph->arena, graph->statements.at[term->params[0]].early, term);
         term->clobbered_at = INT_MAX;
     }
 }
@@ -198,7 +201,8 @@ static void choose_cuts(const sn_graph *graph, sn_term *term, extent *extents) {
 }
 
 static bool is_computation(const sn_term *term) {
-    return term->operand_count && !sn_term_viewed(term) && term->kind != SN_T_BOUND && sn_term_count(term) > 0;
+    return term->operand_count && !sn_term_viewed(term) && term->kind != SN_T_BOUND && term->kind != SN_T_PACKED &&
+           sn_term_count(term) > 0;
 }
 
 // One kernel an op: only the last op of a statement is not stored, since it writes the destination.
@@ -208,7 +212,7 @@ static void unfuse(sn_graph *graph) {
         sn_term *last = graph->statements.at[s].value;
         while (last->uses == 1 && !last->stored && (last->kind == SN_T_LET || last->kind == SN_T_RESHAPE))
             last = last->operands[0];
-        if (graph->statements.at[s].destination && last->uses == 1 && is_computation(last) && last->kind != SN_T_DOT)
+        if (graph->statements.at[s].destination && last->uses == 1 && is_computation(last) && !sn_term_is_product(last))
             last->stored = false;
     }
 }
@@ -216,12 +220,13 @@ static void unfuse(sn_graph *graph) {
 void sn_graph_analyse(sn_graph *graph) {
     expand_products(graph);
     settle_uses(graph);
+    graph->analysed = true;
     if (graph->settings.unfused) unfuse(graph);
     extent *extents = SN_TAKE(graph->arena, extent, graph->terms.count);
     for (int i = 0; i < graph->terms.count; i++) {
         sn_term *term = graph->terms.at[i];
         if (!term->uses) continue;
-        term->stored |= term->kind == SN_T_DOT;
+        term->stored |= sn_term_is_product(term);
         find_clobbers(graph, term);
         choose_cuts(graph, term, extents);
     }

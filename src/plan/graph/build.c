@@ -24,7 +24,6 @@ static sn_term *leaf_term(builder *b, int position, const char *name) {
     if (b->leaves[position].is_number) return sn_term_leaf_number(graph, position, &b->leaves[position]);
     position = b->leaves[position].twin;
     const sn_bound_leaf *leaf = &b->leaves[position];
-    if (leaf->layout != SN_DENSE) sn_refuse(graph, SN_ERR_ARGUMENT, "%s is not dense", name ? name : "a tensor");
 
     if (!b->device_name) {
         graph->device = leaf->device;
@@ -34,7 +33,14 @@ static sn_term *leaf_term(builder *b, int position, const char *name) {
         sn_refuse(graph, SN_ERR_DEVICE, "%s is on %s but %s (%s) is on %s: sn_copy moves data between devices",
                   b->device_name, sn_device_phrase(graph->device).text, name ? name : "another",
                   SN_SHAPE_OF(&leaf->geometry), sn_device_phrase(leaf->device).text);
-    return sn_term_load(graph, &(sn_place){position, leaf->dtype, leaf->geometry});
+    if (leaf->layout == SN_DENSE) return sn_term_load(graph, &(sn_place){position, leaf->dtype, leaf->geometry});
+
+    sn_place place = {position, leaf->dtype, sn_geometry_contiguous(1, &leaf->entries)};
+    sn_term like = {.shape = {leaf->geometry.shape[0], leaf->geometry.shape[1]},
+                    .dtype = leaf->dtype,
+                    .layout = leaf->layout,
+                    .pattern = leaf->pattern};
+    return sn_term_structured(graph, leaf->has_values || !leaf->entries ? sn_term_load(graph, &place) : NULL, &like);
 }
 
 static sn_term *temp_term(builder *b, uint32_t node, const char *name) {
@@ -177,15 +183,7 @@ static void assign_temp(builder *b, uint32_t temp, uint32_t destination, sn_assi
     sn_operand value = evaluate(b, root);
     if (assignment != SN_SET)
         value.term = sn_term_map(b->graph, combiner(assignment), (sn_operand[]){evaluate(b, destination), value});
-    sn_term *held = value.term;
-    if (!sn_term_is_number(held)) {
-        int64_t statement = b->graph->statements.count;
-        sn_term draft = sn_draft_like(SN_T_LET, held);
-        draft.operands = &value.term;
-        draft.params = &statement;
-        draft.operand_count = draft.param_count = 1;
-        held = sn_term_intern(b->graph, &draft);
-    }
+    sn_term *held = sn_term_let(b->graph, value.term);
     b->states[temp].held = held;
     b->states[temp].in_memory = false;
     add_statement(b, (sn_statement){.value = held});
@@ -196,6 +194,7 @@ static void spill_temp(builder *b, uint32_t temp) {
     struct node_state *state = &b->states[temp];
     if (!state->held || state->in_memory) return;
     sn_term *value = state->held;
+    if (sn_is_sparse(value->layout)) sn_refuse_dense(b->graph, "a part of a temporary is written");
     sn_dtype dtype = sn_is_half(value->dtype) ? SN_F32 : value->dtype;
     sn_place place = sn_graph_temporary(b->graph, dtype, value->rank, value->shape);
     state->held = sn_term_load(b->graph, &place);
@@ -205,6 +204,9 @@ static void spill_temp(builder *b, uint32_t temp) {
 }
 
 static void check_destination(const sn_graph *graph, const sn_term *memory, const char *name) {
+    if (memory->kind != SN_T_LOAD && memory->has_layout)
+        sn_refuse(graph, SN_ERR_ARGUMENT, "%s is a part of a packed matrix: write all of it, or a part of sn_values",
+                  name);
     if (memory->kind != SN_T_LOAD)
         sn_refuse(graph, SN_ERR_ARGUMENT, "%s is not a tensor, a view of one or a temporary, so it cannot be written",
                   name);
@@ -215,6 +217,14 @@ static void check_destination(const sn_graph *graph, const sn_term *memory, cons
         sn_refuse(graph, SN_ERR_OVERLAP, "%s (%s) has elements that overlap each other", name, SN_SHAPE_OF(memory));
 }
 
+// The statement becomes one on the matrix's values.
+static void sample_statement(sn_graph *graph, sn_statement *statement) {
+    if (sn_match_packed_update(graph, statement)) return;
+    const sn_term *matrix = statement->destination;
+    statement->destination = sn_structured_values(graph, matrix);
+    statement->value = sn_term_sample(graph, statement->value, matrix);
+}
+
 static void assign_memory(builder *b, uint32_t destination_root, sn_assignment assignment, uint32_t value_root) {
     sn_graph *graph = b->graph;
     sn_operand destination = evaluate(b, destination_root);
@@ -223,7 +233,10 @@ static void assign_memory(builder *b, uint32_t destination_root, sn_assignment a
     sn_term *target = destination.term;
     sn_statement statement = {.destination = target, .scatter = target->kind == SN_T_GATHER ? target : NULL};
     if (statement.scatter) statement.destination = target->operands[0];
-    check_destination(graph, statement.destination, name);
+    bool structured = target->kind == SN_T_SPARSE || target->kind == SN_T_PACKED;
+    if (structured && !sn_structured_values(graph, target))
+        sn_refuse(graph, SN_ERR_ARGUMENT, "%s is only a pattern, and has no values to write", name);
+    check_destination(graph, structured ? sn_structured_values(graph, target) : statement.destination, name);
 
     sn_term *value = sn_term_fitted(graph, source.term, target->rank, target->shape);
     if (!value)
@@ -236,7 +249,9 @@ static void assign_memory(builder *b, uint32_t destination_root, sn_assignment a
         value = sn_term_cast(graph, value, statement.adds && sn_is_half(target->dtype) ? SN_F32 : target->dtype);
     if (statement.adds && assignment == SN_SET_SUB) value = sn_term_unary(graph, sn_op_neg, value);
     statement.value = value;
-    if (sn_term_count(target)) add_statement(b, statement);
+    if (structured) sample_statement(graph, &statement);
+    if (sn_is_sparse(statement.value->layout)) sn_refuse_dense(graph, "the destination is dense");
+    if (sn_term_count(structured ? statement.destination : target)) add_statement(b, statement);
 }
 
 static void build_statement(builder *b, uint32_t destination, sn_assignment assignment, uint32_t value) {
@@ -245,6 +260,7 @@ static void build_statement(builder *b, uint32_t destination, sn_assignment assi
     graph->doing = "assign";
     if (assignment == SN_QUERY) {
         graph->query = evaluate(b, value).term;
+        if (sn_is_sparse(graph->query->layout)) sn_check_sparse(graph, graph->query);
         return;
     }
     if ((unsigned)assignment > SN_SET_DIV)
@@ -278,6 +294,7 @@ void sn_graph_build(sn_graph *graph, const sn_form *form, const sn_binding *bind
 
     sn_bound_leaf *leaves = SN_TAKE(arena, sn_bound_leaf, form->leaf_count);
     sn_binding_decode(binding, leaves, form->leaf_count);
+    graph->leaves = leaves;
     graph->leaf_count = (int)form->leaf_count;
     for (int i = 0; i < graph->leaf_count; i++) {
         const sn_bound_leaf *leaf = &leaves[i];

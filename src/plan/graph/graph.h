@@ -28,13 +28,18 @@ typedef enum sn_term_kind {
     SN_T_RESHAPE, // x
     SN_T_PAD,     // x, and the fill unless it is the lowest value; axis, before
     SN_T_CONCAT,  // x, y; axis
-    SN_T_UNWINDOW, // x; axis, size, step
-    SN_T_BOUND,    // index; size. The index, checked and not negative
-    SN_T_GATHER,   // x, BOUND terms; where the indices' axes start in the result, their number, then x's indexed axes
-    SN_T_INDEX,    // ; a step for each axis
-    SN_T_RANDOM,   // seed, offset; whether normal
-    SN_T_REDUCE,   // x; the set of axes, which the result keeps with size 1
-    SN_T_DOT,      // a, b, as matrices with any batch axes; whether the result drops a's rows, and b's columns
+    SN_T_UNWINDOW,   // x; axis, size, step
+    SN_T_BOUND,      // index; size. The index, checked and not negative
+    SN_T_GATHER,     // x, indices in range; where the indices' axes start in the result, their number, then x's indexed
+                     // axes
+    SN_T_INDEX,      // ; a step for each axis
+    SN_T_RANDOM,     // seed, offset; whether normal
+    SN_T_REDUCE,     // x; the set of axes, which the result keeps with size 1
+    SN_T_DOT,        // a, b, as matrices with any batch axes; whether the result drops a's rows, and b's columns
+    SN_T_SPARSE,     // the values, unless it is only a pattern; layout, pattern, the values' id or -1
+    SN_T_PACKED,     // the same matrix as a gather; as SPARSE
+    SN_T_SPARSE_DOT, // b unless it is ones, the values unless they are; pattern, whether across it, k, whether b is
+                     // there
 } sn_term_kind;
 
 // Elements in memory.
@@ -64,6 +69,13 @@ struct sn_term {
     sn_term *expansion; // DOT: the same value from elementwise work and a sum, if that may be better
     bool bare;          // DOT: it is all of a statement, but for scale factors
 
+    // What it is, as a matrix. Work on a sparse one has that layout whatever it does, and must be sampled.
+    sn_layout layout;
+    int pattern;      // sparse: the first leaf that has it
+    bool has_layout;  // it is or holds a sparse or packed matrix
+    bool keeps_zeros; // what its layout does not store is zero
+    bool linear;      // and it is linear in what is stored
+
     // From sn_graph_analyse.
     int uses;
     int last_use;     // the last statement that needs it
@@ -72,8 +84,8 @@ struct sn_term {
     bool reduces;     // that work includes a reduction
 
     // For scheduling.
-    bool stored;          // it goes through memory
-    bool early;           // LET: and does so at its own statement, before what it reads is overwritten
+    bool stored; // it goes through memory
+
     const sn_place *home; // where it is, once it has been scheduled
     int home_task;        // the task that put it there
     bool repeated;        // it was found in two steps
@@ -87,7 +99,20 @@ typedef struct sn_statement {
     // A scatter: the GATHER of `destination` that receives `value`, and whether it adds.
     sn_term *scatter;
     bool adds;
+    // A number: then the statement adds that times outer(value, value) to the packed matrix with these values.
+    sn_term *outer_scale;
+    // The temporaries set here that go to memory at once, before what they read is overwritten.
+    SN_LIST(sn_term *) early;
 } sn_statement;
+
+// What a buffer holds of a sparse operand's pattern. The last two are its sn_compressed, and no array.
+typedef enum sn_pattern_part {
+    SN_PATTERN_NONE,
+    SN_PATTERN_INDICES,
+    SN_PATTERN_LINES,
+    SN_PATTERN_ALONG,
+    SN_PATTERN_ACROSS
+} sn_pattern_part;
 
 typedef struct sn_buffer {
     int group;
@@ -96,13 +121,16 @@ typedef struct sn_buffer {
     bool read_only;
     int64_t bytes;       // temporaries only
     SN_LIST(int) writes; // in a group's first buffer: the statements that write to the group
+    sn_pattern_part part;
+    int pattern;
 } sn_buffer;
 
 typedef struct sn_graph {
     sn_arena *arena;
     sn_settings settings;
     sn_device device;
-    int now;   // the statement that new terms belong to
+    int now; // the statement that new terms belong to
+    bool analysed;
     bool wide; // some index may not fit 31 bits
     // What a refusal is blamed on.
     const char *site, *doing;
@@ -111,6 +139,7 @@ typedef struct sn_graph {
     SN_LIST(sn_statement) statements;
     SN_LIST(sn_buffer) buffers; // one for each leaf, then the temporaries
     int leaf_count;
+    const sn_bound_leaf *leaves;
     SN_LIST(sn_number_step) numbers;
     SN_LIST(int) scales; // f64 params that this plan is right for only if they are of ordinary size
     sn_term *query;      // the value that the form asks about, if any
@@ -152,6 +181,10 @@ static inline bool sn_term_is_number(const sn_term *term) {
 
 static inline bool sn_term_is_op(const sn_term *term, sn_op_id op) {
     return term->kind == SN_T_MAP && term->op->id == op;
+}
+
+static inline bool sn_term_is_product(const sn_term *term) {
+    return term->kind == SN_T_DOT || term->kind == SN_T_SPARSE_DOT;
 }
 
 // The dtype in which a term goes through memory without loss.

@@ -111,6 +111,20 @@ sn_term *sn_term_gather(sn_graph *graph, const sn_operand *operands, sn_ints axe
     return gather;
 }
 
+sn_term *sn_term_pick(sn_graph *graph, sn_term *x, sn_term *const *indices, int count) {
+    sn_term *terms[SN_MAX_OPERANDS] = {x};
+    int64_t params[2 + SN_MAX_RANK] = {0, indices[0]->rank};
+    sn_term draft = sn_draft_like(SN_T_GATHER, x);
+    draft.rank = indices[0]->rank;
+    memcpy(draft.shape, indices[0]->shape, sizeof draft.shape);
+    for (int axis = count; axis < x->rank; axis++) draft.shape[draft.rank++] = x->shape[axis];
+    for (int i = 0; i < count; i++) {
+        terms[1 + i] = indices[i];
+        params[2 + i] = i;
+    }
+    return finish(graph, &draft, terms, 1 + count, (sn_ints){params, 2 + count});
+}
+
 sn_term *sn_term_index(sn_graph *graph, const sn_term *like, unsigned axes) {
     int64_t steps[SN_MAX_RANK] = {0};
     int64_t step = 1;

@@ -1,6 +1,5 @@
 // Terms for reductions and products, and the scale factors that a BLAS call can take.
 #include <math.h>
-#include <string.h>
 
 #include "plan/graph/terms.h"
 
@@ -8,11 +7,16 @@ static sn_term *identity_of_empty(sn_graph *graph, const sn_op *op, const sn_ter
     bool lowest = op->id == SN_OP_MAXIMUM;
     sn_term *value = sn_is_float(result->dtype) ? sn_term_real(graph, lowest ? -INFINITY : op->id != SN_OP_ADD)
                                                 : sn_term_integer(graph, !lowest && op->id != SN_OP_ADD);
-    if (!result->weak) value = sn_term_cast(graph, value, result->dtype);
-    return sn_term_view(graph, value, SN_VIEW_BROADCAST, (sn_ints){result->shape, result->rank});
+    return sn_term_filled(graph, value, result);
 }
 
 sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
+    if (sn_is_sparse(x->layout)) {
+        if (op->id != SN_OP_ADD) sn_refuse_dense(graph, "only sums and means skip unstored elements");
+        int64_t shape[] = {axes & 1 ? 1 : x->shape[0], axes & 2 ? 1 : x->shape[1]};
+        sn_term *sum = sn_term_sparse_sum(graph, x, axes);
+        return flags & SN_KEEP_AXES ? sn_term_reshape(graph, sum, 2, shape) : sum;
+    }
     bool extreme = op->id == SN_OP_MAXIMUM || op->id == SN_OP_MINIMUM;
     if (!extreme && !sn_is_float(x->dtype)) x = sn_term_cast(graph, x, SN_I64);
     sn_term draft = sn_draft_like(SN_T_REDUCE, x);
@@ -71,13 +75,16 @@ static sn_term *peel_factor(sn_graph *graph, const sn_term *x, sn_term **factor)
 // A few factors are what people write; a longer chain is left to the kernels.
 enum { MOST_FACTORS = 8 };
 
+static bool is_in_memory(const sn_term *x) {
+    return x->kind == SN_T_LOAD || x->kind == SN_T_SPARSE || x->kind == SN_T_PACKED;
+}
+
 // A product's operand without its scale factors, if that leaves it in memory as BLAS can read it.
 static sn_term *unscaled_operand(sn_graph *graph, sn_term *x, sn_term **factor) {
     sn_term *scale = *factor;
     sn_term *inner = x->kind == SN_T_VIEW ? x->operands[0] : x;
-    for (int i = 0; inner && inner->kind != SN_T_LOAD && i < MOST_FACTORS; i++)
-        inner = peel_factor(graph, inner, &scale);
-    if (!inner || inner->kind != SN_T_LOAD || !sn_is_float(inner->dtype)) return x;
+    for (int i = 0; inner && !is_in_memory(inner) && i < MOST_FACTORS; i++) inner = peel_factor(graph, inner, &scale);
+    if (!inner || !is_in_memory(inner) || !sn_is_float(inner->dtype)) return x;
     *factor = scale;
     return x->kind == SN_T_VIEW ? sn_term_review(graph, inner, x) : inner;
 }
@@ -140,6 +147,18 @@ static sn_term *product(sn_graph *graph, sn_term draft, sn_term *a, sn_term *b) 
     return sn_term_intern(graph, &draft);
 }
 
+static sn_term *transposed(sn_graph *graph, sn_term *x) {
+    return x->rank == 2 ? sn_term_view(graph, x, SN_VIEW_SWAPAXES, SN_INTS(0, 1)) : x;
+}
+
+static sn_term *sparse_product(sn_graph *graph, sn_term *a, sn_term *b) {
+    if (sn_is_sparse(a->layout) && sn_is_sparse(b->layout)) sn_refuse_dense(graph, "both operands are sparse");
+    if (a->rank > 2 || b->rank > 2)
+        sn_refuse(graph, SN_ERR_SHAPE, "a sparse matrix multiplies a vector or a matrix, not a batch: reshape it");
+    if (sn_is_sparse(a->layout)) return sn_term_sparse_product(graph, a, b);
+    return transposed(graph, sn_term_sparse_product(graph, transposed(graph, b), transposed(graph, a)));
+}
+
 sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands) {
     sn_term draft = {.kind = SN_T_DOT};
     shape_product(graph, &draft, operands);
@@ -150,17 +169,11 @@ sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands) {
         a = unscaled_operand(graph, a, &factor);
         b = unscaled_operand(graph, b, &factor);
     }
-    sn_term *dot = product(graph, draft, a, b);
+    sn_term *dot =
+        sn_is_sparse(a->layout) || sn_is_sparse(b->layout) ? sparse_product(graph, a, b) : product(graph, draft, a, b);
     if (factor->kind == SN_T_LITERAL) return dot;
     sn_guard_scale(graph, factor);
     return sn_term_binary(graph, sn_op_mul, dot, factor);
-}
-
-static bool is_transpose(const sn_term *view) {
-    static const int64_t swapped[] = {0, 0, 1, 0, 1, 0};
-    return view->kind == SN_T_VIEW && view->rank == 2 && view->operands[0]->rank == 2 &&
-           sn_term_count(view) == sn_term_count(view->operands[0]) &&
-           memcmp(view->params, swapped, sizeof swapped) == 0;
 }
 
 // Takes `factor * x` as one of the statement's two addends.
@@ -173,13 +186,13 @@ static bool match_addend(sn_graph *graph, const sn_statement *statement, sn_term
             match->beta = factor;
             return true;
         }
-        shared |= x->uses > 1 || x->home || (x->stored && x->kind != SN_T_DOT);
-        if (x->kind == SN_T_DOT && !match->dot) {
+        shared |= x->uses > 1 || x->home || (x->stored && !sn_term_is_product(x));
+        if (sn_term_is_product(x) && !match->dot) {
             *match = (sn_bare_product){x, factor, match->beta, transposed, shared};
             return true;
         }
-        transposed ^= is_transpose(x);
-        x = is_transpose(x) || x->kind == SN_T_LET ? x->operands[0] : peel_factor(graph, x, &factor);
+        transposed ^= sn_term_is_transpose(x);
+        x = sn_term_is_transpose(x) || x->kind == SN_T_LET ? x->operands[0] : peel_factor(graph, x, &factor);
     }
     return false;
 }
@@ -208,4 +221,40 @@ bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_ba
         if (dot->shape[axis] != destination->shape[match->transposed ? 1 - axis : axis]) return false;
     bool scaled = match->alpha != one || (match->beta && match->beta != one);
     return !(graph->settings.unfolded && scaled) && !(graph->settings.unfused && (scaled || match->beta));
+}
+
+// Past this, the packed routines' own arithmetic overflows.
+enum { LARGEST_PACKED = 46340 };
+
+const sn_term *sn_packed_operand(const sn_term *dot) {
+    const sn_term *a = dot->operands[0];
+    const sn_term *b = dot->operands[1];
+    if (a->rank != 2 || b->rank != 2 || a->shape[1] == 1 || a->shape[1] > LARGEST_PACKED) return NULL;
+    const sn_term *matrix = b->shape[1] == 1 ? a : a->shape[0] == 1 ? b : NULL;
+    return matrix && matrix->kind == SN_T_PACKED && matrix->dtype == dot->dtype && !sn_is_half(dot->dtype) ? matrix
+                                                                                                           : NULL;
+}
+
+bool sn_match_packed_update(sn_graph *graph, sn_statement *statement) {
+    const sn_term *packed = statement->destination;
+    sn_bare_product match;
+    if (packed->layout != SN_PACKED || packed->shape[0] > LARGEST_PACKED || sn_is_half(packed->dtype) ||
+        !sn_match_bare_product(graph, statement, &match))
+        return false;
+    if (match.dot->kind != SN_T_DOT || !match.beta || match.beta->kind != SN_T_LITERAL) return false;
+    sn_term *column = match.dot->operands[0];
+    if (column->kind != SN_T_LOAD || column->shape[1] != 1 || column->dtype != packed->dtype) return false;
+
+    // A new view is of the memory as it is now, so this also rules out a vector that has changed since it was read.
+    sn_term *x = sn_term_view(graph, column, SN_VIEW_SELECT, SN_INTS(1, 0));
+    if (sn_term_view(graph, x, SN_VIEW_EXPAND, SN_INTS(1)) != column ||
+        transposed(graph, column) != match.dot->operands[1])
+        return false;
+    sn_term *values = sn_structured_values(graph, packed);
+    sn_place from = sn_load_place(x);
+    sn_place to = sn_load_place(values);
+    if (from.geometry.strides[0] < 1 || from.geometry.strides[0] > INT32_MAX || sn_places_overlap(graph, &from, &to))
+        return false;
+    *statement = (sn_statement){.destination = values, .value = x, .outer_scale = match.alpha};
+    return true;
 }

@@ -22,10 +22,11 @@ const char *sn_operand_label(const sn_operand *operands, int which, int count) {
     return count == 1 ? "the operand" : which < 3 ? ordinals[which] : "a later operand";
 }
 
-static void check_size(sn_graph *graph, const sn_term *draft) {
-    sn_status status = sn_shape_check("the result", draft->rank, draft->shape);
-    if (status != SN_OK) sn_refuse(graph, status, "%s", sn_error());
-    graph->wide |= sn_term_count(draft) > NARROW_LIMIT;
+void sn_note_size(sn_graph *graph, const sn_term *term) {
+    int64_t reach = 0;
+    for (int axis = 0; term->kind == SN_T_LOAD && axis < term->rank; axis++)
+        reach += llabs(term->params[3 + axis]) * (term->shape[axis] - 1);
+    graph->wide |= sn_term_count(term) > NARROW_LIMIT || reach > NARROW_LIMIT;
 }
 
 // Equal numbers count as one operand here, so that x*c written twice is one value. Apart from that each keeps its own
@@ -51,13 +52,20 @@ sn_term *sn_term_intern(sn_graph *graph, const sn_term *draft) {
 
     sn_entry *entry = sn_table_entry(&graph->known_terms, graph->arena, key, length * sizeof *key);
     if (entry->pointer) return entry->pointer;
-    check_size(graph, draft);
+    sn_status status = sn_shape_check("the result", draft->rank, draft->shape);
+    if (status != SN_OK) sn_refuse(graph, status, "%s", sn_error());
     sn_term *term = entry->pointer = SN_COPY(graph->arena, sn_term, draft, 1);
     term->id = graph->terms.count;
     term->operands = SN_COPY(graph->arena, sn_term *, draft->operands, draft->operand_count);
     term->params = entry->key + length - draft->param_count;
-    term->has_dot = term->kind == SN_T_DOT;
-    for (int i = 0; i < term->operand_count; i++) term->has_dot |= term->operands[i]->has_dot;
+    term->has_dot = sn_term_is_product(term);
+    term->has_layout = term->layout != SN_DENSE;
+    for (int i = 0; i < term->operand_count; i++) {
+        term->has_dot |= term->operands[i]->has_dot;
+        term->has_layout |= term->operands[i]->has_layout;
+    }
+    if (term->has_layout) sn_inherit_layout(graph, term);
+    if (graph->analysed) sn_note_size(graph, term);
     SN_PUSH(graph->arena, graph->terms, term);
     return term;
 }
@@ -67,6 +75,16 @@ sn_term sn_draft_like(sn_term_kind kind, const sn_term *x) {
     draft.weak = draft.weak_operands = x->weak || (sn_term_is_number(x) && x->dtype == SN_F64);
     memcpy(draft.shape, x->shape, sizeof draft.shape);
     return draft;
+}
+
+sn_term *sn_term_let(sn_graph *graph, sn_term *x) {
+    if (sn_term_is_number(x)) return x;
+    int64_t statement = graph->now;
+    sn_term draft = sn_draft_like(SN_T_LET, x);
+    draft.operands = &x;
+    draft.params = &statement;
+    draft.operand_count = draft.param_count = 1;
+    return sn_term_intern(graph, &draft);
 }
 
 int sn_checked_axis(const sn_graph *graph, int64_t axis, const sn_term *x) {
@@ -172,10 +190,5 @@ sn_term *sn_term_load(sn_graph *graph, const sn_place *place) {
     }
     draft.params = params;
     draft.param_count = 3 + geometry->rank;
-    sn_term *load = sn_term_intern(graph, &draft);
-
-    int64_t reach = 0;
-    for (int axis = 0; axis < load->rank; axis++) reach += llabs(params[3 + axis]) * (load->shape[axis] - 1);
-    graph->wide |= reach > NARROW_LIMIT;
-    return load;
+    return sn_term_intern(graph, &draft);
 }

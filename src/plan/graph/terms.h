@@ -17,6 +17,10 @@ const char *sn_operand_label(const sn_operand *operands, int which, int count);
 
 // terms.c: the graph's one copy of `draft`.
 sn_term *sn_term_intern(sn_graph *graph, const sn_term *draft);
+// Notes whether the indices into a term that will be computed need 64 bits.
+void sn_note_size(sn_graph *graph, const sn_term *term);
+// x as the value of a temporary that the current statement sets.
+sn_term *sn_term_let(sn_graph *graph, sn_term *x);
 // A draft with the shape and type of x.
 sn_term sn_draft_like(sn_term_kind kind, const sn_term *x);
 // The elements as they are after the statements so far.
@@ -59,6 +63,9 @@ sn_term *sn_term_review(sn_graph *graph, sn_term *x, const sn_term *view);
 sn_term *sn_term_reshape(sn_graph *graph, sn_term *x, int rank, const int64_t *shape);
 // x as the right side of an assignment to this shape, or NULL if it does not fit.
 sn_term *sn_term_fitted(sn_graph *graph, sn_term *x, int rank, const int64_t *shape);
+bool sn_term_is_transpose(const sn_term *term);
+// A number in the shape and type of `like`.
+sn_term *sn_term_filled(sn_graph *graph, sn_term *number, const sn_term *like);
 // Whether the term's elements lie in memory already, and where.
 bool sn_term_place(const sn_term *term, sn_place *place);
 
@@ -67,12 +74,32 @@ sn_term *sn_term_pad(sn_graph *graph, sn_term *x, sn_term *fill, int64_t axis, i
 sn_term *sn_term_concat(sn_graph *graph, const sn_operand *parts, int count, int64_t axis);
 sn_term *sn_term_unwindow(sn_graph *graph, sn_term *x, int axis, int64_t size, int64_t step, int64_t length);
 sn_term *sn_term_gather(sn_graph *graph, const sn_operand *operands, sn_ints axes, bool in_front);
+// A gather from the first `count` axes, by indices of one shape that are known to be in range.
+sn_term *sn_term_pick(sn_graph *graph, sn_term *x, sn_term *const *indices, int count);
 sn_term *sn_term_index(sn_graph *graph, const sn_term *like, unsigned axes);
 sn_term *sn_term_random(sn_graph *graph, const sn_term *like, sn_term *seed, sn_term *offset, bool normal);
 
 // products.c. `flags` are those of SN_REDUCE_CODE.
 sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags);
 sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands);
+
+// layouts.c. `like` has the shape, dtype, layout and pattern; `values` is NULL for a pattern.
+sn_term *sn_term_structured(sn_graph *graph, sn_term *values, const sn_term *like);
+sn_term *sn_structured_values(const sn_graph *graph, const sn_term *matrix);
+sn_term *sn_structured_transposed(sn_graph *graph, const sn_term *matrix);
+sn_layout sn_layout_transposed(sn_layout layout);
+// Gives a new term the layout that its operands lead to, or refuses it.
+void sn_inherit_layout(const sn_graph *graph, sn_term *term);
+_Noreturn void sn_refuse_dense(const sn_graph *graph, const char *why);
+
+// sample.c: x at the stored positions of `matrix`, as a vector or a single value.
+sn_term *sn_term_sample(sn_graph *graph, sn_term *x, const sn_term *matrix);
+// Refuses work on a sparse matrix whose result is not sparse.
+void sn_check_sparse(const sn_graph *graph, const sn_term *x);
+// Sparse x times a vector or matrix, or times ones if b is NULL.
+sn_term *sn_term_sparse_product(sn_graph *graph, sn_term *x, sn_term *b);
+// The axes that are summed over go away.
+sn_term *sn_term_sparse_sum(sn_graph *graph, sn_term *x, unsigned axes);
 
 // A statement of the form destination = alpha * dot + beta * destination.
 typedef struct sn_bare_product {
@@ -82,6 +109,10 @@ typedef struct sn_bare_product {
     bool shared;           // something else needs the product too
 } sn_bare_product;
 bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_bare_product *match);
+// The packed operand of a matrix-vector product that BLAS can take as it is, or NULL.
+const sn_term *sn_packed_operand(const sn_term *dot);
+// Rewrites a statement on a whole symmetric matrix as BLAS's rank-one update, if it is one.
+bool sn_match_packed_update(sn_graph *graph, sn_statement *statement);
 // Makes the plan hold only while this number is of ordinary size. Returns its f64 param.
 int sn_guard_scale(sn_graph *graph, const sn_term *number);
 

@@ -37,7 +37,19 @@ static bool is_identity(const sn_term *view, const sn_term *x) {
     return true;
 }
 
+static bool swaps_axes(const sn_term *view, const sn_term *x) {
+    if (view->rank != 2 || x->rank != 2 || view->shape[0] != x->shape[1] || view->shape[1] != x->shape[0]) return false;
+    int64_t swapped[] = {0, 0, x->shape[0] > 1, 0, x->shape[1] > 1, 0};
+    return memcmp(view->params, swapped, sizeof swapped) == 0;
+}
+
+bool sn_term_is_transpose(const sn_term *term) {
+    return term->kind == SN_T_VIEW && swaps_axes(term, term->operands[0]);
+}
+
 sn_term *sn_term_review(sn_graph *graph, sn_term *x, const sn_term *view) {
+    if ((x->kind == SN_T_SPARSE || x->kind == SN_T_PACKED) && swaps_axes(view, x) && !is_identity(view, x))
+        return sn_structured_transposed(graph, x);
     if (x->kind == SN_T_LOAD) {
         sn_place place = sn_load_place(x);
         place.geometry = through_view(&place.geometry, view);
@@ -98,6 +110,11 @@ sn_term *sn_term_view(sn_graph *graph, sn_term *x, sn_view_kind kind, sn_ints ar
     sn_term view = {.rank = result.rank, .params = map};
     memcpy(view.shape, result.shape, sizeof view.shape);
     return sn_term_review(graph, x, &view);
+}
+
+sn_term *sn_term_filled(sn_graph *graph, sn_term *number, const sn_term *like) {
+    if (!like->weak) number = sn_term_cast(graph, number, like->dtype);
+    return sn_term_view(graph, number, SN_VIEW_BROADCAST, (sn_ints){like->shape, like->rank});
 }
 
 sn_term *sn_term_fitted(sn_graph *graph, sn_term *x, int rank, const int64_t *shape) {

@@ -104,7 +104,7 @@ static int lower_gather(sn_lowering *l, const sn_term *term, const sn_point *poi
 
     // Where all the elements along an axis are the same, nothing reads the index. A wrong one must still be reported.
     for (int i = 0; i + 1 < term->operand_count; i++) {
-        if (sn_value_depends(l, value, picks[i])) continue;
+        if (term->operands[1 + i]->kind != SN_T_BOUND || sn_value_depends(l, value, picks[i])) continue;
         int valid = sn_emit_op(l, sn_op_le, sn_emit_literal(l, l->index_type, 0), picks[i]);
         value = sn_emit_select(l, valid, value, sn_emit_lowest(l, term->dtype));
     }

@@ -25,6 +25,10 @@ static buffer_list buffers_of(sn_arena *arena, const sn_step *step) {
         SN_PUSH(arena, buffers, step->scatter.positions);
         SN_PUSH(arena, buffers, step->scatter.values.buffer);
         SN_PUSH(arena, buffers, step->scatter.destination.buffer);
+    } else if (step->kind == SN_STEP_SPARSE_PRODUCT) {
+        SN_PUSH(arena, buffers, step->pattern);
+        if (step->sparse.values != SN_NONE) SN_PUSH(arena, buffers, step->sparse.values);
+        if (step->sparse.b != SN_NONE) SN_PUSH(arena, buffers, step->sparse.b);
     } else if (step->kind != SN_STEP_KERNEL) {
         if (!fused->feed_a) SN_PUSH(arena, buffers, fused->product.a.buffer);
         if (!fused->feed_b) SN_PUSH(arena, buffers, fused->product.b.buffer);
@@ -50,13 +54,14 @@ static bool has_product(const sn_kernel *kernel) {
 static bool finish_step(sn_graph *graph, sn_draft_step *draft, bool *needed, sn_arena *keep) {
     sn_step *step = &draft->step;
     if (step->kind == SN_STEP_BLAS && !needed[step->fused.product.c.buffer]) return false;
-    if (step->kind == SN_STEP_KERNEL || step->kind == SN_STEP_FUSED_PRODUCT) {
+    if (step->kind != SN_STEP_BLAS && step->kind != SN_STEP_SCATTER) {
         step->kernel = sn_draft_finish(&draft->kernel, needed, keep);
         if (!step->kernel.instr_count) return false;
         if (!has_product(&step->kernel)) step->kind = SN_STEP_KERNEL;
     }
     if (step->kind == SN_STEP_KERNEL) return true;
 
+    if (step->kind == SN_STEP_SPARSE_PRODUCT) step->sparse.epilogue = SN_COPY(keep, sn_kernel, &step->kernel, 1);
     if (step->kind == SN_STEP_FUSED_PRODUCT) {
         step->fused.epilogue = SN_COPY(keep, sn_kernel, &step->kernel, 1);
         step->fused.feed_a = finish_feed(draft->feeds[0], needed, keep);
@@ -117,7 +122,12 @@ typedef struct layout {
 // A temporary that a step is the first to write takes over one that it is the last to read, or else a gap.
 static void place_temporary(layout *l, int step, int buffer) {
     sn_schedule *schedule = l->schedule;
-    size_t bytes = ((size_t)l->graph->buffers.at[buffer].bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    const sn_buffer *wanted = &l->graph->buffers.at[buffer];
+    if (wanted->part != SN_PATTERN_NONE) {
+        SN_PUSH(&schedule->arena, schedule->patterns, (sn_pattern_use){buffer, wanted->pattern, wanted->part});
+        return;
+    }
+    size_t bytes = ((size_t)wanted->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     block room = {.buffer = SN_NONE};
     for (int i = 0; room.buffer == SN_NONE && i < l->live.count; i++) {
         block *old = &l->live.at[i];

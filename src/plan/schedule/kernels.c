@@ -51,6 +51,15 @@ sn_outcome sn_lower_alone(sn_scheduler *s, const sn_space *space, const sn_task 
     return sn_lower(s->graph, s->scratch, space, task, 1);
 }
 
+void sn_begin_epilogue(sn_scheduler *s, sn_term *dot) {
+    sn_task task = {.value = dot, .number = s->task_count, .statement = -1};
+    task.place = sn_graph_temporary(s->graph, sn_register_type(dot->dtype), dot->rank, dot->shape);
+    sn_space space = sn_space_for(&task);
+    space.fixed = true;
+    sn_outcome outcome = sn_lower_alone(s, &space, &task);
+    sn_commit_task(s, &task, &outcome.draft);
+}
+
 // A product may use the destination if the statement reads it element for element, and never reads the destination.
 static void offer_destination(sn_scheduler *s, const sn_task *task, const sn_outcome *outcome) {
     if (task->statement < 0 || s->guest || task->value->clobbered_at == task->statement || s->graph->settings.unfused)
@@ -98,7 +107,7 @@ typedef struct join {
 static const char *obstacle(const sn_scheduler *s, const sn_task *task, const sn_outcome *outcome) {
     if (outcome->verdict == SN_TOO_BIG) return "the kernel before it is full";
     if (outcome->verdict == SN_HAZARD) return "it shares memory with the step before, at other positions";
-    if (outcome->verdict == SN_WANTS && s->tasks[0].value->kind == SN_T_DOT)
+    if (outcome->verdict == SN_WANTS && sn_term_is_product(s->tasks[0].value))
         return "a product's epilogue takes no reduction";
     if (outcome->verdict == SN_WANTS) return "its reductions run along other axes";
     if (outcome->verdict == SN_MISMATCH) return "it has another shape";
@@ -155,8 +164,9 @@ static const char *try_to_join(sn_scheduler *s, sn_task task) {
     if (!s->steps.count) return "it is the first step";
     if (s->graph->settings.unfused) return "fusion is off";
     if (!s->open_count)
-        return s->steps.at[s->steps.count - 1].step.kind == SN_STEP_BLAS ? "it follows a BLAS call"
-                                                                         : "it follows a scatter";
+        return s->steps.at[s->steps.count - 1].step.kind == SN_STEP_BLAS
+                   ? "it follows a BLAS call"
+                   : "the step before writes only at some positions";
     if (s->open_count == SN_MAX_TASKS) return "the kernel before it is full";
 
     join j = {.task = &task, .reason = "it has another shape"};

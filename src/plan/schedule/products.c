@@ -29,7 +29,8 @@ static bool as_matrix(strided x, sn_matrix *matrix) {
 typedef struct problem {
     sn_term *dot;
     int batch_rank;
-    bool swapped; // a row vector times a matrix: gemv computes the transpose
+    bool swapped;          // a row vector times a matrix: gemv computes the transpose
+    const sn_term *packed; // the matrix, if BLAS has a routine for it as it is stored
     sn_product product;
     int align[3];
     sn_term *missing[2]; // the term to store where an operand is not yet in memory as BLAS wants it
@@ -59,6 +60,7 @@ static problem pose(const sn_graph *graph, sn_term *dot) {
     if (product->batches > 1 || sn_is_half(product->dtype)) return p;
     product->routine = product->k == 1 ? SN_GER : product->m == 1 || product->n == 1 ? SN_GEMV : SN_GEMM;
     p.swapped = product->routine == SN_GEMV && product->m == 1;
+    p.packed = sn_packed_operand(dot);
     if (p.swapped) {
         product->m = product->n;
         product->n = 1;
@@ -110,6 +112,13 @@ static sn_term *source_of(sn_term *x) {
 // Describes an operand. If it has to be stored or copied first, describes the copy, and says so in `missing`.
 static sn_term *find_operand(sn_graph *graph, problem *p, int which) {
     sn_term *x = p->dot->operands[which];
+    if (x == p->packed) {
+        sn_term *values = sn_structured_values(graph, x);
+        sn_place place = sn_load_place(values);
+        p->product.a = (sn_matrix){place.buffer, place.geometry.offset,
+                                   .by_columns = x->layout == (p->swapped ? SN_PACKED_LOWER : SN_PACKED_UPPER)};
+        return values;
+    }
     if (describe_term(graph, p, which, x)) return x;
     sn_term *source = source_of(x);
     if (source && sn_term_stored_type(source) != p->product.dtype) source = NULL;
@@ -144,6 +153,7 @@ static void merge_batches(sn_product *product) {
 static sn_step *add_blas_step(sn_scheduler *s, problem *p, const char *choice) {
     sn_step *step = &sn_begin_step(s, SN_STEP_BLAS, "BLAS takes its operands from memory")->step;
     merge_batches(&p->product);
+    if (p->packed) p->product.routine = p->packed->layout == SN_PACKED ? SN_SPMV : SN_TPMV;
     step->fused.product = p->product;
     step->choice = choice;
     step->alpha = step->beta = SN_NONE;
@@ -156,6 +166,7 @@ static bool can_fold(const sn_scheduler *s, problem *p, const sn_bare_product *b
     sn_place place = sn_load_place(graph->statements.at[graph->now].destination);
     if (place.dtype != p->product.result_dtype && place.dtype != p->product.dtype) return false;
     if (p->product.routine == SN_GER && bare->beta && bare->beta->kind != SN_T_LITERAL) return false;
+    if (p->packed && p->packed->layout != SN_PACKED && (bare->beta || bare->alpha->kind != SN_T_LITERAL)) return false;
     for (int which = 0; which < 2; which++) {
         sn_place operand;
         if (!p->missing[which] && sn_term_place(operands[which], &operand) &&
@@ -180,7 +191,6 @@ static const sn_draft *lower_feed(sn_scheduler *s, sn_term *x) {
     return SN_COPY(s->graph->arena, sn_draft, &draft, 1);
 }
 
-// The product starts a kernel in which it is stored, and which what follows may join as its epilogue.
 static void add_fused_step(sn_scheduler *s, problem *p, sn_term *const *operands, const sn_draft *const *feeds,
                            const char *choice) {
     sn_graph *graph = s->graph;
@@ -196,12 +206,7 @@ static void add_fused_step(sn_scheduler *s, problem *p, sn_term *const *operands
         for (int i = 0; feeds[which] && i < feeds[which]->reads.count; i++)
             SN_PUSH(graph->arena, s->operands, feeds[which]->reads.at[i]);
     }
-    sn_task task = {.value = p->dot, .number = s->task_count, .statement = -1};
-    task.place = sn_graph_temporary(graph, p->product.result_dtype, 2, p->dot->shape);
-    sn_space space = sn_space_for(&task);
-    space.fixed = true;
-    sn_outcome outcome = sn_lower_alone(s, &space, &task);
-    sn_commit_task(s, &task, &outcome.draft);
+    sn_begin_epilogue(s, p->dot);
 }
 
 static sn_fuser_choice choose_engine(const sn_graph *graph, const problem *p, bool folds) {

@@ -12,6 +12,7 @@ const sn_fuser *sn_fuser_of(sn_device device) {
 
 static bool try_to_store(sn_scheduler *s, sn_term *term) {
     bool folded;
+    if (term->kind == SN_T_SPARSE_DOT) return sn_try_sparse_product(s, term);
     if (term->kind == SN_T_DOT) return sn_try_product(s, term, NULL, &folded);
     sn_place home = sn_graph_temporary(s->graph, sn_term_stored_type(term), term->rank, term->shape);
     if (sn_try_kernel(s, term, &home, -1)) return true;
@@ -33,17 +34,22 @@ static bool try_statement(sn_scheduler *s, int number) {
     const sn_statement *statement = &s->graph->statements.at[number];
     sn_term *value = statement->value;
     if (statement->scatter) return sn_try_scatter(s, statement);
-    if (!statement->destination) {
-        if (!value->early || value->home || !sn_term_count(value)) return true;
-        sn_want_stored(s, value);
-        return false;
+    for (int i = 0; i < statement->early.count; i++)
+        if (!statement->early.at[i]->home) sn_want_stored(s, statement->early.at[i]);
+    if (!statement->destination) return s->wanted.count == 0;
+    if (statement->outer_scale) {
+        sn_add_packed_update(s, statement);
+        return true;
     }
 
     sn_bare_product bare;
-    if (sn_match_bare_product(s->graph, statement, &bare) && !bare.shared) {
+    bool is_bare = sn_match_bare_product(s->graph, statement, &bare) && !bare.shared;
+    if (is_bare && bare.dot->kind == SN_T_DOT) {
         bool folded;
         if (!sn_try_product(s, bare.dot, &bare, &folded)) return false;
         if (folded) return true;
+    } else if (is_bare && bare.beta && bare.beta->kind == SN_T_LITERAL) {
+        return sn_try_sparse_update(s, &bare);
     }
     sn_place destination = sn_load_place(statement->destination);
     return sn_try_kernel(s, value, &destination, number);
@@ -76,7 +82,9 @@ static void plan(sn_schedule *schedule, sn_graph *graph, sn_arena *scratch) {
 }
 
 static void answer_query(sn_schedule *schedule, const sn_term *value) {
-    schedule->answer = (sn_tensor){.rank = value->rank, .dtype = value->dtype, .device = schedule->device};
+    schedule->answer =
+        (sn_tensor){.rank = value->rank, .dtype = value->dtype, .device = schedule->device, .layout = value->layout};
+    schedule->answer_pattern = value->pattern;
     for (int axis = 0; axis < value->rank; axis++) schedule->answer.shape[axis] = value->shape[axis];
 }
 

@@ -46,8 +46,17 @@ void sn_close_step(sn_scheduler *s);
 void sn_commit_task(sn_scheduler *s, const sn_task *task, const sn_draft *draft);
 void sn_set_home(sn_scheduler *s, sn_term *term, const sn_place *place);
 
+// Starts the last step's kernel with the store of its product, for what follows to join as its epilogue.
+void sn_begin_epilogue(sn_scheduler *s, sn_term *dot);
+
 // products.c. `bare` is NULL where the product is only wanted in memory. *folded says whether the statement is done.
 bool sn_try_product(sn_scheduler *s, sn_term *dot, const sn_bare_product *bare, bool *folded);
+
+// sparse.c
+bool sn_try_sparse_product(sn_scheduler *s, sn_term *dot);
+// The current statement, which adds a multiple of a sparse product to its destination.
+bool sn_try_sparse_update(sn_scheduler *s, const sn_bare_product *update);
+void sn_add_packed_update(sn_scheduler *s, const sn_statement *statement);
 
 // scatter.c
 bool sn_try_scatter(sn_scheduler *s, const sn_statement *statement);

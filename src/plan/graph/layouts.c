@@ -1,0 +1,162 @@
+// Terms for sparse and packed matrices, and how their layout passes through elementwise work.
+//
+// A packed matrix is also a gather from its values, and so can stand anywhere. A sparse one never becomes dense: it
+// reaches a kernel only through a product, a sum or a sparse destination, each of which samples it.
+#include "plan/graph/terms.h"
+
+void sn_refuse_dense(const sn_graph *graph, const char *why) {
+    sn_refuse(graph, SN_ERR_ARGUMENT, "%s, so a sparse matrix would have to become dense: convert it with sn_to_dense",
+              why);
+}
+
+sn_layout sn_layout_transposed(sn_layout layout) {
+    static const sn_layout transposed[] = {[SN_DENSE] = SN_DENSE,
+                                           [SN_CSR] = SN_CSC,
+                                           [SN_CSC] = SN_CSR,
+                                           [SN_PACKED] = SN_PACKED,
+                                           [SN_PACKED_LOWER] = SN_PACKED_UPPER,
+                                           [SN_PACKED_UPPER] = SN_PACKED_LOWER};
+    return transposed[layout];
+}
+
+// Each element of the full matrix, picked from the values.
+static sn_term *unpacked(sn_graph *graph, sn_term *values, const sn_term *matrix, sn_layout layout) {
+    sn_dtype type = sn_term_count(matrix) > INT32_MAX / 2 ? SN_I64 : SN_I32;
+    sn_term *row = sn_term_cast(graph, sn_term_index(graph, matrix, 1), type);
+    sn_term *column = sn_term_cast(graph, sn_term_index(graph, matrix, 2), type);
+    sn_term *high = sn_term_binary(graph, sn_op_maximum, row, column);
+    sn_term *low = sn_term_binary(graph, sn_op_minimum, row, column);
+    sn_term *start =
+        sn_term_binary(graph, sn_op_mul, high, sn_term_binary(graph, sn_op_add, high, sn_term_integer(graph, 1)));
+    start = sn_term_binary(graph, sn_op_floordiv, start, sn_term_integer(graph, 2));
+    sn_term *element = sn_term_pick(graph, values, (sn_term *[]){sn_term_binary(graph, sn_op_add, start, low)}, 1);
+    if (layout == SN_PACKED) return element;
+    sn_term *stored = sn_term_binary(graph, sn_op_eq, layout == SN_PACKED_LOWER ? row : column, high);
+    return sn_term_map(graph, sn_op_where,
+                       (sn_operand[]){{stored, NULL}, {element, NULL}, {sn_term_integer(graph, 0), NULL}});
+}
+
+sn_term *sn_term_structured(sn_graph *graph, sn_term *values, const sn_term *like) {
+    int64_t params[] = {like->layout, like->pattern, values ? values->id : -1};
+    sn_term draft = {
+        .rank = 2, .shape = {like->shape[0], like->shape[1]}, .dtype = like->dtype, .operand_type = like->dtype};
+    draft.kind = sn_is_sparse(like->layout) ? SN_T_SPARSE : SN_T_PACKED;
+    draft.rounded = true;
+    draft.layout = like->layout;
+    draft.pattern = like->pattern;
+    draft.keeps_zeros = draft.linear = true;
+    sn_term *operand = draft.kind == SN_T_PACKED ? unpacked(graph, values, &draft, like->layout) : values;
+    draft.operands = &operand;
+    draft.operand_count = operand != NULL;
+    draft.params = params;
+    draft.param_count = 3;
+    return sn_term_intern(graph, &draft);
+}
+
+sn_term *sn_structured_values(const sn_graph *graph, const sn_term *matrix) {
+    return matrix->params[2] < 0 ? NULL : graph->terms.at[matrix->params[2]];
+}
+
+sn_term *sn_structured_transposed(sn_graph *graph, const sn_term *matrix) {
+    sn_term like = {.shape = {matrix->shape[1], matrix->shape[0]}, .dtype = matrix->dtype, .pattern = matrix->pattern};
+    like.layout = sn_layout_transposed(matrix->layout);
+    return sn_term_structured(graph, sn_structured_values(graph, matrix), &like);
+}
+
+static bool maps_zero_to_zero(sn_op_id op) {
+    switch (op) {
+    case SN_OP_ADD:
+    case SN_OP_SUB:
+    case SN_OP_MAXIMUM:
+    case SN_OP_MINIMUM:
+    case SN_OP_NEG:
+    case SN_OP_ABS:
+    case SN_OP_SIGN:
+    case SN_OP_RELU:
+    case SN_OP_FLOOR:
+    case SN_OP_CEIL:
+    case SN_OP_ROUND:
+    case SN_OP_SQRT:
+    case SN_OP_EXPM1:
+    case SN_OP_LOG1P:
+    case SN_OP_SIN:
+    case SN_OP_TAN:
+    case SN_OP_ARCTAN:
+    case SN_OP_SINH:
+    case SN_OP_TANH:
+    case SN_OP_ERF:
+    case SN_OP_GELU:
+    case SN_OP_GELU_TANH: return true;
+    default: return false;
+    }
+}
+
+// A packed operand beside a sparse one is a dense matrix like any other.
+static bool is_like(const sn_term *operand, const sn_term *map) {
+    return operand->layout == map->layout;
+}
+
+// Whether an op leaves the unstored elements zero, and whether it is linear in the stored ones.
+static void follow_zeros(sn_term *map) {
+    const sn_term *a = map->operands[0];
+    const sn_term *b = map->operands[map->operand_count - 1];
+    bool zeros[] = {is_like(a, map) && a->keeps_zeros, is_like(b, map) && b->keeps_zeros};
+    bool linear[] = {is_like(a, map) && a->linear, is_like(b, map) && b->linear};
+    sn_op_id op = map->op->id;
+    if (op == SN_OP_MUL) {
+        map->keeps_zeros = zeros[0] || zeros[1];
+        map->linear = (linear[0] && !is_like(b, map)) || (linear[1] && !is_like(a, map));
+    } else if (op == SN_OP_DIV) {
+        map->keeps_zeros = zeros[0] && !is_like(b, map);
+        map->linear = linear[0] && !is_like(b, map);
+    } else {
+        map->keeps_zeros = maps_zero_to_zero(op) && zeros[0] && zeros[1];
+        map->linear = (op == SN_OP_ADD || op == SN_OP_SUB || op == SN_OP_NEG) && linear[0] && linear[1];
+    }
+}
+
+static void inherit_sparse(const sn_graph *graph, sn_term *term, const sn_term *sparse) {
+    if (term->rank != 2 || sn_term_count(term) != sn_term_count(sparse))
+        sn_refuse_dense(graph, "the result has another shape");
+    for (int i = 0; i < term->operand_count; i++) {
+        const sn_term *other = term->operands[i];
+        if (sn_is_sparse(other->layout) && (other->pattern != sparse->pattern || other->layout != sparse->layout))
+            sn_refuse_dense(graph, "the operands do not share a pattern, as those from sn_sparse_like do");
+    }
+    term->layout = sparse->layout;
+    term->pattern = sparse->pattern;
+}
+
+// A result is packed if all its operands are single values or packed alike.
+static void inherit_packed(sn_term *term, const sn_term *packed) {
+    for (int i = 0; i < term->operand_count; i++)
+        if (term->operands[i]->layout != packed->layout && sn_term_count(term->operands[i]) != 1) return;
+    if (term->rank == 2) term->layout = packed->layout;
+}
+
+void sn_inherit_layout(const sn_graph *graph, sn_term *term) {
+    if (term->kind == SN_T_SPARSE || term->kind == SN_T_PACKED) return;
+    const sn_term *source = NULL;
+    for (int i = 0; i < term->operand_count; i++)
+        if (term->operands[i]->layout != SN_DENSE && !(source && sn_is_sparse(source->layout)))
+            source = term->operands[i];
+    if (!source) return;
+
+    bool transposes = sn_term_is_transpose(term);
+    if (!transposes && term->kind != SN_T_MAP && term->kind != SN_T_CAST && term->kind != SN_T_LET) {
+        if (sn_is_sparse(source->layout))
+            sn_refuse_dense(graph, "this is not elementwise work, a transpose, a product or a sum");
+        return;
+    }
+    if (sn_is_sparse(source->layout))
+        inherit_sparse(graph, term, source);
+    else
+        inherit_packed(term, source);
+    if (transposes) term->layout = sn_layout_transposed(term->layout);
+
+    term->keeps_zeros = source->keeps_zeros;
+    term->linear = source->linear && sn_is_float(term->dtype);
+    if (term->kind == SN_T_MAP) follow_zeros(term);
+    bool triangular = term->layout == SN_PACKED_LOWER || term->layout == SN_PACKED_UPPER;
+    if (triangular && !term->keeps_zeros) term->layout = SN_DENSE;
+}
