@@ -48,6 +48,7 @@ test_support = static_library(
     'reference/model.c',
     'reference/reduce.c',
     'reference/scalar.c',
+    'reference/structured.c',
     'reference/term.c',
     'support/checks.c',
     'support/numbers.c',

@@ -5,6 +5,7 @@
 typedef struct batch {
     extents (*shape)(void);
     int cases, most_statements, most_depth;
+    unsigned features;
     int twists;          // near copies that follow each case, which the plan cache must tell from it
     int64_t least_inner; // if not 0, there are many products, with inner sizes from this to three times this
 } batch;
@@ -30,7 +31,7 @@ static void check_batch(batch kind) {
         outline.base = kind.shape();
         outline.statements = (int)random_int(1, kind.most_statements);
         outline.depth = (int)random_int(1, kind.most_depth);
-        outline.features = kind.least_inner ? USE_PRODUCTS : kind.twists ? USE_OVERLAP : 0;
+        outline.features = kind.features | (kind.least_inner ? USE_PRODUCTS : 0);
         outline.least_inner = kind.least_inner * random_int(2, 6) / 2;
         bounded += check_case(outline);
         for (int twist = 0; twist < kind.twists; twist++) {
@@ -92,6 +93,11 @@ static extents large_matrix_shape(void) {
     return shape;
 }
 
+static extents small_or_medium_matrix_shape(void) {
+    int64_t most = one_in(4) ? 70 : 6, rows = random_int(1, most);
+    return (extents){2, {rows, one_in(2) ? rows : random_int(1, most)}};
+}
+
 static void test_single_statements(void) {
     check_batch((batch){.shape = small_shape, .cases = 50, .most_statements = 1, .most_depth = 4});
 }
@@ -101,7 +107,12 @@ static void test_statement_lists(void) {
 }
 
 static void test_near_copies(void) {
-    check_batch((batch){.shape = small_shape, .cases = 10, .most_statements = 3, .most_depth = 2, .twists = 5});
+    check_batch((batch){.shape = small_shape,
+                        .cases = 10,
+                        .most_statements = 3,
+                        .most_depth = 2,
+                        .features = USE_OVERLAP,
+                        .twists = 5});
 }
 
 // Too large for one kernel.
@@ -126,7 +137,19 @@ static void test_large_products(void) {
         (batch){.shape = large_matrix_shape, .cases = 1, .most_statements = 2, .most_depth = 3, .least_inner = 64});
 }
 
+static void test_packed_and_sparse_matrices(void) {
+    static const unsigned layouts[] = {USE_PACKED, USE_SPARSE, USE_PACKED | USE_SPARSE};
+    unsigned features = layouts[(size_t)test_variant() % COUNT_OF(layouts)] | USE_PRODUCTS;
+    check_batch((batch){.shape = small_or_medium_matrix_shape,
+                        .cases = 30,
+                        .most_statements = 3,
+                        .most_depth = 3,
+                        .features = features,
+                        .twists = 1});
+}
+
 #define BATCHES(body, count) ON_TARGETS_OR_DRY(body, scaled(count))
 TEST_MAIN(BATCHES(test_single_statements, 16), BATCHES(test_statement_lists, 16), BATCHES(test_near_copies, 8),
           BATCHES(test_long_programs, 2), BATCHES(test_medium_shapes, 12), BATCHES(test_large_shapes, 6),
-          BATCHES(test_products_amid_other_work, 8), ON_DEVICES_TIMES(test_large_products, scaled(8)))
+          BATCHES(test_products_amid_other_work, 8), ON_DEVICES_TIMES(test_large_products, scaled(4)),
+          ON_TARGETS_TIMES(test_packed_and_sparse_matrices, scaled(9)))

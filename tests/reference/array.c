@@ -181,11 +181,15 @@ array array_map(const sn_op *op, const array *operands) {
     bool adds = op->id == SN_OP_ADD || op->id == SN_OP_SUB;
     if (adds || op->id == SN_OP_MUL || op->id == SN_OP_DIV || op->id == SN_OP_NEG) result.loose_terms = loose_terms;
 
-    for (int i = 0; i < op->arity; i++) wide[i] = array_broadcast(operands[i], rank, shape);
+    for (int i = 0; i < op->arity; i++) {
+        wide[i] = array_broadcast(operands[i], rank, shape);
+        result.may_skip_zeros |= operands[i].may_skip_zeros;
+    }
     for (int64_t position = 0, count = array_count(&result); position < count; position++) {
         estimate x[3] = {0}, *y = &result.at[position];
         for (int i = 0; i < op->arity; i++) x[i] = *array_element(&wide[i], position);
         *y = estimate_op(op, type, x);
+        if (result.may_skip_zeros && isnan(y->value)) *y = UNKNOWN;
         if (adds && loose_terms)
             *y = rounded(*y, working_dtype(type), (double)loose_terms, fabsl(x[0].value) + fabsl(x[1].value));
     }
@@ -197,6 +201,7 @@ array array_cast(array x, sn_dtype dtype) {
     for (int64_t i = 0, count = array_count(&x); i < count; i++)
         result.at[i] = estimate_cast(*array_element(&x, i), x.type.dtype, dtype);
     result.loose_terms = x.loose_terms;
+    result.may_skip_zeros = x.may_skip_zeros;
     return result;
 }
 

@@ -15,6 +15,8 @@ typedef struct array {
     estimate *at;
     // BLAS may add a product to what follows it one term at a time, rounding this often.
     int64_t loose_terms;
+    // Some zeros are not stored, so whether they make NaN of an infinity or a NaN is left open.
+    bool may_skip_zeros;
 } array;
 
 array array_new(ref_type type, int rank, const int64_t *shape);

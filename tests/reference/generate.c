@@ -21,6 +21,7 @@ static struct generator {
     term_list memories; // inputs that further tensors may lie in
     term_list terms;    // worth using again
     term_list writable; // and as destinations
+    term_list sparse, packed;
 } the;
 
 static bool uses(feature wanted, int chances) {
@@ -38,6 +39,13 @@ static extents shape_of(const term *t) {
     return shape;
 }
 
+// The count of elements with axes of size 0 taken as 1, so that no part of a shape has more bulk than the whole.
+static int64_t bulk_of(extents shape) {
+    int64_t count = 1;
+    for (int axis = 0; axis < shape.rank; axis++) count *= shape.at[axis] ? shape.at[axis] : 1;
+    return count;
+}
+
 static bool broadcasts_to(extents small, extents shape) {
     for (int back = 1; back <= small.rank && small.rank <= shape.rank; back++)
         if (small.at[small.rank - back] != 1 && small.at[small.rank - back] != shape.at[shape.rank - back])
@@ -47,6 +55,10 @@ static bool broadcasts_to(extents small, extents shape) {
 
 static bool is_same(extents a, extents b) {
     return broadcasts_to(a, b) && broadcasts_to(b, a);
+}
+
+static bool holds_as_many(extents own, extents wanted) {
+    return count_of(own) >= count_of(wanted);
 }
 
 // A term from the list, the later the likelier, whose shape fits; or NULL.
@@ -123,7 +135,47 @@ static term *tensor(extents shape, bool writable) {
 
 static term *tree(extents shape, int depth);
 
+// The values of a sparse or packed matrix, perhaps in memory that other tensors use.
+static term *float_vector(int64_t count) {
+    term *memory = uses(USE_OVERLAP, 2) ? recall(&the.memories, (extents){1, {count}}, holds_as_many) : NULL;
+    if (!memory || (memory->tensor.dtype != SN_F32 && memory->tensor.dtype != SN_F64))
+        memory = remember(&the.memories, new_memory(random_dtype() == SN_F64 ? SN_F64 : SN_F32, count + 1));
+    return t_strided(memory, random_int(0, memory->value.shape[0] - count), SHAPE(count), (int64_t[]){1});
+}
+
+// This and the next give NULL where the shape does not suit.
+static term *packed_matrix(extents shape) {
+    int64_t n = shape.at[0];
+    if (shape.rank != 2 || shape.at[1] != n) return NULL;
+    return t_packed(float_vector(n * (n + 1) / 2), (sn_layout)random_int(SN_PACKED, SN_PACKED_UPPER), n);
+}
+
+static term *sparse_matrix(extents shape) {
+    if (shape.rank != 2) return NULL;
+    term *known = recall(&the.sparse, shape, is_same);
+    if (known) return known;
+    term *values = float_vector(random_int(0, count_of(shape)) / (one_in(2) ? 1 : 8));
+    return remember(&the.sparse, t_sparse(values, one_in(3) ? SN_CSC : SN_CSR, shape.at[0], shape.at[1]));
+}
+
+// Work on a sparse matrix that keeps its zeros. It may stand only in a product or a sum.
+static term *sparse_tree(extents shape, int depth) {
+    if (shape.rank != 2 || bulk_of(shape) > the.most_elements) return NULL;
+    switch (depth > 0 ? random_int(0, 6) : -1) {
+    case 0: return t_view(sparse_tree((extents){2, {shape.at[1], shape.at[0]}}, depth - 1), SN_VIEW_TRANSPOSE, SCALAR);
+    case 1: return T(mul, t_real(0.5), sparse_tree(shape, depth - 1));
+    case 2: return T(tanh, sparse_tree(shape, depth - 1));
+    case 3: {
+        term *dense = tree(with_random_ones(shape), depth - 1);
+        return T(mul, sparse_tree(shape, depth - 1), dense);
+    }
+    default: return sparse_matrix(shape);
+    }
+}
+
 static term *leaf(extents shape) {
+    term *packed = uses(USE_PACKED, 2) ? packed_matrix(shape) : NULL;
+    if (packed) return remember(&the.packed, packed);
     if (!uses(USE_POSITIONS, 4) || shape.rank == 0) return tensor(shape, one_in(2));
     if (one_in(3)) return t_far_positions(ints_of(&shape));
     if (one_in(2)) return t_uniform(ints_of(&shape), random_int(0, 99), 5);
@@ -197,7 +249,8 @@ static term *reduction(extents shape, int depth) {
         shape = inserted(keeps ? removed(shape, axis) : shape, axis, size);
         axes[count++] = axis;
     }
-    term *x = count ? tree(shape, depth) : NULL;
+    term *x = count && kind == SN_SUM && uses(USE_SPARSE, 2) ? sparse_tree(shape, depth) : NULL;
+    if (!x && count) x = tree(shape, depth);
     if (!x) return NULL;
     if (count == shape.rank && one_in(2)) count = 0;
     for (int i = 0; i < count; i++) axes[i] = either_end((int)axes[i], shape.rank);
@@ -234,7 +287,9 @@ static term *product(extents shape, int depth) {
         while (shared->rank > 2 && one_in(2)) *shared = removed(*shared, 0);
         if (shared->rank > 2 && one_in(3)) shared->at[0] = 1;
     }
-    term *x = tree(a, depth), *y = tree(b, depth);
+    bool may_be_sparse = !outer && a.rank <= 2 && b.rank <= 2 && uses(USE_SPARSE, 1), left = one_in(2);
+    term *x = (may_be_sparse && left ? sparse_tree : tree)(a, depth);
+    term *y = (may_be_sparse && !left ? sparse_tree : tree)(b, depth);
     return !x || !y ? NULL : outer ? t_outer(x, y) : t_dot(x, y);
 }
 
@@ -280,13 +335,6 @@ static term *gather(extents shape, int depth, term_maker *make) {
     return t_gather(x, first, indices, count);
 }
 
-// The count of elements with axes of size 0 taken as 1, so that no part of a shape has more bulk than the whole.
-static int64_t bulk_of(extents shape) {
-    int64_t count = 1;
-    for (int axis = 0; axis < shape.rank; axis++) count *= shape.at[axis] ? shape.at[axis] : 1;
-    return count;
-}
-
 static term *tree(extents shape, int depth) {
     if (bulk_of(shape) > the.most_elements) return NULL;
     term *t = uses(USE_SHARING, depth > 0 ? 5 : 2) ? recall(&the.terms, shape, is_same) : NULL;
@@ -312,7 +360,8 @@ static void add_temporary(term *value) {
     term *t = remember(&the.terms, model_let(value));
     // Nothing says in which type the others are held once they are written to.
     ref_type type = t->value.type;
-    if (!type.weak && type.dtype != SN_F16 && type.dtype != SN_BF16) remember(&the.writable, t);
+    if (!type.weak && type.dtype != SN_F16 && type.dtype != SN_BF16 && !t->value.may_skip_zeros)
+        remember(&the.writable, t);
 }
 
 static void add_statement(extents shape, int depth, bool is_last) {
@@ -322,7 +371,11 @@ static void add_statement(extents shape, int depth, bool is_last) {
         return;
     }
     term *scattered = uses(USE_GATHERS, 3) ? gather(shape, 1, destination) : NULL;
-    term *target = scattered ? scattered : destination(shape, 2);
+    term *target = scattered;
+    if (!target && uses(USE_SPARSE, 3)) target = sparse_matrix(shape);
+    if (target && !scattered && one_in(2)) value = T(add, T(mul, t_real(0.5), target), value);
+    if (!target && uses(USE_PACKED, 2)) target = recall(&the.packed, shape, is_same);
+    if (!target) target = destination(shape, 2);
     sn_assignment assignment = one_in(2) ? SN_SET : (sn_assignment)random_int(SN_SET_ADD, SN_SET_DIV);
     if (scattered || target->kind == TERM_TEMPORARY) value = t_cast(value, target->value.type.dtype);
     // A whole temporary would take on another shape or type.
@@ -331,7 +384,8 @@ static void add_statement(extents shape, int depth, bool is_last) {
     if (assignment == SN_SET_SUB && !op_accepts(sn_op_sub, promote(target->value.type, value->value.type)))
         assignment = SN_SET_ADD;
     model_assign(target, assignment, value);
-    if (!scattered) remember(&the.terms, target);
+    bool is_sparse = target->tensor.layout == SN_CSR || target->tensor.layout == SN_CSC;
+    if (!scattered && !is_sparse) remember(&the.terms, target);
 }
 
 static extents related_shape(extents base) {
@@ -346,7 +400,7 @@ void generate_case(case_outline outline) {
     model_begin();
     seed_random(outline.seed);
     the = (struct generator){.dtype = one_in(2) ? SN_F32 : (sn_dtype)random_int(0, SN_DTYPE_COUNT - 1)};
-    the.features = (unsigned)random_bits();
+    the.features = (unsigned)random_bits() & (USE_PACKED - 1);
     if (one_in(2)) the.features &= (unsigned)random_bits();
     the.features |= outline.features | (outline.statements > 1 ? USE_SHARING : 0);
     the.most_elements = 3000 + 2 * bulk_of(outline.base);

@@ -22,6 +22,9 @@ typedef enum feature {
     USE_GATHERS = 1 << 9,
     USE_POSITIONS = 1 << 10,
     USE_NONFINITE = 1 << 11,
+    // Only where the outline asks for them.
+    USE_PACKED = 1 << 12,
+    USE_SPARSE = 1 << 13,
 } feature;
 
 typedef struct case_outline {

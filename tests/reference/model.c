@@ -100,6 +100,8 @@ void model_assign(term *destination, sn_assignment assignment, term *value) {
     if (adds_up && assignment == SN_SET_SUB) result = array_map(sn_op_neg, &result);
     if (destination->kind == TERM_GATHER)
         scatter(destination, adds_up, result);
+    else if (destination->kind == TERM_STRUCTURED)
+        structured_store(destination, result);
     else
         array_store(target, result);
     record(destination, assignment, value);
@@ -111,6 +113,7 @@ term *model_let(term *value) {
     *t = (term){.kind = TERM_TEMPORARY, .expr = sn_temp(), .text = case_text("t%d", model.names++)};
     t->value = array_new(source.type, source.rank, source.shape);
     t->value.loose_terms = source.loose_terms;
+    t->value.may_skip_zeros = source.may_skip_zeros;
     array_store(t->value, source);
     record(t, SN_SET, value);
     return t;

@@ -27,7 +27,12 @@ typedef enum term_kind {
     TERM_CONCATENATE,
     TERM_PAD,
     TERM_GATHER,
+    TERM_STRUCTURED,
 } term_kind;
+
+typedef struct position {
+    int64_t row, column;
+} position;
 
 typedef struct term {
     term_kind kind;
@@ -43,6 +48,7 @@ typedef struct term {
     int64_t ints[SN_MAX_RANK + 1];
     int int_count;
     sn_tensor tensor;
+    const position *entries; // where each value of a sparse or packed matrix stands
 } term;
 
 // Ends the case before, and with it its tensors and terms.
@@ -51,6 +57,10 @@ void model_begin(void);
 // A contiguous tensor, all of which model_check compares; and any layout over its memory.
 term *t_input(sn_tensor x);
 term *t_strided(const term *input, int64_t offset, sn_ints shape, const int64_t *strides);
+
+// Matrices over a contiguous vector of values. A sparse one gets a random pattern. Not for dry runs.
+term *t_packed(term *values, sn_layout layout, int64_t n);
+term *t_sparse(term *values, sn_layout layout, int64_t rows, int64_t columns);
 
 term *t_bool(bool value);
 term *t_integer(int64_t value);
@@ -91,6 +101,8 @@ const sn_stmt *model_statements(size_t *count);
 // For the files of the reference: brings the term's value up to date with the statements so far.
 array term_value(term *t);
 int model_statement_count(void);
+array structured_to_dense(const term *matrix, array values);
+void structured_store(const term *matrix, array dense);
 const char *list_text(sn_ints list);
 
 #endif

@@ -196,8 +196,10 @@ array array_dot(array a, array b) {
     b = array_broadcast(b, outline.rank, outline.shape);
 
     array c = array_new(promote(a.type, b.type), outline.rank, outline.shape);
-    for (int64_t i = 0, count = array_count(&c); i < count; i++)
+    for (int64_t i = 0, count = array_count(&c); i < count; i++) {
         c.at[i] = inner_product(c.type, array_element(&a, i), a_step, array_element(&b, i), b_step, length);
+        if ((a.may_skip_zeros || b.may_skip_zeros) && isnan(c.at[i].value)) c.at[i] = UNKNOWN;
+    }
     if (is_float(c.type.dtype)) c.loose_terms = length;
     if (a_is_vector) c = array_view(c, SN_VIEW_SELECT, SN_INTS(-2, 0));
     return b_is_vector ? array_view(c, SN_VIEW_SELECT, SN_INTS(-1, 0)) : c;

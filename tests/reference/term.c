@@ -34,6 +34,7 @@ static array evaluate(const term *t) {
     case TERM_CONCATENATE: return array_concatenate(t->code, x, t->operand_count);
     case TERM_PAD: return array_pad(x[0], t->code, t->ints[0], t->ints[1], x[1]);
     case TERM_GATHER: return array_gather(x[0], t->code, x + 1, t->operand_count - 1);
+    case TERM_STRUCTURED: return structured_to_dense(t, x[0]);
     default: return t->value;
     }
 }

@@ -11,7 +11,7 @@ enum { BLANK = 0xff, GPU_GUARD_BYTES = 1024 };
 // One thing to free. A tensor's memory has blank guard bytes before and after it.
 typedef struct holding {
     struct holding *next;
-    sn_tensor gpu;
+    sn_tensor owned;
     char *mapping;
     size_t mapping_bytes;
     char *guarded;
@@ -49,6 +49,11 @@ const char *case_text(const char *format, ...) {
     return copy;
 }
 
+sn_tensor case_tensor(sn_tensor owned) {
+    expect_ok(sn_check(owned));
+    return hold(0)->owned = owned;
+}
+
 static void copy_bytes(sn_device to_device, void *to, sn_device from_device, void *from, size_t size) {
     int64_t bytes = (int64_t)size;
     if (bytes == 0) return;
@@ -72,7 +77,7 @@ static void check_guard(sn_device device, char *guard, size_t bytes, const char 
 void end_case(void) {
     for (holding *held = holdings; held; held = held->next) {
         if (!held->guarded) continue;
-        sn_device device = held->mapping ? SN_CPU : held->gpu.device;
+        sn_device device = held->mapping ? SN_CPU : held->owned.device;
         check_guard(device, held->guarded, held->before, "before");
         check_guard(device, held->guarded + held->before + held->bytes, held->after, "after");
     }
@@ -84,7 +89,7 @@ void abandon_case(void) {
         holding *held = holdings;
         holdings = held->next;
         if (held->mapping) munmap(held->mapping, held->mapping_bytes);
-        if (held->gpu.data) sn_free(&held->gpu);
+        sn_free(&held->owned);
         free(held);
     }
     tensors_made = 0;
@@ -105,10 +110,10 @@ static void allocate_on_cpu(holding *held) {
 static void allocate_on_gpu(holding *held) {
     held->before = held->after = GPU_GUARD_BYTES;
     size_t total = held->before + held->bytes + held->after;
-    held->gpu = sn_new(test_device(), SN_U8, (int64_t)total);
+    held->owned = sn_new(test_device(), SN_U8, (int64_t)total);
     char *blanks = memset(case_memory(total), BLANK, total);
-    expect_ok(sn_copy(held->gpu, sn_wrap((void *)blanks, SN_CPU, SN_U8, (int64_t)total)));
-    held->guarded = held->gpu.data;
+    expect_ok(sn_copy(held->owned, sn_wrap((void *)blanks, SN_CPU, SN_U8, (int64_t)total)));
+    held->guarded = held->owned.data;
 }
 
 int64_t count_of_shape(int rank, const int64_t *shape) {

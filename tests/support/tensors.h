@@ -22,6 +22,9 @@ void *case_memory(size_t bytes);
 number *case_numbers(int64_t count);
 const char *case_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+// Takes a tensor that needs sn_free.
+sn_tensor case_tensor(sn_tensor owned);
+
 int64_t count_of_shape(int rank, const int64_t *shape);
 int64_t element_count(sn_tensor x);
 
