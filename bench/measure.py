@@ -17,7 +17,7 @@ from bench.oracle import Oracle
 from bench.report import number
 from bench.results import FirstCall, Results, Timing
 from bench.suite import Case
-from bench.worker import OURS, Setting, Worker, WorkerError, cores
+from bench.worker import OURS, SPARSE_PEERS, Setting, Worker, WorkerError, cores
 
 # The part of the cores that a contender gets while compiling.
 COMPILING_SHARE = {"sinter": 0.25, "compile": 0.6, "jax": 0.25}
@@ -75,6 +75,9 @@ class Session:
             self.progress(f"{contender} failed: {what}: {str(error)[:200]}")
 
     def takes_part(self, contender: str, case: Case) -> bool:
+        # Of the general peers, only these two have sparse matrices worth timing.
+        if contender not in ("sinter", "torch", "eigen") and bool(case.row.law) != (contender in SPARSE_PEERS):
+            return False
         if contender == "triton" and not (case.row.is_product and case.dtype == "f32"):
             return False
         if contender == "floor":

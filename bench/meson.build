@@ -5,11 +5,14 @@ endif
 
 bench_worker = static_library('worker', files('native/operands.c', 'native/worker.c'), dependencies: sinter_dep)
 
+have_cusparse = have_cuda and cc.has_header('cusparse.h', dependencies: cuda_headers)
+
 executable(
   'sinter-bench',
   files('native/floors.c', 'native/libraries_cpu.c', 'native/main.c', 'native/rows.c'),
   have_cuda ? files('native/libraries_cuda.c', '../src/cuda/symbols.c') : files('native/libraries_absent.c'),
-  c_args: '-DSINTER_VERSION="@0@"'.format(meson.project_version()),
+  have_cusparse ? files('native/with_cusparse.c') : [],
+  c_args: ['-DSINTER_VERSION="@0@"'.format(meson.project_version())] + (have_cusparse ? ['-DBENCH_HAVE_CUSPARSE'] : []),
   include_directories: private_include,
   link_with: bench_worker,
   dependencies: [sinter_dep, dependency('openblas'), cuda_headers, cc.find_library('dl', required: false)],

@@ -6,19 +6,21 @@ values, and nothing large is generated or moved.
 
 import functools
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bench import language
+from bench import language, patterns, suite
 from bench.suite import Case
 
 Array = np.ndarray[Any, Any]
 
 PERIOD = 262_147  # a prime, so that rows differ
 WINDOW = 1 << 15  # elements; a result of over four windows is checked in three
+SPARSE_WINDOW = 32  # rows
 
 # Of the norm of the error over that of the result. TF32 would give 3e-4.
 TOLERANCE = {"f64": 1e-12, "f32": 1e-5, "f16": 4e-3, "bf16": 3e-2}
@@ -46,7 +48,9 @@ def _normal(operand: str) -> Array:
 def _period(case: Case, operand: str) -> Array:
     """What is only written starts as NaN, so that an element left out shows."""
     row = case.row
-    values = _normal(operand)[: math.prod(case.shape(operand))]
+    values = _normal(operand)[: math.prod(patterns.stored_shape(case, operand))]
+    if operand == "E":
+        values = np.ones_like(values)
     if operand not in row.inputs:
         values = np.full_like(values, np.nan)
     if operand in row.positive:
@@ -85,6 +89,51 @@ class Window:
     expected: Array
 
 
+def _sparse_windows(case: Case, formula: Callable[..., Any], inputs: dict[str, Array]) -> Iterator[Window]:
+    """Computes some of the result's rows from a dense copy of the part of the sparse operand that they need."""
+    row, pattern = case.row, patterns.pattern(case)
+    result, sparse = row.results[0], row.sparse_operand
+    axis, size = row.axes[result][0], case.shape(result)[0]
+    whole = {name: np.resize(inputs[name], patterns.stored_shape(case, name)) for name in inputs}
+    positions, along = [pattern.rows, pattern.indices], row.axes[sparse].index(axis)
+    count, fullest = min(size, SPARSE_WINDOW), int(np.bincount(positions[along]).argmax())
+    for start in {0, min(fullest, size - count), size - count}:
+        pieces = {name: x[start : start + count] if row.axes[name][0] == axis else x for name, x in whole.items()}
+        chosen = np.flatnonzero((positions[along] >= start) & (positions[along] < start + count))
+        at = tuple(each[chosen] - (start if i == along else 0) for i, each in enumerate(positions))
+        pieces[sparse] = np.zeros([count if each == axis else case.size(each) for each in row.axes[sparse]])
+        pieces[sparse][at] = whole[sparse][chosen]
+        (computed,) = formula(**{name: np.array(x) if name == result else x for name, x in pieces.items()})
+        if result == sparse:
+            yield Window(result, int(pattern.offsets[start]), computed[at])
+        else:
+            yield Window(result, start * math.prod(case.shape(result)[1:]), np.ravel(computed))
+
+
+def _packed_windows(case: Case, formula: Callable[..., Any], inputs: dict[str, Array]) -> Iterator[Window]:
+    """The formula is elementwise, so it applies to the values as they are stored."""
+    result = case.row.results[0]
+    (size,) = patterns.stored_shape(case, result)
+    count = min(size, WINDOW)
+    for start in {0, (size - count) * 5 // 11, size - count}:
+        pieces = {name: period[np.arange(start, start + count) % len(period)] for name, period in inputs.items()}
+        yield Window(result, start, formula(**pieces)[0])
+
+
+def _dense_windows(case: Case, formula: Callable[..., Any], inputs: dict[str, Array]) -> list[Window]:
+    row = case.row
+    whole = {name: np.resize(inputs[name], case.shape(name)) for name in inputs if "m" not in row.axes[name]}
+    halo = 0 if row.is_summed else case.size("m") - case.shape(row.results[0])[0]
+    windows = []
+    for start, stop in _spans(case):
+        pieces = {name: _piece(case, name, inputs[name], start, stop + halo) for name in inputs.keys() - whole}
+        for name, result in zip(row.results, formula(**whole, **pieces), strict=True):
+            windows.append(Window(name, start * math.prod(case.shape(name)[1:]), np.ravel(result)))
+    if row.is_summed:
+        return [Window(row.results[0], 0, np.sum([part.expected for part in windows], axis=0))]
+    return windows
+
+
 class Oracle:
     """Writes each operand's period to a file of its name in `folder`, and computes the windows to check."""
 
@@ -97,15 +146,11 @@ class Oracle:
 
         formula = language.function(row, language.namespace(np))
         inputs = {name: decode(periods[name], case.dtype) for name in row.inputs}
-        whole = {name: np.resize(inputs[name], case.shape(name)) for name in inputs if "m" not in row.axes[name]}
-        halo = 0 if row.is_summed else case.size("m") - case.shape(row.results[0])[0]
-        self.windows: list[Window] = []
-        for start, stop in _spans(case):
-            pieces = {name: _piece(case, name, inputs[name], start, stop + halo) for name in inputs.keys() - whole}
-            for name, result in zip(row.results, formula(**whole, **pieces), strict=True):
-                self.windows.append(Window(name, start * math.prod(case.shape(name)[1:]), np.ravel(result)))
-        if row.is_summed:
-            self.windows = [Window(row.results[0], 0, np.sum([part.expected for part in self.windows], axis=0))]
+        if row.law:
+            patterns.pattern(case).save(folder)
+        is_packed = row.results[0] in suite.PACKED_OPERANDS
+        compute = _sparse_windows if row.law else _packed_windows if is_packed else _dense_windows
+        self.windows = list(compute(case, formula, inputs))
 
     def error(self, contents: list[bytes]) -> float:
         """The largest relative error of a result, given each window's bytes. NaN counts as infinite."""

@@ -9,6 +9,7 @@ from bench import suite, targets
 from bench.results import Results
 from bench.suite import Case
 from bench.targets import Target
+from bench.worker import OURS
 
 TITLES = {
     "host": "Host",
@@ -22,8 +23,11 @@ TITLES = {
     "jax": "JAX",
     "eigen": "Eigen",
     "triton": "Triton",
+    "embedding_bag": "embedding_bag",
+    "scipy": "SciPy",
+    "cusparse": "cuSPARSE",
 }
-PEER_COLUMNS = ("numpy", "numexpr", "torch", "compile", "graph", "jax", "eigen", "triton")
+PEER_COLUMNS = [name for name in TITLES if name not in ("host", *OURS)]
 
 Column = tuple[str, Callable[[Case], str]]
 
@@ -75,7 +79,7 @@ def _columns(results: Results) -> Iterator[Column]:
         return f"{ours.error:.0e}" if ours and ours.error is not None else ""
 
     def is_past_cache(case: Case) -> bool:
-        return not case.row.is_product and case.bytes_moved >= suite.PAST_CACHE
+        return not (case.row.is_product or case.row.law) and case.bytes_moved >= suite.PAST_CACHE
 
     yield "Row", lambda case: case.name
     yield "dtype", lambda case: case.dtype
@@ -103,6 +107,7 @@ def _sections(results: Results, all_shapes: bool) -> Iterator[tuple[str, str]]:
     shapes = suite.random_products(device)
     groups: list[tuple[str, Callable[[Case], bool]]] = [
         ("Random shapes" if all_shapes else "", set(shapes).__contains__),
+        ("Sparse and packed matrices", lambda case: bool(case.row.law) or case.name in ("packed", "unpacked")),
         ("Row lengths", set(suite.lengths(device)).__contains__),
         ("Other dtypes", set(suite.dtypes(device)).__contains__),
         ("Products", lambda case: case.row.is_product or case.name in suite.MATRIX_VECTOR),

@@ -24,9 +24,11 @@ class Timing:
 
     @property
     def column(self) -> str:
-        """A peer's figure is that of its best variant. Replaying a CUDA graph counts as a peer of its own."""
+        """A peer's figure is that of its best variant. CUDA graphs and embedding_bag count as peers of their own."""
         if self.contender in OURS:
             return self.variant.partition(":")[0]
+        if self.variant == "embedding_bag":
+            return self.variant
         return "graph" if self.variant.startswith("graph") else self.contender
 
     def is_wrong(self, case: Case) -> bool:

@@ -1,7 +1,7 @@
 """What is timed: the rows, each a formula and its operands, and the groups of cases that give them sizes and dtypes.
 
 A row's spellings in Sinter's macros and in Eigen are in native/rows.c and native/eigen.cpp. The oracle and the other
-peers are derived from the formula.
+peers are derived from the formula, except that the sparse rows are spelled out for each peer.
 """
 
 import ast
@@ -12,6 +12,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 DTYPE_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "f64": 8}
+
+# An operand's name gives its storage. S is CSR, E is CSR without values, and P and Q are packed and symmetric.
+SPARSE_OPERANDS, PACKED_OPERANDS = ("S", "E"), ("P", "Q")
+ENTRIES = 32  # in a sparse row, on average
 
 Sizes = tuple[int, ...]  # m and n, and for a matrix product k
 
@@ -29,6 +33,16 @@ class Row:
     is_summed: bool = False
     # The rows of a square case are this many times shorter than its side.
     narrowing: int = 1
+    law: str = ""  # of a sparse operand's row lengths: "uniform" or "power"
+
+    @property
+    def kind(self) -> str:
+        """The name without the law."""
+        return self.name.removesuffix("_power")
+
+    @property
+    def sparse_operand(self) -> str:
+        return next(name for name in self.axes if name in SPARSE_OPERANDS)
 
     @property
     def axes(self) -> dict[str, list[str]]:
@@ -127,8 +141,25 @@ _OTHER_ROWS = [
     _dense("dense_nt", "A", "B.T", "A[m,k] B[n,k]"),
     Row("copy", "d = x", "d[m,n] x[m,n]"),
 ]
+_UNIFORM_ROWS = [
+    Row("spmm", "d = tanh(S @ W + c)", "d[m,n] S[m,k] W[k,n] c[n]", scales={"W": lambda _: 1 / 8}),
+    Row("spmm_pattern", "d = tanh(E @ W + c)", "d[m,n] E[m,k] W[k,n] c[n]", scales={"W": lambda _: 1 / 8}),
+    Row("spmv", "d = S @ x", "d[m] S[m,n] x[n]"),
+    Row("sampled", "S = 0.5*S + 2*(A @ B)", "S[m,n] A[m,k] B[k,n]", scales={"B": _unsaturated}),
+    Row("sampled_nt", "S = 0.5*S + 2*(A @ B.T)", "S[m,n] A[m,k] B[n,k]", scales={"B": _unsaturated}),
+    Row("backward", "W -= 0.01*(E.T @ g)", "W[k,n] E[m,k] g[m,n]"),
+]
+_SPARSE_ROWS = [
+    replace(row, name=row.name + ending, law=law)
+    for row in _UNIFORM_ROWS
+    for law, ending in (("uniform", ""), ("power", "_power"))
+]
+_PACKED_ROWS = [
+    Row("packed", "P = 0.5*P + 0.25*Q", "P[m,n] Q[m,n]"),
+    Row("unpacked", "W = 0.5*W + 0.25*A", "W[m,n] A[m,n]"),
+]
 
-ROWS = {row.name: row for row in _FUSED_ROWS + _BLAS_ROWS + _OTHER_ROWS}
+ROWS = {row.name: row for row in _FUSED_ROWS + _BLAS_ROWS + _OTHER_ROWS + _SPARSE_ROWS + _PACKED_ROWS}
 FUSED = [row.name for row in _FUSED_ROWS]
 ELEMENTWISE = FUSED[:4]
 MATRIX_VECTOR = [row.name for row in _BLAS_ROWS]
@@ -156,11 +187,18 @@ class Case:
     def shape(self, operand: str) -> Sizes:
         return tuple(self.size(axis) for axis in self.row.axes[operand])
 
+    def stored_shape(self, operand: str) -> Sizes:
+        """That of the operand's values in memory. A sparse one has about this many."""
+        shape = self.shape(operand)
+        if operand in SPARSE_OPERANDS:
+            return (shape[0] * min(ENTRIES, shape[1]),)
+        return (shape[0] * (shape[0] + 1) // 2,) if operand in PACKED_OPERANDS else shape
+
     @property
     def bytes_moved(self) -> int:
         """Each input read once and each result written once."""
         operands = self.row.inputs + self.row.results
-        return sum(math.prod(self.shape(name)) for name in operands) * DTYPE_BYTES[self.dtype]
+        return sum(math.prod(self.stored_shape(name)) for name in operands) * DTYPE_BYTES[self.dtype]
 
     @property
     def label(self) -> str:
@@ -174,6 +212,8 @@ DENSE_SIZES = {
 }
 ROW_LENGTHS = (3, 17, 1000, 50257, 1_000_003)
 PAST_CACHE = 1 << 25  # elements: 128 MB of f32 an operand
+SPARSE_HEIGHT, SPARSE_WIDTH, DENSE_WIDTH = 65536, 50000, 256
+PACKED_SIDE = 8192
 RAGGED, ROUND = (3001, 2050, 1537), (3072, 2048, 1536)
 
 
@@ -234,6 +274,17 @@ def random_products(device: str) -> list[Case]:
     return [replace(each, with_peers=False, with_all_variants=False) for each in cases]
 
 
+def sparse(device: str) -> list[Case]:
+    """The sparse matrix has the same shape in every row."""
+    cases = []
+    for row in _SPARSE_ROWS:
+        named = dict.fromkeys("mnk" if row.is_product else "mn", DENSE_WIDTH)
+        named.update(zip(row.axes[row.sparse_operand], (SPARSE_HEIGHT, SPARSE_WIDTH), strict=True))
+        cases.append(case(device, row.name, tuple(named.values())))
+    cases += [replace(case(device, row.name, (PACKED_SIDE,)), with_peers=False) for row in _PACKED_ROWS]
+    return [replace(each, with_all_variants=False) for each in cases]
+
+
 def first_calls(device: str) -> list[Case]:
     return [case(device, name, (SIDES[device][1],)) for name in FUSED]
 
@@ -245,5 +296,6 @@ GROUPS: dict[str, Callable[[str], list[Case]]] = {
     "lengths": lengths,
     "dtypes": dtypes,
     "random": random_products,
+    "sparse": sparse,
 }
-DEFAULT_GROUPS = {"cuda": list(GROUPS), "cpu": ["suite", "random"]}
+DEFAULT_GROUPS = {"cuda": list(GROUPS), "cpu": ["suite", "random", "sparse"]}

@@ -73,6 +73,13 @@ class Figures:
 
         return self.of(cases, figure)
 
+    def sparse(self, *kinds: str) -> list[Case]:
+        return [case for case in suite.sparse(self.results.device) if case.row.kind in kinds]
+
+    def over_unpacked(self) -> dict[str, float]:
+        unpacked = self.results.time(self.sparse("unpacked")[0], "macros")
+        return self.of(self.sparse("packed"), lambda _, ours: unpacked / ours)
+
     def steps(self, cases: list[Case]) -> dict[str, float]:
         def figure(case: Case, _: float) -> float:
             ours = self.results.best(case, ["macros"])
@@ -163,6 +170,23 @@ def _cpu(f: Figures) -> Iterator[Target]:
     yield Target("dense, 100 random shapes", "speed of the best round over BLAS and a pass", LEVEL, shapes)
 
 
+def _sparse(f: Figures) -> Iterator[Target]:
+    others = f.sparse("spmv", "sampled", "sampled_nt", "backward")
+    if f.results.device == "cuda":
+        for kind in ("spmm", "spmm_pattern"):
+            yield Target(kind, "speed over cuSPARSE's product alone", 1, f.speedup(f.sparse(kind), "cusparse"))
+        bags = f.speedup(f.sparse("spmm_pattern"), "embedding_bag")
+        yield Target("spmm_pattern", "speed over embedding_bag", 3, bags)
+        yield Target("spmv, sampled, backward", "speed over cuSPARSE", LEVEL, f.speedup(others, "cusparse"))
+    else:
+        cases = f.sparse("spmm", "spmm_pattern") + others
+        yield Target("All sparse rows", "speed over SciPy", 2, f.speedup(cases, "scipy"))
+        rivals = f.speedup(cases, "eigen", "torch", "embedding_bag")
+        yield Target("All sparse rows", "speed over Eigen and PyTorch", 1, rivals)
+    yield Target("packed", "speed over dense storage", 1.7, f.over_unpacked())
+
+
 def targets(results: Results) -> list[Target]:
     figures = Figures(results)
-    return [*_gpu_fusion(figures), *_gpu_products(figures)] if results.device == "cuda" else list(_cpu(figures))
+    parts = (_gpu_fusion, _gpu_products, _sparse) if results.device == "cuda" else (_cpu, _sparse)
+    return [target for part in parts for target in part(figures)]

@@ -2,7 +2,8 @@
 
 A request is a line of tab-separated fields, and its reply a line of JSON, which on failure has an "error":
 
-    load ROW DTYPE FORMULA FOLDER OPERAND...   makes the operands, each "NAME SIZE...", by tiling FOLDER/NAME;
+    load ROW DTYPE FORMULA FOLDER OPERAND...   makes the operands, each "NAME SIZE...", by tiling FOLDER/NAME
+                                               (a sparse one has the pattern in FOLDER/offsets and FOLDER/indices);
                                                gives the "variants": the contender's ways to compute the row
     once VARIANT                               resets the operands and makes one call; gives its "seconds"
     read NAME START COUNT                      gives a number of "bytes", which follow the line
@@ -31,9 +32,10 @@ PATIENCE = 120  # seconds for one request
 
 OURS = ("sinter", "floor")
 PEERS = {
-    "cpu": ("numpy", "numexpr", "torch", "compile", "jax", "eigen"),
-    "cuda": ("torch", "compile", "jax", "triton"),
+    "cpu": ("numpy", "numexpr", "torch", "compile", "jax", "eigen", "scipy"),
+    "cuda": ("torch", "compile", "jax", "triton", "cusparse"),
 }
+SPARSE_PEERS = ("scipy", "cusparse")
 
 
 class WorkerError(Exception):
@@ -51,7 +53,7 @@ class Setting:
 
     def command(self) -> list[str]:
         arguments = [self.contender, self.device, str(self.threads)]
-        if self.contender in OURS:
+        if self.contender in (*OURS, "cusparse"):
             return [str(self.programs / "sinter-bench"), *arguments]
         if self.contender == "eigen":
             return [str(self.programs / "eigen-bench"), *arguments]
@@ -133,7 +135,7 @@ class Worker:
     def load(self, oracle: Oracle) -> list[str]:
         case = oracle.case
         operands = [" ".join([name, *map(str, case.shape(name))]) for name in case.row.axes]
-        variants: list[str] = self.ask("load", case.name, case.dtype, case.row.formula, oracle.folder, *operands)[
+        variants: list[str] = self.ask("load", case.row.kind, case.dtype, case.row.formula, oracle.folder, *operands)[
             "variants"
         ]
         return variants

@@ -3,10 +3,11 @@
 // Eigen's arrays use one thread, so each row is written for a band of the result, and OpenMP gives each thread one.
 // Whatever has several statements or reductions goes a matrix row at a time, to stay in cache.
 #include <Eigen/Core>
+#include <Eigen/SparseCore>
 
 #include <cstring>
 
-#include "worker.h"
+#include "operands.h"
 
 namespace {
 
@@ -35,6 +36,16 @@ template <class Work> sn_status by_rows(const bench_case *o, const sn_tensor &x,
     return in_bands(o, x.shape[0], [&](Band band) {
         for (Index i = band.first; i < band.first + band.count; i++) work(i);
     });
+}
+
+bench_csr csr; // the sparse operand, in the rows that have one
+
+// As in_bands, for many short bands of the sparse operand's rows, which the threads take as they become free.
+template <class Work> sn_status in_sparse_bands(const bench_case *o, Work work) {
+    constexpr Index height = 64;
+#pragma omp parallel for num_threads(o->threads) schedule(dynamic, 8)
+    for (Index first = 0; first < csr.rows; first += height) work(Band{first, std::min(height, csr.rows - first)});
+    return SN_OK;
 }
 
 template <class T> struct Rows {
@@ -181,6 +192,58 @@ template <class T> struct Rows {
         return by_rows(o, o->d, [&](Index i) { row(o->d, i) = (row(o->d, i) + vector(o->c)).tanh(); });
     }
 
+    static auto sparse() {
+        using Sparse = Eigen::SparseMatrix<T, Eigen::RowMajor, int32_t>;
+        return Eigen::Map<Sparse>(csr.rows, csr.columns, csr.count, csr.offsets, csr.indices, static_cast<T *>(csr.values));
+    }
+
+    static sn_status spmm(const bench_case *o) {
+        return in_sparse_bands(o, [&](Band band) {
+            auto d = matrix(o->d, band);
+            d.noalias() = sparse().middleRows(band.first, band.count) * matrix(o->W);
+            d.array() = (d.array().rowwise() + vector(o->c)).tanh();
+        });
+    }
+
+    static sn_status spmv(const bench_case *o) {
+        return in_sparse_bands(o, [&](Band band) {
+            vector(o->d).segment(band.first, band.count).matrix().transpose().noalias() =
+                sparse().middleRows(band.first, band.count) * vector(o->x).matrix().transpose();
+        });
+    }
+
+    // Eigen has no sampled product. `columns` has a row for each column of the second factor.
+    template <class Columns> static sn_status sample(const bench_case *o, const Columns &columns) {
+        T *values = static_cast<T *>(csr.values);
+        return in_sparse_bands(o, [&](Band band) {
+            for (Index i = band.first; i < band.first + band.count; i++)
+                for (Index e = csr.offsets[i]; e < csr.offsets[i + 1]; e++)
+                    values[e] = T(0.5) * values[e] + T(2) * matrix(o->A).row(i).dot(columns.row(csr.indices[e]));
+        });
+    }
+
+    static sn_status sampled(const bench_case *o) {
+        static Matrix columns;
+        columns.resize(o->B.shape[1], o->B.shape[0]);
+        in_bands(o, (columns.rows() + 15) / 16, [&](Band band) {
+            for (Index i = band.first * 16; i < (band.first + band.count) * 16; i += 16) {
+                Index count = std::min<Index>(16, columns.rows() - i);
+                columns.middleRows(i, count) = matrix(o->B).middleCols(i, count).transpose();
+            }
+        });
+        return sample(o, columns);
+    }
+
+    static sn_status sampled_nt(const bench_case *o) {
+        return sample(o, matrix(o->B));
+    }
+
+    static sn_status backward(const bench_case *o) {
+        return in_sparse_bands(o, [&](Band band) {
+            matrix(o->W, band).noalias() -= T(0.01) * sparse().middleRows(band.first, band.count) * matrix(o->g);
+        });
+    }
+
     static bench_call find(const char *name) {
         static const struct {
             const char *name;
@@ -188,7 +251,7 @@ template <class T> struct Rows {
         } rows[] = {{"axpby", axpby},   {"bias_gelu", bias_gelu}, {"transpose", transpose}, {"stencil", stencil},
                     {"adam", adam},     {"lstm", lstm},           {"softmax", softmax},     {"layernorm", layernorm},
                     {"sqdist", sqdist}, {"colsum", colsum},       {"gemv", gemv},           {"ger", ger},
-                    {"dense", dense}};
+                    {"dense", dense}, {"spmm", spmm}, {"spmm_pattern", spmm}, {"spmv", spmv}, {"sampled", sampled}, {"sampled_nt", sampled_nt}, {"backward", backward}};
         for (const auto &each : rows)
             if (std::strcmp(each.name, name) == 0) return each.call;
         return nullptr;
@@ -197,6 +260,7 @@ template <class T> struct Rows {
 
 sn_status open_row(const bench_case *o, bench_call *call) {
     Eigen::setNbThreads(o->threads);
+    if (std::strpbrk(o->formula, "SE")) BENCH_TRY(bench_peer_matrix(o, &csr));
     if (o->dtype == SN_F32) *call = Rows<float>::find(o->row);
     if (o->dtype == SN_F64) *call = Rows<double>::find(o->row);
     return SN_OK;
@@ -210,6 +274,6 @@ void print_version(FILE *out, sn_device) {
 
 int main(int argc, char **argv) {
     static const bench_variant variants[] = {{"eigen", open_row, false}, {nullptr, nullptr, false}};
-    static const bench_contender eigen = {variants, print_version, nullptr};
+    static const bench_contender eigen = {variants, print_version, nullptr, nullptr};
     return bench_serve(&eigen, argc, argv);
 }

@@ -141,4 +141,4 @@ static const bench_variant variants[] = {
     {NULL, NULL, false},
 };
 
-const bench_contender bench_floors = {variants, print_version, drop};
+const bench_contender bench_floors = {variants, print_version, drop, NULL};

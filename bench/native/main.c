@@ -1,9 +1,10 @@
-// sinter-bench: the worker for Sinter's variants, or for the floors.
+// sinter-bench: the worker for Sinter's variants, the floors or cuSPARSE.
 #include <string.h>
 
 #include "floors.h"
 #include "libraries.h"
 #include "rows.h"
+#include "with_cusparse.h"
 
 static const bench_row *row;
 static sn_plan *plan;
@@ -96,6 +97,14 @@ int main(int argc, char **argv) {
         {"pass", bench_open_pass, true},
         {NULL, NULL, false},
     };
-    static const bench_contender sinter = {variants, print_version, drop};
+    static const bench_contender sinter = {variants, print_version, drop, NULL};
+    if (argc > 1 && strcmp(argv[1], "cusparse") == 0) {
+#ifdef BENCH_HAVE_CUSPARSE
+        return bench_serve(&bench_cusparse, argc, argv);
+#else
+        fputs("this build has no cuSPARSE\n", stderr);
+        return 1;
+#endif
+    }
     return bench_serve(argc > 1 && strcmp(argv[1], "floor") == 0 ? &bench_floors : &sinter, argc, argv);
 }

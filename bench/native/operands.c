@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 static sn_tensor flats[BENCH_MAX_OPERANDS], periods[BENCH_MAX_OPERANDS];
+// A case has at most one sparse operand. `sparse` has values even where the operand has none.
+static sn_tensor offsets, indices, sparse, transposed;
 
 static sn_status read_period(const char *folder, const char *name, sn_dtype dtype, sn_tensor *period) {
     char path[PATH_MAX];
@@ -30,6 +32,37 @@ static sn_status tile(sn_tensor flat, sn_tensor period) {
         BENCH_TRY(sn_copy(sn_narrow(flat, 0, filled, count), sn_narrow(flat, 0, 0, count)));
     }
     return SN_OK;
+}
+
+static sn_status read_indices(const char *folder, const char *name, sn_device device, sn_tensor *array) {
+    sn_tensor on_host = {0};
+    sn_status status = read_period(folder, name, SN_I32, &on_host);
+    if (status == SN_OK) *array = sn_clone_to(on_host, device);
+    sn_free(&on_host);
+    return status == SN_OK ? sn_check(*array) : status;
+}
+
+// Makes an operand and its flat storage. Its name says how it is stored, as in bench/suite.py.
+static sn_status make(bench_case *o, int i, const char *folder, sn_ints shape, int64_t size) {
+    const char name = o->names[i][0];
+    const int64_t *sizes = shape.at;
+    if (name == 'S' || name == 'E') {
+        BENCH_TRY(read_indices(folder, "offsets", o->device, &offsets));
+        BENCH_TRY(read_indices(folder, "indices", o->device, &indices));
+        flats[i] = sn_new(o->device, o->dtype, indices.shape[0]);
+        BENCH_TRY(sn_check(flats[i]));
+        sparse = sn_wrap_csr(flats[i].data, o->device, o->dtype, sizes[0], sizes[1], indices.shape[0],
+                             (const int32_t *)offsets.data, indices.data);
+        *o->tensors[i] = name == 'E' ? sn_sparse_pattern(sparse) : sparse;
+    } else if (name == 'P' || name == 'Q') {
+        flats[i] = sn_new(o->device, o->dtype, sizes[0] * (sizes[0] + 1) / 2);
+        BENCH_TRY(sn_check(flats[i]));
+        *o->tensors[i] = sn_wrap_packed(flats[i].data, o->device, o->dtype, SN_PACKED, sizes[0]);
+    } else {
+        flats[i] = sn_new(o->device, o->dtype, size);
+        *o->tensors[i] = sn_tensor_view(&flats[i], SN_VIEW_RESHAPE, shape, SN_HERE);
+    }
+    return sn_check(*o->tensors[i]);
 }
 
 // Sets the next operand's name and place from the letter.
@@ -60,8 +93,7 @@ sn_status bench_add_operand(bench_case *operands, const char *folder, const char
         shape[rank] = strtoll(rest, &rest, 10);
         if (__builtin_mul_overflow(size, shape[rank], &size)) return bench_fail("'%s' is too large", text);
     }
-    flats[i] = sn_new(operands->device, operands->dtype, size);
-    *operands->tensors[i] = sn_tensor_view(&flats[i], SN_VIEW_RESHAPE, (sn_ints){shape, rank}, SN_HERE);
+    BENCH_TRY(make(operands, i, folder, (sn_ints){shape, rank}, size));
     BENCH_TRY(read_period(folder, operands->names[i], operands->dtype, &periods[i]));
     return tile(flats[i], periods[i]);
 }
@@ -86,7 +118,21 @@ sn_status bench_read_operand(const bench_case *operands, const char *name, int64
     return bench_fail("there is no operand '%s'", name);
 }
 
+sn_status bench_peer_matrix(const bench_case *operands, bench_csr *matrix) {
+    const bool transposes = strstr(operands->formula, ".T @");
+    if (transposes && !transposed.data) transposed = sn_to_csr(sn_transpose(sparse));
+    const sn_tensor s = transposes ? transposed : sparse, columns = sn_sparse_indices(s);
+    BENCH_TRY(sn_check(s));
+    *matrix = (bench_csr){s.shape[0], s.shape[1], columns.shape[0], sn_sparse_offsets(s).data, columns.data, s.data};
+    return SN_OK;
+}
+
 void bench_free_operands(bench_case *operands) {
+    sn_tensor *parts[] = {&transposed, &sparse, &indices, &offsets};
+    for (size_t i = 0; i < sizeof parts / sizeof(sn_tensor *); i++) {
+        sn_free(parts[i]);
+        *parts[i] = (sn_tensor){0};
+    }
     for (int i = 0; i < operands->count; i++) {
         sn_free(&flats[i]);
         sn_free(&periods[i]);

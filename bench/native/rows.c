@@ -79,6 +79,38 @@ static sn_status copy(const bench_case *o) {
     return sn_assign(o->d, o->x);
 }
 
+static sn_status spmm(const bench_case *o) {
+    return sn_assign(o->d, sn_tanh(sn_add(sn_dot(o->S, o->W), o->c)));
+}
+
+static sn_status spmm_pattern(const bench_case *o) {
+    return sn_assign(o->d, sn_tanh(sn_add(sn_dot(o->E, o->W), o->c)));
+}
+
+static sn_status spmv(const bench_case *o) {
+    return sn_assign(o->d, sn_dot(o->S, o->x));
+}
+
+static sn_status sampled(const bench_case *o) {
+    return sn_assign(o->S, sn_add(sn_mul(0.5, o->S), sn_mul(2, sn_dot(o->A, o->B))));
+}
+
+static sn_status sampled_nt(const bench_case *o) {
+    return sn_assign(o->S, sn_add(sn_mul(0.5, o->S), sn_mul(2, sn_dot(o->A, sn_transpose(o->B)))));
+}
+
+static sn_status backward(const bench_case *o) {
+    return sn_sub_assign(o->W, sn_mul(0.01, sn_dot(sn_transpose(o->E), o->g)));
+}
+
+static sn_status packed(const bench_case *o) {
+    return sn_assign(o->P, sn_add(sn_mul(0.5, o->P), sn_mul(0.25, o->Q)));
+}
+
+static sn_status unpacked(const bench_case *o) {
+    return sn_assign(o->W, sn_add(sn_mul(0.5, o->W), sn_mul(0.25, o->A)));
+}
+
 // X(row, the arguments of its formula...)
 #define ROWS(X) \
     X(axpby, o->d, o->x, o->y) \
@@ -96,7 +128,15 @@ static sn_status copy(const bench_case *o) {
     X(dense, o->d, o->A, o->B, o->c) \
     X(dense_tn, o->d, o->A, o->B, o->c) \
     X(dense_nt, o->d, o->A, o->B, o->c) \
-    X(copy, o->d, o->x)
+    X(copy, o->d, o->x) \
+    X(spmm, o->d, o->S, o->W, o->c) \
+    X(spmm_pattern, o->d, o->E, o->W, o->c) \
+    X(spmv, o->d, o->S, o->x) \
+    X(sampled, o->S, o->A, o->B) \
+    X(sampled_nt, o->S, o->A, o->B) \
+    X(backward, o->W, o->E, o->g) \
+    X(packed, o->P, o->Q) \
+    X(unpacked, o->W, o->A)
 
 #define FORMULA(row, ...) \
     static sn_status row##_formula(const bench_case *o) { \

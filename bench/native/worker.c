@@ -93,6 +93,7 @@ static sn_status once(const char *variant) {
     double seconds = 0;
     uint64_t steps = sn_read_counters().steps;
     BENCH_TRY(repeat(calls[i], 1, &seconds));
+    if (contender->finish) BENCH_TRY(contender->finish(&operands));
     printf("{\"seconds\": %.9f, \"steps\": %" PRIu64 ", \"partial\": %s}\n", seconds, sn_read_counters().steps - steps,
            contender->variants[i].is_partial ? "true" : "false");
     return SN_OK;

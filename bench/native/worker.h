@@ -11,7 +11,7 @@ extern "C" {
 enum { BENCH_MAX_OPERANDS = 8 };
 
 // The names that the rows give their operands.
-#define BENCH_NAMES(X) X(A) X(B) X(W) X(b) X(c) X(d) X(g) X(h) X(m) X(r) X(u) X(v) X(w) X(x) X(y) X(z)
+#define BENCH_NAMES(X) X(A) X(B) X(E) X(P) X(Q) X(S) X(W) X(b) X(c) X(d) X(g) X(h) X(m) X(r) X(u) X(v) X(w) X(x) X(y) X(z)
 
 // The row being timed, on contiguous operands.
 typedef struct bench_case {
@@ -42,6 +42,7 @@ typedef struct bench_contender {
     const bench_variant *variants; // up to one without a name
     void (*print_version)(FILE *out, sn_device device);
     void (*drop)(void); // frees what the variants have opened; may be NULL
+    bench_call finish;  // does what its calls leave undone, untimed, before a result is checked; may be NULL
 } bench_contender;
 
 // Serves requests from standard input until it ends, and gives the exit status. The arguments are the program's:

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from bench.oracle import STORAGE
+from bench.patterns import Pattern
 from bench.peers.peer import Arrays, Peer, Runner, Variant
-from bench.suite import ROWS, Case
+from bench.suite import ROWS, SPARSE_OPERANDS, Case
 
 
 def start(contender: str, device: str, threads: int) -> Peer:
@@ -29,6 +30,10 @@ def start(contender: str, device: str, threads: int) -> Peer:
         from bench.peers.with_torch import Compiled, Eager
 
         return Eager(device, threads) if contender == "torch" else Compiled(device, threads)
+    if contender == "scipy":
+        from bench.peers.with_scipy import Scipy
+
+        return Scipy()
     from bench.peers.with_numpy import Numexpr, Numpy
 
     return Numpy() if contender == "numpy" else Numexpr()
@@ -58,7 +63,12 @@ class Server:
         self.runners.clear()
         for name in names:
             period = np.fromfile(self.folder / name, STORAGE[self.case.dtype])
-            self.arrays[name] = self.peer.tile(period, self.case.shape(name), self.case.dtype)
+            if name in SPARSE_OPERANDS:
+                pattern = Pattern.load(self.folder)
+                values = self.peer.tile(period, pattern.indices.shape, self.case.dtype)
+                self.arrays[name] = self.peer.sparse(values, pattern, self.case.shape(name))
+            else:
+                self.arrays[name] = self.peer.tile(period, self.case.shape(name), self.case.dtype)
 
     def runner(self, variant: str) -> Runner:
         if variant not in self.runners:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bench.oracle import Array
+from bench.patterns import Pattern
 from bench.suite import Case, Sizes
 
 Arrays = dict[str, Any]
@@ -12,6 +13,15 @@ Arrays = dict[str, Any]
 Runner = Callable[[int], None]
 # Gives a runner on these arrays. It is called again whenever they are replaced, and keeps what it has compiled.
 Variant = Callable[[Arrays], Runner]
+
+
+def repeating(call: Callable[[], object], wait: Callable[[], None]) -> Runner:
+    def run(calls: int) -> None:
+        for _ in range(calls):
+            call()
+        wait()
+
+    return run
 
 
 class Peer(ABC):
@@ -24,6 +34,10 @@ class Peer(ABC):
     @abstractmethod
     def tile(self, period: Array, shape: Sizes, dtype: str) -> Any:
         """An array on the device that repeats the period."""
+
+    def sparse(self, values: Any, pattern: Pattern, shape: Sizes) -> Any:
+        """A CSR matrix of tiled values. Only the peers that take part in the sparse rows have one."""
+        raise NotImplementedError
 
     @abstractmethod
     def read(self, array: Any, start: int, count: int) -> bytes:

@@ -13,8 +13,9 @@ import torch
 
 from bench import language
 from bench.oracle import Array
-from bench.peers import steps
-from bench.peers.peer import Arrays, Peer, Runner, Variant
+from bench.patterns import Pattern
+from bench.peers import steps, torch_sparse
+from bench.peers.peer import Arrays, Peer, Runner, Variant, repeating
 from bench.suite import Case, Row, Sizes
 
 DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
@@ -44,6 +45,9 @@ class Eager(Peer):
         torch.set_float32_matmul_precision("highest")
 
     def variants(self, case: Case) -> dict[str, Variant]:
+        if case.row.law:
+            ways = torch_sparse.SPELLINGS[case.row.kind]
+            return {name: functools.partial(self.sparse_calls, case.row, way) for name, way in ways.items()}
         calls = {name: functools.partial(self.calls, case.row, f) for name, f in spellings(case.row).items()}
         return {**calls, "out": functools.partial(self.preallocated, case)}
 
@@ -58,6 +62,9 @@ class Eager(Peer):
             self.wait()
 
         return run
+
+    def sparse_calls(self, row: Row, spelling: torch_sparse.Spelling, arrays: Arrays) -> Runner:
+        return repeating(spelling(arrays[row.sparse_operand], arrays), self.wait)
 
     def preallocated(self, case: Case, arrays: Arrays) -> Runner:
         traced = steps.trace(case.row, arrays, OWN)
@@ -78,7 +85,12 @@ class Eager(Peer):
         array.view(-1)[whole * len(values) :].copy_(values[:rest])
         return array
 
+    def sparse(self, values: Any, pattern: Pattern, shape: Sizes) -> Any:
+        offsets, indices = (torch.from_numpy(each).to(self.device) for each in (pattern.offsets, pattern.indices))
+        return torch.sparse_csr_tensor(offsets, indices, values, shape)
+
     def read(self, array: Any, start: int, count: int) -> bytes:
+        array = array.values() if array.is_sparse_csr else array
         return bytes(array.reshape(-1)[start : start + count].cpu().view(torch.uint8).numpy())
 
     def release(self) -> None:
