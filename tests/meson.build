@@ -29,6 +29,7 @@ test_programs = {
   'random': 1,
   'reductions': 4,
   'rows': 1,
+  'sparse_engines': 4,
   'suite': 4,
   'tensors': 1,
   'threads': 1,
