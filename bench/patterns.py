@@ -42,7 +42,9 @@ class Pattern:
 def _generate(law: str, height: int, width: int) -> Pattern:
     generator = np.random.default_rng(1)
     weights = np.arange(1.0, height + 1) ** -(EXPONENT if law == "power" else 0)
-    lengths = generator.permutation(np.minimum(np.rint(weights * (suite.ENTRIES / weights.mean())), width)).astype(np.int64)
+    lengths = generator.permutation(np.minimum(np.rint(weights * (suite.ENTRIES / weights.mean())), width)).astype(
+        np.int64
+    )
     offsets = np.concatenate([[0], np.cumsum(lengths)])
     rows = np.repeat(np.arange(height), lengths)
     # Sorted draws, each moved up by its place in the row, never repeat.

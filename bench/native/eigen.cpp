@@ -194,7 +194,8 @@ template <class T> struct Rows {
 
     static auto sparse() {
         using Sparse = Eigen::SparseMatrix<T, Eigen::RowMajor, int32_t>;
-        return Eigen::Map<Sparse>(csr.rows, csr.columns, csr.count, csr.offsets, csr.indices, static_cast<T *>(csr.values));
+        return Eigen::Map<Sparse>(csr.rows, csr.columns, csr.count, csr.offsets, csr.indices,
+                                  static_cast<T *>(csr.values));
     }
 
     static sn_status spmm(const bench_case *o) {
@@ -248,10 +249,13 @@ template <class T> struct Rows {
         static const struct {
             const char *name;
             bench_call call;
-        } rows[] = {{"axpby", axpby},   {"bias_gelu", bias_gelu}, {"transpose", transpose}, {"stencil", stencil},
-                    {"adam", adam},     {"lstm", lstm},           {"softmax", softmax},     {"layernorm", layernorm},
-                    {"sqdist", sqdist}, {"colsum", colsum},       {"gemv", gemv},           {"ger", ger},
-                    {"dense", dense}, {"spmm", spmm}, {"spmm_pattern", spmm}, {"spmv", spmv}, {"sampled", sampled}, {"sampled_nt", sampled_nt}, {"backward", backward}};
+        } rows[] = {{"axpby", axpby},      {"bias_gelu", bias_gelu}, {"transpose", transpose},
+                    {"stencil", stencil},  {"adam", adam},           {"lstm", lstm},
+                    {"softmax", softmax},  {"layernorm", layernorm}, {"sqdist", sqdist},
+                    {"colsum", colsum},    {"gemv", gemv},           {"ger", ger},
+                    {"dense", dense},      {"spmm", spmm},           {"spmm_pattern", spmm},
+                    {"spmv", spmv},        {"sampled", sampled},     {"sampled_nt", sampled_nt},
+                    {"backward", backward}};
         for (const auto &each : rows)
             if (std::strcmp(each.name, name) == 0) return each.call;
         return nullptr;

@@ -11,7 +11,8 @@ extern "C" {
 enum { BENCH_MAX_OPERANDS = 8 };
 
 // The names that the rows give their operands.
-#define BENCH_NAMES(X) X(A) X(B) X(E) X(P) X(Q) X(S) X(W) X(b) X(c) X(d) X(g) X(h) X(m) X(r) X(u) X(v) X(w) X(x) X(y) X(z)
+#define BENCH_NAMES(X) \
+    X(A) X(B) X(E) X(P) X(Q) X(S) X(W) X(b) X(c) X(d) X(g) X(h) X(m) X(r) X(u) X(v) X(w) X(x) X(y) X(z)
 
 // The row being timed, on contiguous operands.
 typedef struct bench_case {
