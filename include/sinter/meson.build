@@ -3,6 +3,7 @@ public_headers = files(
   'create.h',
   'each.h',
   'expr.h',
+  'files.h',
   'formula.h',
   'image.h',
   'index.h',

@@ -9,8 +9,8 @@
 // large for that is an error. Complex numbers, text, dates, records and objects are refused.
 SN_API sn_tensor sn_load_npy(const char *path, sn_device device);
 
-// Writes any tensor, on any device. NumPy has no bf16, so that is written as f32. A file is replaced only once the new
-// one is complete; a pipe or a device is written directly.
+// Writes any dense tensor, on any device. NumPy has no bf16, so that is written as f32. A file is replaced only once
+// the new one is complete; a pipe or a device is written directly.
 SN_API SN_CHECKED sn_status sn_save_npy(const char *path, sn_tensor tensor);
 
 #endif

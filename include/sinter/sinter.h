@@ -5,6 +5,7 @@
 #include <sinter/access.h>
 #include <sinter/create.h>
 #include <sinter/expr.h>
+#include <sinter/files.h>
 #include <sinter/formula.h>
 #include <sinter/image.h>
 #include <sinter/index.h>

@@ -1,1 +1,12 @@
-sources += files('npy.c', 'npy_header.c', 'output.c')
+sources += files(
+  'input.c',
+  'kaldi_read.c',
+  'kaldi_write.c',
+  'load.c',
+  'mtx_read.c',
+  'mtx_write.c',
+  'npy.c',
+  'npy_header.c',
+  'output.c',
+  'text.c',
+)

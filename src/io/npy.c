@@ -1,49 +1,16 @@
 // Loading and saving .npy files: their elements, and the way to and from a tensor on any device.
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include <sinter/access.h>
 #include <sinter/create.h>
-#include <sinter/npy.h>
 
 #include "base/error.h"
+#include "io/input.h"
 #include "io/npy_header.h"
 #include "io/output.h"
+#include "library/matrices.h"
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
-
-static size_t stored_bytes(const sn_npy_header *header) {
-    return (size_t)sn_shape_count(header->rank, header->shape) * header->type.size;
-}
-
-static sn_status check_length(const sn_npy_header *header, size_t found) {
-    size_t needed = stored_bytes(header);
-    sn_phrase shape = sn_shape_phrase(header->rank, header->shape);
-    if (found < needed)
-        return sn_fail(SN_ERR_IO, NULL, "the file is truncated: its array (%s) takes %zu bytes, but only %zu are there",
-                       shape.text, needed, found);
-    if (found > needed)
-        return sn_fail(SN_ERR_IO, NULL, "the file goes on after the %zu bytes that its array (%s) takes", needed,
-                       shape.text);
-    return SN_OK;
-}
-
-// A pipe's length is known only at its end, so its buffer grows with what arrives and not with what the header claims.
-// The caller frees *buffer, whatever the status.
-static sn_status read_pipe(FILE *file, const sn_npy_header *header, char **buffer) {
-    size_t limit = stored_bytes(header) + 1, capacity = 0, found = 0;
-    while (found == capacity && capacity < limit) {
-        capacity = 2 * capacity + BUFSIZ < limit ? 2 * capacity + BUFSIZ : limit;
-        char *grown = realloc(*buffer, capacity);
-        if (!grown) return sn_fail_memory();
-        *buffer = grown;
-        found += fread(grown + found, 1, capacity - found, file);
-    }
-    return ferror(file) ? sn_fail(SN_ERR_IO, NULL, "cannot read: %s", strerror(errno)) : check_length(header, found);
-}
 
 static void swap_bytes(void *data, size_t count, size_t size) {
     uint16_t *two = data;
@@ -85,58 +52,23 @@ static sn_status decode(const sn_npy_header *header, const sn_tensor *tensor) {
     return kind == 'u' && size == 8 ? check_unsigned(tensor->data, count) : SN_OK;
 }
 
-// Reads the elements into a host tensor in the file's order: for Fortran's, that is the transpose of the array.
-// The caller frees *stored, whatever the status.
-static sn_status read_elements(FILE *file, const sn_npy_header *header, sn_tensor *stored) {
-    char *piped = NULL;
-    struct stat about;
-    bool regular = fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode);
-    sn_status status =
-        regular ? check_length(header, (size_t)(about.st_size - ftello(file))) : read_pipe(file, header, &piped);
-
-    if (status == SN_OK) {
-        int64_t shape[SN_MAX_RANK];
-        for (int axis = 0; axis < header->rank; axis++)
-            shape[axis] = header->shape[header->fortran_order ? header->rank - 1 - axis : axis];
-        *stored = sn_tensor_make(SN_MEMORY_UNWRITTEN, SN_CPU, header->type.dtype, header->rank, shape, NULL);
-        status = sn_check(*stored);
-    }
-    if (status == SN_OK && piped) memcpy(stored->data, piped, stored_bytes(header));
-    if (status == SN_OK && !piped) status = sn_npy_read_bytes(file, stored->data, stored_bytes(header), "elements");
-    free(piped);
-    return status == SN_OK ? decode(header, stored) : status;
-}
-
-static sn_status load(FILE *file, sn_device device, sn_tensor *result) {
+sn_status sn_npy_read(FILE *file, const sn_request *request, sn_tensor *stored) {
+    (void)request;
     sn_npy_header header;
     SN_TRY(sn_npy_read_header(file, &header));
-    sn_tensor stored = {0};
-    sn_status status = read_elements(file, &header, &stored);
-    if (status == SN_OK && device == SN_CPU && !header.fortran_order) {
-        *result = stored;
-        return SN_OK;
-    }
-    if (status == SN_OK) {
-        *result = sn_tensor_clone(header.fortran_order ? sn_transpose(stored) : stored, device, NULL);
-        status = sn_check(*result);
-    }
-    sn_free(&stored);
-    return status;
-}
+    sn_tensor like = sn_tensor_placeholder(SN_CPU, header.type.dtype, header.rank, header.shape, NULL);
+    SN_TRY(sn_input_read_rest(file, (size_t)sn_count(like) * header.type.size, like, stored));
+    SN_TRY(decode(&header, stored));
+    if (!header.fortran_order) return SN_OK;
 
-sn_tensor sn_load_npy(const char *path, sn_device device) {
-    if (!path || !*path) return sn_tensor_failed(sn_fail(SN_ERR_ARGUMENT, NULL, "load_npy: the path is empty"), NULL);
-    sn_tensor tensor = {0};
-    FILE *file = fopen(path, "rbe");
-    sn_status status =
-        file ? load(file, device, &tensor) : sn_fail(SN_ERR_IO, NULL, "cannot open: %s", strerror(errno));
-    if (file) fclose(file);
-    if (status == SN_OK) return tensor;
-
-    // A carried message is short, and a long path must leave room for the cause.
-    enum { SHOWN_BYTES = 300 };
-    size_t skipped = strlen(path) > SHOWN_BYTES ? strlen(path) - SHOWN_BYTES : 0;
-    return sn_tensor_failed(sn_fail(status, NULL, "%s%s: %s", skipped ? "..." : "", path + skipped, sn_error()), NULL);
+    // What has been read is the transpose.
+    int64_t reversed[SN_MAX_RANK];
+    for (int axis = 0; axis < header.rank; axis++) reversed[axis] = header.shape[header.rank - 1 - axis];
+    sn_tensor as_read = sn_tensor_view(stored, SN_VIEW_RESHAPE, (sn_ints){reversed, header.rank}, NULL);
+    sn_tensor ordered = sn_tensor_clone(sn_transpose(as_read), SN_CPU, NULL);
+    sn_swap(stored, &ordered);
+    sn_free(&ordered);
+    return sn_check(*stored);
 }
 
 static void write_npy(FILE *file, const void *context) {
@@ -146,15 +78,11 @@ static void write_npy(FILE *file, const void *context) {
 }
 
 sn_status sn_save_npy(const char *path, sn_tensor tensor) {
-    if (!path || !*path) return sn_fail(SN_ERR_ARGUMENT, NULL, "save_npy: the path is empty");
+    SN_TRY(sn_output_check(path, &tensor, "save_npy"));
     SN_TRY(sn_dense_check(&tensor, "save_npy", path));
-    sn_dtype dtype = tensor.dtype == SN_BF16 ? SN_F32 : tensor.dtype;
-    if (tensor.device == SN_CPU && tensor.dtype == dtype && sn_tensor_is_contiguous(&tensor))
-        return sn_output_write(path, write_npy, &tensor);
-
-    sn_tensor packed = sn_tensor_make(SN_MEMORY_UNWRITTEN, SN_CPU, dtype, tensor.rank, tensor.shape, NULL);
-    sn_status status = sn_tensor_copy(packed, tensor, NULL);
-    status = status == SN_OK ? sn_output_write(path, write_npy, &packed) : sn_fail_at(status, path);
-    sn_free(&packed);
+    sn_tensor copy = {0};
+    sn_status status = sn_host_dense_of(&tensor, tensor.dtype == SN_BF16 ? SN_F32 : tensor.dtype, &tensor, &copy, NULL);
+    status = status == SN_OK ? sn_output_write(path, write_npy, &tensor) : sn_fail_at(status, path);
+    sn_free(&copy);
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <locale.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "tensor/storage.h"
 
 typedef struct job {
     const char *path;
@@ -22,8 +24,14 @@ static sn_status fail(const job *j, const char *action) {
 }
 
 static sn_status write_and_close(const job *j, FILE *file, bool to_disk) {
-    j->write(file, j->context);
-    bool written = !ferror(file) && fflush(file) == 0 && (!to_disk || fsync(fileno(file)) == 0);
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (plain) {
+        locale_t callers = uselocale(plain);
+        j->write(file, j->context);
+        uselocale(callers);
+        freelocale(plain);
+    }
+    bool written = plain && !ferror(file) && fflush(file) == 0 && (!to_disk || fsync(fileno(file)) == 0);
     sn_status status = written ? SN_OK : fail(j, "write");
     if (fclose(file) != 0 && written) status = fail(j, "write");
     return status;
@@ -63,6 +71,11 @@ static bool names_descriptor(const char *path) {
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
         if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0) return true;
     return false;
+}
+
+sn_status sn_output_check(const char *path, const sn_tensor *tensor, const char *what) {
+    if (!path || !*path) return sn_fail(SN_ERR_ARGUMENT, NULL, "%s: the path is empty", what);
+    return sn_tensor_check_memory(tensor, what, path);
 }
 
 sn_status sn_output_write(const char *path, void (*write)(FILE *file, const void *context), const void *context) {
