@@ -41,8 +41,9 @@ static double run_once(bench *b, bool fused, uint64_t *steps) {
     return seconds;
 }
 
-// A copy on the host in f64 or i64, for plain loops to read.
+// A copy of the stored values on the host in f64 or i64, for plain loops to read.
 static sn_tensor widened(sn_tensor x) {
+    if (x.layout != SN_DENSE) x = sn_values(x);
     sn_tensor copy =
         sn_tensor_make(SN_MEMORY_UNWRITTEN, SN_CPU, holds_floats(x) ? SN_F64 : SN_I64, x.rank, x.shape, NULL);
     require(sn_tensor_copy(copy, x, NULL));

@@ -13,10 +13,25 @@ typedef struct path {
     char text[PATH_MAX];
 } path;
 
+typedef struct format {
+    const char *extension;
+    sn_status (*save)(const char *path, sn_tensor tensor);
+} format;
+
+static sn_status save_kaldi(const char *file, sn_tensor tensor) {
+    return sn_save_kaldi(file, tensor, SN_KALDI_BINARY);
+}
+
+static format format_of(sn_tensor x) {
+    if (x.layout == SN_DENSE) return (format){"npy", sn_save_npy};
+    return is_sparse(x) ? (format){"mtx", sn_save_mtx} : (format){"kaldi", save_kaldi};
+}
+
 static path result_path(const job *j, const operand *result) {
     path p;
     const char *slash = j->out[strlen(j->out) - 1] == '/' ? "" : "/";
-    if (snprintf(p.text, sizeof p.text, "%s%s%s.npy", j->out, slash, result->name) >= (int)sizeof p.text)
+    const char *extension = format_of(result->tensor).extension;
+    if (snprintf(p.text, sizeof p.text, "%s%s%s.%s", j->out, slash, result->name, extension) >= (int)sizeof p.text)
         fail(EXIT_USAGE, "--out: the path is too long");
     return p;
 }
@@ -49,7 +64,7 @@ static void deliver(const job *j, const operand *result) {
     if (j->out) {
         progress_show("writing the results");
         file = result_path(j, result);
-        require(sn_save_npy(file.text, result->tensor));
+        require(format_of(result->tensor).save(file.text, result->tensor));
     }
     progress_stop();
     printf("%s: ", result->name);

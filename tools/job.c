@@ -26,21 +26,33 @@ static void copy_to_alias(job *j, operand *result) {
     snprintf(j->formula + strlen(j->formula), COPY_BYTES, "\n%s = %s", result->alias, result->name);
 }
 
-static void add_result(job *j, const sn_result *result) {
-    j->results[j->result_count++] = result->argument >= 0 ? (size_t)result->argument : j->count;
+static void add_result(job *j, size_t i, const sn_result *result) {
+    j->result_count = i + 1;
+    j->results[i] = result->argument >= 0 ? (size_t)result->argument : j->count;
     if (result->argument >= 0) return;
     operand *o = &j->operands[j->count++];
     *o = (operand){.kind = OPERAND_RESULT};
     memcpy(o->name, result->name, sizeof o->name);
     if (result->reassigned) copy_to_alias(j, o);
     // A formula that reads no tensor says nothing about the device.
-    o->tensor =
-        sn_tensor_make(SN_MEMORY_NONE, j->device, result->like.dtype, result->like.rank, result->like.shape, NULL);
+    o->tensor = sn_tensor_placeholder_like(result->like, j->device, NULL);
+}
+
+// Gives `take` each result of the formula over the operands that were given, as they are now.
+static void visit_results(job *j, size_t most, void (*take)(job *j, size_t i, const sn_result *result)) {
+    sn_result *results = allocate(most, sizeof *results);
+    size_t found;
+    sn_status status = sn_formula_results(results, most, &found, j->text, job_arguments(j), j->given, NULL);
+    for (size_t i = 0; status == SN_OK && i < found; i++) take(j, i, &results[i]);
+    free(results);
+    require(status);
 }
 
 void job_open(job *j, const char *formula, char *const *operands, size_t count) {
     size_t most_results = 0;
     for (const char *c = formula; *c; c++) most_results += *c == '=';
+    j->text = formula;
+    j->given = count;
     j->formula = allocate(strlen(formula) + 1 + most_results * COPY_BYTES, 1);
     memcpy(j->formula, formula, strlen(formula) + 1);
     j->operands = allocate(count + most_results, sizeof *j->operands);
@@ -51,12 +63,7 @@ void job_open(job *j, const char *formula, char *const *operands, size_t count) 
     for (; j->count < count; j->count++) operand_parse(&j->operands[j->count], operands[j->count], j->device);
 
     progress_show("checking the formula");
-    sn_result *results = allocate(most_results, sizeof *results);
-    size_t found;
-    sn_status status = sn_formula_results(results, most_results, &found, j->formula, job_arguments(j), count, NULL);
-    for (size_t i = 0; status == SN_OK && i < found; i++) add_result(j, &results[i]);
-    free(results);
-    require(status);
+    visit_results(j, most_results, add_result);
 }
 
 // Random integers are valid indices along every axis of the float operands, but for axes of size 1, which broadcast.
@@ -73,10 +80,19 @@ static int64_t integer_limit(const job *j) {
     return limit > 0 ? limit : WITHOUT_FLOATS;
 }
 
+// A sparse result must have the very pattern that its operand has on the device, so it is worked out afresh.
+static void realize_result(job *j, size_t i, const sn_result *result) {
+    if (result->argument >= 0) return;
+    operand *o = job_result(j, i);
+    o->tensor = sn_tensor_make_like(SN_MEMORY_ZEROED, sn_tensor_placeholder_like(result->like, j->device, NULL), NULL);
+    require(sn_check(o->tensor));
+}
+
 void job_realize(job *j) {
     progress_show("making the tensors");
     int64_t limit = integer_limit(j);
-    for (size_t i = 0; i < j->count; i++) operand_realize(&j->operands[i], limit);
+    for (size_t i = 0; i < j->given; i++) operand_realize(&j->operands[i], limit);
+    visit_results(j, j->result_count, realize_result);
 }
 
 sn_status job_run(job *j) {

@@ -5,14 +5,15 @@
 #include "operand.h"
 
 typedef struct job {
-    char *formula;
+    const char *text; // the formula as given
+    char *formula;    // and with the statements that the tool adds
     sn_device device;
     const char *out; // the directory for results, or NULL
     bool json, source;
 
     operand *operands; // those given, then the results that are not among them
     sn_argument *arguments;
-    size_t count;
+    size_t given, count;
     size_t *results; // positions among the operands
     size_t result_count;
 } job;

@@ -21,7 +21,7 @@ static const char operand_help[] =
     "\n"
     "FORMULA is statements in NumPy's syntax, separated by ';'. Its results are the assigned\n"
     "names that are operands, or that no later statement reads. An OPERAND is one of:\n"
-    "  A=file.npy    a NumPy file, which is never rewritten\n"
+    "  A=FILE        a NumPy, Matrix Market or Kaldi file, which is never rewritten\n"
     "  A=f32[64,32]  random values with a fixed seed: f16, bf16, f32, f64, i32, i64, u8 or bool\n"
     "  lr=0.01       a number\n"
     "\n"
@@ -33,7 +33,8 @@ static const command commands[] = {
         .name = "eval",
         .usage = "FORMULA OPERAND... [--device cpu|cuda] [--out DIR]",
         .summary = "Compute a formula and print or save its results",
-        .details = "  --out DIR     write each result to DIR/NAME.npy instead of printing it\n",
+        .details = "  --out DIR     write each result to DIR/NAME.npy instead of printing it;\n"
+                   "                a sparse one to NAME.mtx, and a packed one to NAME.kaldi\n",
         .run = command_eval,
         .options = {OPTION_DEVICE, OPTION_OUT},
         .computes = true,

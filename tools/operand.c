@@ -56,6 +56,12 @@ static int parse_sizes(const char *argument, const char *text, int64_t *shape) {
     return rank;
 }
 
+// A file's name may start as a dtype and its sizes do.
+static bool has_extension(const char *text) {
+    const char *dot = strrchr(text, '.');
+    return dot && isalpha((unsigned char)dot[1]);
+}
+
 void operand_parse(operand *o, const char *argument, sn_device device) {
     size_t length = name_length(argument);
     if (length == 0 || argument[length] != '=' || argument[length + 1] == '\0')
@@ -68,7 +74,7 @@ void operand_parse(operand *o, const char *argument, sn_device device) {
     if (parse_number(argument, value, &o->number)) return;
 
     const char *bracket = value + name_length(value);
-    if (*bracket == '[' && !strstr(bracket, ".npy")) {
+    if (*bracket == '[' && !has_extension(bracket)) {
         int64_t shape[SN_MAX_RANK];
         sn_dtype dtype = parse_dtype(argument, value, (size_t)(bracket - value));
         int rank = parse_sizes(argument, bracket + 1, shape);
@@ -77,9 +83,9 @@ void operand_parse(operand *o, const char *argument, sn_device device) {
     } else {
         o->kind = OPERAND_FILE;
         o->path = value;
-        o->loaded = sn_load_npy(value, SN_CPU);
+        o->loaded = sn_load(value, SN_CPU);
         require(sn_check(o->loaded));
-        o->tensor = sn_tensor_make(SN_MEMORY_NONE, device, o->loaded.dtype, o->loaded.rank, o->loaded.shape, argument);
+        o->tensor = sn_tensor_placeholder_like(o->loaded, device, argument);
     }
     require(sn_check(o->tensor));
 }
@@ -107,9 +113,7 @@ static sn_tensor make_random(const operand *o, int64_t integer_limit) {
 void operand_realize(operand *o, int64_t integer_limit) {
     if (o->kind == OPERAND_NUMBER) return;
     if (o->kind == OPERAND_RANDOM) o->loaded = make_random(o, integer_limit);
-    if (o->kind == OPERAND_RESULT) {
-        o->tensor = sn_tensor_make_like(SN_MEMORY_ZEROED, o->tensor, NULL);
-    } else if (o->tensor.device == SN_CPU) {
+    if (o->tensor.device == SN_CPU) {
         o->tensor = o->loaded;
     } else {
         o->tensor = sn_tensor_clone(o->loaded, o->tensor.device, NULL);
@@ -128,4 +132,6 @@ void print_type(FILE *out, sn_tensor x) {
     fprintf(out, "%s[", sn_dtype_name(x.dtype));
     for (int axis = 0; axis < x.rank; axis++) fprintf(out, "%s%" PRId64, axis > 0 ? "," : "", x.shape[axis]);
     fputc(']', out);
+    if (is_sparse(x)) fprintf(out, " sparse with %" PRId64 " stored", sn_stored_count(x));
+    if (x.layout == SN_PACKED) fputs(" symmetric packed", out);
 }

@@ -19,13 +19,17 @@ typedef struct operand {
 // Reads the argument, and any file that it names.
 void operand_parse(operand *o, const char *argument, sn_device device);
 
-// Gives a tensor its memory and values. Random integers lie from 0 to below `integer_limit`.
+// Gives a tensor from the command line its memory and values. Random integers lie from 0 to below `integer_limit`.
 void operand_realize(operand *o, int64_t integer_limit);
 
 void operand_free(operand *o);
 
-// Writes "f32[64,32]".
+// Writes "f32[64,32]", and the layout unless that is dense.
 void print_type(FILE *out, sn_tensor x);
+
+static inline bool is_sparse(sn_tensor x) {
+    return x.layout == SN_CSR || x.layout == SN_CSC;
+}
 
 static inline bool holds_floats(sn_tensor x) {
     return x.dtype == SN_F16 || x.dtype == SN_BF16 || x.dtype == SN_F32 || x.dtype == SN_F64;
