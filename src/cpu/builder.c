@@ -93,7 +93,11 @@ void sn_cpu_add_copy(sn_cpu_builder *builder, uint32_t dims, sn_cpu_home to, sn_
 }
 
 void sn_cpu_open_chain(sn_cpu_builder *builder, uint32_t dims, int lane_bytes) {
-    if (builder->chain_is_open && builder->chain_dims == dims && builder->lane_bytes == lane_bytes) return;
+    // In an unoptimised build, each code takes a stack frame.
+    enum { LONGEST_CHAIN = 128 };
+    if (builder->chain_is_open && builder->chain_dims == dims && builder->lane_bytes == lane_bytes &&
+        builder->program->code_count - builder->first_code < LONGEST_CHAIN)
+        return;
     sn_cpu_close_chain(builder);
     builder->chain_is_open = true;
     builder->chain_dims = dims;
@@ -135,8 +139,28 @@ void sn_cpu_close_chain(sn_cpu_builder *builder) {
     builder->running = SN_NONE;
 }
 
+// The code that does the work of a load and then this one, or SN_C_END.
+static sn_cpu_opcode with_load(sn_cpu_opcode opcode) {
+    switch (opcode) {
+    case SN_C_ADD: return SN_C_LOAD_ADD;
+    case SN_C_ADD_S: return SN_C_LOAD_ADD_S;
+    case SN_C_SUB: return SN_C_LOAD_SUB;
+    case SN_C_SUB_S: return SN_C_LOAD_SUB_S;
+    case SN_C_MUL: return SN_C_LOAD_MUL;
+    case SN_C_MUL_S: return SN_C_LOAD_MUL_S;
+    default: return SN_C_END;
+    }
+}
+
 void sn_cpu_add_code(sn_cpu_builder *builder, sn_cpu_opcode opcode, sn_cpu_view x, sn_cpu_view y) {
-    builder->program->codes[builder->program->code_count++] = (sn_cpu_code){opcode, x, y};
+    sn_program *program = builder->program;
+    sn_cpu_code *next = &program->codes[program->code_count];
+    if (program->code_count > builder->first_code && next[-1].opcode == SN_C_LOAD && with_load(opcode) != SN_C_END) {
+        next[-1] = (sn_cpu_code){with_load(opcode), next[-1].x, x};
+        return;
+    }
+    *next = (sn_cpu_code){opcode, x, y};
+    program->code_count++;
 }
 
 sn_cpu_view sn_cpu_operand(sn_cpu_builder *builder, int value, uint32_t dims, bool needs_vector) {

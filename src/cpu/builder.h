@@ -79,8 +79,9 @@ void sn_cpu_save_running(sn_cpu_builder *builder);
 // Makes `value` the running value.
 void sn_cpu_bring(sn_cpu_builder *builder, int value);
 
-// emit.c
+// emit.c. A reduction's fold follows the last chain of its sweep.
 void sn_cpu_emit(sn_cpu_builder *builder, int instruction);
+void sn_cpu_emit_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction);
 
 // prefetch.c: adds prefetches to the finished chains, which move to a new array of codes.
 sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder);

@@ -11,7 +11,10 @@ enum {
     SN_CPU_LINE = 64,                     // bytes in a cache line, and in the widest vector
     SN_CPU_BLOCK_VECTORS = 8,             // the registers that hold a chain's running value
     SN_CPU_BLOCK_BYTES = 8 * SN_CPU_LINE, // the most that they hold
-    SN_CPU_PRODUCT_ROWS = 6,              // of the block of a product that is summed in registers
+    // The most terms that a reduction adds one after another, as pairwise summation does in its base case. Along a row,
+    // a chain adds that many blocks, and then that many such sums.
+    SN_CPU_SEQUENTIAL_TERMS = 16,
+    SN_CPU_PRODUCT_ROWS = 6, // of the block of a product that is summed in registers
                              // The terms that are added there before they join the total: a piece of a panel stays in
                              // L1, and rounding errors grow no faster than in a blocked BLAS.
     SN_CPU_PRODUCT_DEPTH = 128,
@@ -32,8 +35,8 @@ typedef struct sn_cpu_view {
 // `a` is the running value. A chain's lanes are all 32 or all 64 bits wide, and hold floats or integers (I).
 typedef enum sn_cpu_opcode {
     SN_C_END,
-    SN_C_SKIP_IN_FIRST_ROW, // skips the next code
-    SN_C_PREFETCH,          // into L2, the block that lies y.column_step bytes after x
+
+    SN_C_PREFETCH, // into L2, the block that lies y.column_step bytes after x
     SN_CPU_FORMS_X_(LOAD),
     SN_C_STORE,
     SN_C_STREAM, // a store that bypasses the caches
@@ -119,6 +122,11 @@ typedef enum sn_cpu_opcode {
     SN_CPU_FORMS_X_(IOR),
     SN_CPU_FORMS_X_(IXOR),
 
+    // a = f(x, y), where x is a vector: a load and the code after it in one. The second form has a number for y.
+    SN_CPU_FORMS_X_(LOAD_ADD),
+    SN_CPU_FORMS_X_(LOAD_SUB),
+    SN_CPU_FORMS_X_(LOAD_MUL),
+
     // a = f(a, x, y), where `a` is a factor or the condition.
     SN_CPU_FORMS_XY_(FMA),
     SN_CPU_FORMS_XY_(FMS),
@@ -129,9 +137,13 @@ typedef enum sn_cpu_opcode {
     SN_CPU_FORMS_X_(RFMS),
     SN_CPU_FORMS_X_(RFNMA),
 
-    // Reduces `a` along the row, by way of a vector at y, to the number at x.
+    // Combines `a` into the row at x, which a tile's first row overwrites.
+    SN_CPU_FOLDS_(ACROSS),
+    SN_CPU_FOLDS_(IACROSS),
+    // Combines all of a row's `a` into the vector at x, by way of another at y.
     SN_CPU_FOLDS_(ALONG),
     SN_CPU_FOLDS_(IALONG),
+    SN_C_COUNT,
 } sn_cpu_opcode;
 
 typedef struct sn_cpu_code {
@@ -183,6 +195,9 @@ struct sn_cpu_step {
     sn_cpu_shape shape;
     uint32_t dims; // it runs again when the tile moves along one of these
     const sn_cpu_code *codes;
+    // A view of each place that the codes name with a row step.
+    const sn_cpu_view *moving;
+    int moving_count;
 
     // A chain that has an `out` starts its full blocks where that is aligned, unless it has an in[0] that then is not.
     sn_cpu_view out, in[SN_IN_COUNT];
@@ -194,6 +209,7 @@ struct sn_cpu_step {
     int size;        // the bytes of one element of `out`
     bool wide_index; // the shift, or the index to be checked, is i64
     sn_cpu_loop *loop;
+    sn_cpu_opcode along;
     const sn_instr *instr;
     const sn_access *access;
     int rank;

@@ -38,6 +38,20 @@ static int own_sweep(const sn_cpu_builder *builder, const schedule *order, int i
     return builder->values[index].dims == builder->all_dims ? order->store_sweep : order->sweep_count;
 }
 
+// Whether one cheap op makes the value again from what is there anyway: row values, and a load or a kept value.
+static bool is_quick_to_repeat(const sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = &builder->kernel->instrs[index];
+    if (instr->kind != SN_I_MAP || instr->op->cost > 1) return false;
+    int large = 0;
+    for (int i = 0; i < instr->op->arity; i++) {
+        const sn_instr *operand = &builder->kernel->instrs[instr->args[i]];
+        const sn_cpu_value *state = &builder->values[instr->args[i]];
+        if (!(state->dims & ~builder->row_dims)) continue;
+        if (large++ || (operand->kind != SN_I_LOAD && state->last_sweep == 0)) return false;
+    }
+    return true;
+}
+
 static void find_sweeps(sn_cpu_builder *builder, schedule *order) {
     const sn_kernel *kernel = builder->kernel;
     for (int i = 0; i < kernel->instr_count; i++) {
@@ -52,7 +66,8 @@ static void find_sweeps(sn_cpu_builder *builder, schedule *order) {
         bool wanted[SN_MAX_INSTRS] = {false};
         for (int i = kernel->instr_count - 1; i >= 0; i--) {
             if (!wanted[i] && own_sweep(builder, order, i) != sweep) continue;
-            bool stays = builder->tiling->keeps_values || !(builder->values[i].dims & ~builder->row_dims);
+            bool stays = !(builder->values[i].dims & ~builder->row_dims) ||
+                         (builder->tiling->keeps_values && !is_quick_to_repeat(builder, i));
             if (order->sweeps[i] && stays) {
                 builder->values[i].last_sweep = sweep;
                 continue;
@@ -83,34 +98,58 @@ static int list_work(const sn_cpu_builder *builder, const schedule *order, int *
     return count;
 }
 
-// Stores come last, so that loads see the old values. With several, an operand that is still in memory is read first.
-static void emit_stores(sn_cpu_builder *builder, const schedule *order) {
+static int overlap_of(const sn_kernel *kernel, int index) {
+    return kernel->accesses[kernel->instrs[index].access].overlap;
+}
+
+static bool is_overwritten_by(const sn_kernel *kernel, int index, int store) {
+    return kernel->instrs[index].kind == SN_I_LOAD && overlap_of(kernel, index) == overlap_of(kernel, store);
+}
+
+// Whether everything that reads what a store overwrites has been emitted.
+static bool may_store(const sn_cpu_builder *builder, int store) {
+    for (int i = 0; i < builder->kernel->instr_count; i++)
+        if (builder->values[i].uses > 0 && is_overwritten_by(builder->kernel, i, store)) return false;
+    return true;
+}
+
+// Emits the stores of the running value while it is in the registers, unless they must wait.
+static void store_running(sn_cpu_builder *builder, int *stores, int count) {
+    for (int i = 0; i < count; i++) {
+        if (stores[i] == SN_NONE || builder->kernel->instrs[stores[i]].args[0] != builder->running) continue;
+        if (builder->values[stores[i]].dims != builder->chain_dims || !may_store(builder, stores[i])) continue;
+        sn_cpu_emit(builder, stores[i]);
+        stores[i] = SN_NONE;
+    }
+}
+
+// Emits the other stores. One may overwrite another's operand that is still in memory, so those are read first.
+static void store_rest(sn_cpu_builder *builder, const int *stores, int count) {
     const sn_kernel *kernel = builder->kernel;
-    int stores[SN_MAX_ACCESSES], count = 0;
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].kind == SN_I_STORE && (order->sweeps[i] >> builder->sweep & 1)) stores[count++] = i;
-    for (int i = 0; i < count && count > 1; i++) {
+    for (int i = 0; i < count; i++) {
+        if (stores[i] == SN_NONE) continue;
         const int source = kernel->instrs[stores[i]].args[0];
         const sn_cpu_value *state = &builder->values[source];
+        if (kernel->instrs[source].kind != SN_I_LOAD || overlap_of(kernel, source) == 0) continue;
         if (state->home.place == SN_NONE || builder->program->places[state->home.place].kind != SN_PLACE_MEMORY)
             continue;
         sn_cpu_open_chain(builder, state->dims, state->home.size);
         sn_cpu_bring(builder, source);
         sn_cpu_spill(builder);
     }
-    int first = 0;
     for (int i = 0; i < count; i++)
-        if (kernel->instrs[stores[i]].args[0] == builder->running) first = i;
-    for (int i = 0; i < count; i++) sn_cpu_emit(builder, stores[(first + i) % count]);
+        if (stores[i] != SN_NONE) sn_cpu_emit(builder, stores[i]);
 }
 
 static sn_cpu_sweep emit_sweep(sn_cpu_builder *builder, const schedule *order) {
     const sn_kernel *kernel = builder->kernel;
     const sn_program *program = builder->program;
+    int stores[SN_MAX_ACCESSES], store_count = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         builder->values[i].spread.place = SN_NONE;
         if (!(order->sweeps[i] >> builder->sweep & 1)) continue;
         builder->values[i].home.place = SN_NONE;
+        if (kernel->instrs[i].kind == SN_I_STORE) stores[store_count++] = i;
         int inputs[SN_MAX_INPUTS];
         int count = sn_instr_inputs(kernel, &kernel->instrs[i], inputs);
         for (int input = 0; input < count; input++) builder->values[inputs[input]].uses++;
@@ -118,9 +157,14 @@ static sn_cpu_sweep emit_sweep(sn_cpu_builder *builder, const schedule *order) {
     sn_cpu_sweep sweep = {.first_step = program->step_count, .first_reduction = program->reduction_count};
     int list[SN_MAX_INSTRS];
     int count = list_work(builder, order, list);
-    for (int i = 0; i < count; i++) sn_cpu_emit(builder, list[i]);
-    emit_stores(builder, order);
+    for (int i = 0; i < count; i++) {
+        sn_cpu_emit(builder, list[i]);
+        store_running(builder, stores, store_count);
+    }
+    store_rest(builder, stores, store_count);
     sn_cpu_close_chain(builder);
+    for (int i = sweep.first_reduction; i < program->reduction_count; i++)
+        sn_cpu_emit_fold(builder, &program->reductions[i]);
     sweep.end_step = program->step_count;
     sweep.end_reduction = program->reduction_count;
     return sweep;
@@ -135,6 +179,7 @@ static void *copy_of(const void *data, size_t bytes) {
 static sn_status keep_steps(sn_program *program, sn_program *built) {
     *program = *built;
     built->column_tables = NULL;
+    built->moving = NULL;
     program->steps = copy_of(built->steps, built->step_count * sizeof *built->steps);
     program->codes = copy_of(built->codes, built->code_count * sizeof *built->codes);
     program->places = copy_of(built->places, built->place_count * sizeof *built->places);
@@ -162,6 +207,26 @@ static sn_status make_column_tables(sn_program *built) {
     return SN_OK;
 }
 
+static void note_moving(sn_cpu_step *chain, sn_cpu_view *list, sn_cpu_view view) {
+    for (int i = 0; i < chain->moving_count; i++)
+        if (list[i].place == view.place) return;
+    if (view.row_step != 0) list[chain->moving_count++] = view;
+}
+
+static sn_status list_moving_places(sn_program *built) {
+    sn_cpu_view *list = built->moving = malloc((2 * (size_t)built->code_count + 1) * sizeof *list);
+    if (!list) return sn_fail_memory();
+    for (sn_cpu_step *step = built->steps; step < built->steps + built->step_count; step++) {
+        step->moving = list;
+        for (const sn_cpu_code *code = step->codes; code && code->opcode != SN_C_END; code++) {
+            note_moving(step, list, code->x);
+            note_moving(step, list, code->y);
+        }
+        list += step->moving_count;
+    }
+    return SN_OK;
+}
+
 static sn_status emit_program(sn_cpu_builder *builder, const schedule *order) {
     sn_program *built = builder->program;
     size_t capacity = SN_CPU_GROWTH;
@@ -180,7 +245,8 @@ static sn_status emit_program(sn_cpu_builder *builder, const schedule *order) {
         built->sweeps[builder->sweep] = emit_sweep(builder, order);
     built->row_stores = emit_sweep(builder, order);
     if (built->tiling.prefetches) SN_TRY(sn_cpu_add_prefetches(builder));
-    return sn_cpu_place_slots(builder);
+    SN_TRY(sn_cpu_place_slots(builder));
+    return list_moving_places(built);
 }
 
 sn_status sn_cpu_compile(sn_program *program) {
@@ -212,6 +278,8 @@ void sn_cpu_free_steps(sn_program *program) {
     free(program->codes);
     free(program->places);
     free(program->column_tables);
+    free(program->moving);
+    program->moving = NULL;
     program->column_tables = NULL;
     program->steps = NULL;
     program->codes = NULL;

@@ -263,24 +263,37 @@ static void emit_cast(sn_cpu_builder *builder, int index) {
     convert_running(builder, from, to);
 }
 
-// Leaves a tile's partial result in the reduction's slot.
+// A tile has a vector for each row that is reduced along, unless its rows lie end to end.
+static uint32_t dims_of_vectors(const sn_cpu_tiling *tiling) {
+    return tiling->flat ? 0 : sn_cpu_dim_bit(tiling->y);
+}
+
 static void reduce_running(sn_cpu_builder *builder, sn_cpu_reduction *reduction, sn_cpu_home slot) {
+    const sn_cpu_tiling *tiling = builder->tiling;
     const sn_op_id op = reduction->instr->op->id;
-    const sn_dtype type = sn_register_type(reduction->instr->type);
-    const sn_cpu_view view = chain_view(builder, slot);
-    if (builder->tiling->x >= builder->kernel->row_rank) {
-        int fold = op == SN_OP_ADD ? 0 : op == SN_OP_MUL ? 1 : op == SN_OP_MAXIMUM ? 2 : 3;
-        sn_cpu_view running = {.place = sn_cpu_add_bytes(builder, SN_CPU_LINE, true)};
-        sn_cpu_add_code(builder, (sn_is_float(type) ? SN_C_ALONG_ADD : SN_C_IALONG_ADD) + fold, view, running);
-        return;
+    const bool is_float = sn_is_float(reduction->instr->type);
+    const int which = op == SN_OP_ADD ? 0 : op == SN_OP_MUL ? 1 : op == SN_OP_MAXIMUM ? 2 : 3;
+    if (tiling->x >= builder->kernel->row_rank) {
+        const sn_cpu_home vectors = sn_cpu_add_slot(builder, dims_of_vectors(tiling), SN_CPU_LINE);
+        const sn_cpu_view runs = {.place = sn_cpu_add_bytes(builder, SN_CPU_LINE, true)};
+        reduction->along = (is_float ? SN_C_ALONG_ADD : SN_C_IALONG_ADD) + which;
+        reduction->vectors = vectors.place;
+        sn_cpu_add_code(builder, reduction->along, chain_view(builder, vectors), runs);
+    } else if (tiling->y >= builder->kernel->row_rank && !tiling->flat) {
+        sn_cpu_add_code(builder, (is_float ? SN_C_ACROSS_ADD : SN_C_IACROSS_ADD) + which, chain_view(builder, slot),
+                        no_view);
+    } else {
+        sn_cpu_add_code(builder, SN_C_STORE, chain_view(builder, slot), no_view);
     }
-    if (builder->tiling->y >= builder->kernel->row_rank && !builder->tiling->flat) {
-        sn_cpu_save_running(builder);
-        add_unary(builder, SN_C_SKIP_IN_FIRST_ROW);
-        sn_cpu_add_code(builder, sn_cpu_opcode_of(op, type, false), view, no_view);
-        builder->running = SN_NONE;
-    }
-    sn_cpu_add_code(builder, SN_C_STORE, view, no_view);
+}
+
+void sn_cpu_emit_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
+    if (reduction->along == SN_C_END) return;
+    sn_cpu_work *fold = sn_cpu_lanes_for(builder->program->level, sn_cpu_lane_bytes(reduction->instr->type))->fold;
+    sn_cpu_step *step = sn_cpu_add_step(builder, fold, builder->all_dims, (sn_cpu_home){.place = reduction->slot});
+    step->shape = sn_cpu_shape_of(builder, dims_of_vectors(builder->tiling));
+    step->in[0].place = reduction->vectors;
+    step->along = reduction->along;
 }
 
 static void emit_reduce(sn_cpu_builder *builder, int index) {
@@ -298,7 +311,8 @@ static void emit_reduce(sn_cpu_builder *builder, int index) {
     int64_t length = (x_reduced ? 1 : keeps_y ? tiling->pitch : tiling->width) * (keeps_y ? tiling->height : 1);
     int levels = 64 - __builtin_clzll(tiling->tiles_per_group);
     int cascade = sn_cpu_add_bytes(builder, levels * sn_cpu_round_up(length * size, SN_CPU_LINE), true);
-    *reduction = (sn_cpu_reduction){instr, slot.place, cascade, length, folds_rows};
+    *reduction = (sn_cpu_reduction){
+        .instr = instr, .slot = slot.place, .cascade = cascade, .length = length, .folds_rows = folds_rows};
 
     sn_cpu_open_chain(builder, builder->all_dims, size);
     sn_cpu_bring(builder, instr->args[0]);
@@ -308,10 +322,10 @@ static void emit_reduce(sn_cpu_builder *builder, int index) {
     builder->values[index].home = slot;
 }
 
-// Whether some load may read what this store overwrites, which would bring its lines into the cache anyway.
-static bool may_update_in_place(const sn_cpu_builder *builder, const sn_access *store) {
+// An update in place has brought its lines into the cache anyway.
+static bool is_in_place(const sn_cpu_builder *builder, const sn_access *store) {
     for (int i = 0; i < builder->kernel->instr_count; i++)
-        if (instr_at(builder, i)->kind == SN_I_LOAD && access_of(builder, i)->buffer == store->buffer) return true;
+        if (instr_at(builder, i)->kind == SN_I_LOAD && access_of(builder, i)->overlap == store->overlap) return true;
     return false;
 }
 
@@ -329,13 +343,18 @@ static void emit_store(sn_cpu_builder *builder, int index) {
     }
     sn_cpu_opcode opcode = sn_cpu_store_opcode(instr->type, lane_bytes);
     if (opcode == SN_C_STORE && builder->tiling->streams && dims == builder->all_dims &&
-        !may_update_in_place(builder, access_of(builder, index)))
+        !is_in_place(builder, access_of(builder, index)))
         opcode = SN_C_STREAM;
     const sn_cpu_home to = direct ? memory : sn_cpu_add_slot(builder, dims, memory.size);
     sn_cpu_open_chain(builder, dims, lane_bytes);
     sn_cpu_bring(builder, source);
     consume_inputs(builder, index);
     sn_cpu_add_code(builder, opcode, chain_view(builder, to), no_view);
+    // Later readers can find the value where it now is, and it needs no spill.
+    sn_cpu_value *stored = &builder->values[source];
+    if (direct && opcode == SN_C_STORE && stored->home.place == SN_NONE && stored->dims == dims &&
+        stored->last_sweep <= builder->sweep)
+        stored->home = memory;
     if (direct) return;
     sn_cpu_close_chain(builder);
     sn_cpu_add_copy(builder, dims, memory, to);

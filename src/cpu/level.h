@@ -14,6 +14,8 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *copy;
     // out = source[shift] where the guard is not 0, for elements of the lane's size.
     sn_cpu_work *gather;
+    // out[i] = the lanes of the vector in line i of in[0], combined as by step->along. It writes whole vectors.
+    sn_cpu_work *fold;
     // A BOUND instruction, whose operands are in[0] to in[2].
     sn_cpu_work *bound;
     // out = a tile of the product of frame->factors. It writes whole vectors, past the end of a row too.

@@ -27,9 +27,11 @@ if host_machine.cpu_family() == 'x86_64'
   library_deps += cc.find_library('mvec')
 endif
 
-# Line tables are enough here: tracking the interpreter's variables for a debugger would double its compile time.
-simd_args = ['-fno-math-errno'] + cc.get_supported_arguments('-fno-var-tracking-assignments')
-simd_sources = files('simd/chain.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c', 'simd/move.c', 'simd/product.c')
+simd_args = ['-fno-math-errno', '-foptimize-sibling-calls'] + cc.get_supported_arguments(
+  # Tracking the interpreter's variables for a debugger would double its compile time.
+  '-fno-var-tracking-assignments',
+)
+simd_sources = files('simd/chain.c', 'simd/fold.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c', 'simd/move.c', 'simd/product.c')
 simd_sources += files('sparse/rows.c')
 
 foreach level : simd_levels

@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 enum {
-    LARGEST_TILE = 1 << 16, // points
+    LARGEST_TILE = 1 << 17, // points
     SMALLEST_TILE = 512,
     TILE_SLOT_BYTES = 16 << 10, // half of L1, which leaves the rest for the operands
 };

@@ -39,9 +39,11 @@ typedef struct sn_cpu_place {
 // A REDUCE instruction. Each tile leaves a partial result in its slot, and the sweep's end leaves the whole one there.
 typedef struct sn_cpu_reduction {
     const sn_instr *instr;
-    int slot, cascade; // places
-    int64_t length;    // of a result, in elements
-    bool folds_rows;   // a tile leaves one partial result for each of its rows
+    int slot, cascade;   // places
+    sn_cpu_opcode along; // the code that leaves a vector for each row in the place `vectors`, or SN_C_END
+    int vectors;
+    int64_t length;  // of a result, in elements
+    bool folds_rows; // a tile leaves one partial result for each of its rows
 } sn_cpu_reduction;
 
 typedef struct sn_cpu_sweep {
@@ -58,6 +60,7 @@ struct sn_program {
     sn_cpu_step *steps;
     sn_cpu_code *codes;
     sn_cpu_place *places;
+    sn_cpu_view *moving;    // the chains' lists
     int32_t *column_tables; // for each access, where the columns span several dimensions
     int step_count, code_count, place_count;
     int64_t workspace_bytes; // for one thread: its frame, the frame's places, and the slots

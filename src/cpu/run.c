@@ -148,7 +148,8 @@ static void run_sweep(const job *run, sn_cpu_frame *frame, const sn_cpu_sweep *s
         if (sweep == program->sweeps || program->tiling.tiles_per_group > 1) move_places(run, frame, tile);
         run_steps(program, frame, sweep, moved);
         for (int i = sweep->first_reduction; i < sweep->end_reduction; i++)
-            add_tile(program, frame, &program->reductions[i], tile, tile == count - 1);
+            if (count > 1 || program->reductions[i].folds_rows)
+                add_tile(program, frame, &program->reductions[i], tile, tile == count - 1);
         moved = advance(program, frame, first_dim, end_dim);
     }
 }

@@ -12,10 +12,10 @@ enum {
     WORTHWHILE_TILE = 512,  // points that make a tile's fixed cost small
     WIDTH_UNIT = 128,       // a whole number of blocks at every level
     TRANSPOSED_HEIGHT = 32, // rows of a tile that has a transposed operand
-    SEQUENTIAL_TERMS = 32,  // the most that a reduction adds one after another, as pairwise summation's base case
-    ACROSS_WIDTH = 2048,    // running column sums stay in L1
-    THREAD_WORK = 150000,   // in the ops' costs, summed over points: what repays waking a thread
-    ACCESS_COST = 2,        // in the same unit
+    ACROSS_HEIGHT = 2 * SN_CPU_SEQUENTIAL_TERMS, // rows that are added one after another
+    ACROSS_WIDTH = 4096,                         // running column sums stay in L1
+    THREAD_WORK = 150000,                        // in the ops' costs, summed over points: what repays waking a thread
+    ACCESS_COST = 2,                             // in the same unit
     RANDOM_COST = 30,
     PRODUCT_HEIGHT = 4 * SN_CPU_PRODUCT_ROWS, // rows that share a piece of a panel while it is in L1
     KEPT_POINTS = 1 << 19,    // of a group, up to which reading a kept value back beats computing it again
@@ -179,7 +179,8 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, b
     const int x = tiling->x, y = tiling->y;
     const int64_t columns = column_count(kernel, tiling), rows = y == SN_NONE ? 1 : kernel->sizes[y];
     const bool along = is_reduced(kernel, x), across = !along && is_reduced(kernel, y);
-    const int64_t along_width = (int64_t)SEQUENTIAL_TERMS * SN_CPU_BLOCK_VECTORS * level->narrow->count;
+    const int64_t along_width =
+        (int64_t)SN_CPU_SEQUENTIAL_TERMS * SN_CPU_SEQUENTIAL_TERMS * SN_CPU_BLOCK_VECTORS * level->narrow->count;
     if (tiling->flat) {
         tiling->width = tiling->pitch = columns;
         // Sixteen rows make whole vectors, whatever their length.
@@ -189,9 +190,9 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, b
     }
     if (tiling->x_dims != sn_cpu_dim_bit(x)) {
         tiling->width = columns;
-        tiling->height = even_extent(rows, across ? SEQUENTIAL_TERMS : points / columns, 1);
+        tiling->height = even_extent(rows, across ? ACROSS_HEIGHT : points / columns, 1);
     } else if (across) {
-        tiling->height = even_extent(rows, SEQUENTIAL_TERMS, transposed ? 16 : 1);
+        tiling->height = even_extent(rows, ACROSS_HEIGHT, transposed ? 16 : 1);
         tiling->width = even_extent(columns, sn_cpu_min(points / tiling->height, ACROSS_WIDTH), WIDTH_UNIT);
     } else {
         int64_t width = transposed ? points / sn_cpu_min(rows, TRANSPOSED_HEIGHT) : points;

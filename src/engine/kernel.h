@@ -41,6 +41,7 @@ typedef struct sn_access {
     int64_t strides[SN_MAX_DIMS]; // in elements
     int shift;                    // an i32 or i64 instruction, or SN_NONE. Never on a store or an INDEX
     int guard; // loads only: an instruction, or SN_NONE. Where it is 0 the load gives 0 and must touch no memory
+    int overlap; // 0, or a number that a store shares with the loads that it overwrites
 } sn_access;
 
 // `type` is an instruction's result. A value is held in sn_register_type(type), and is an operand wherever that

@@ -120,16 +120,18 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
     X(RFMS, fused(x, y, -a)) \
     X(RFNMA, fused(-x, y, a))
 
-// X(code, the binary code that it repeats, that code's identity)
-#define ALONG_CODES(X) \
-    X(ALONG_ADD, ADD, splat(-0.0F)) \
-    X(ALONG_MUL, MUL, splat(1)) \
-    X(ALONG_MAX, MAX, splat(-INFINITY)) \
-    X(ALONG_MIN, MIN, splat(INFINITY)) \
-    X(IALONG_ADD, IADD, splat_int(0)) \
-    X(IALONG_MUL, IMUL, splat_int(1)) \
-    X(IALONG_MAX, IMAX, splat_int(INTEGER_MIN)) \
-    X(IALONG_MIN, IMIN, splat_int(INTEGER_MAX))
+// X(I for integers, the reduction, its identity)
+#define REDUCTIONS(X) \
+    X(, ADD, splat(-0.0F)) \
+    X(, MUL, splat(1)) \
+    X(, MAX, splat(-INFINITY)) \
+    X(, MIN, splat(INFINITY)) \
+    X(I, ADD, splat_int(0)) \
+    X(I, MUL, splat_int(1)) \
+    X(I, MAX, splat_int(INTEGER_MIN)) \
+    X(I, MIN, splat_int(INTEGER_MAX))
+
+#define NONE ((vreal){0}) // for an operand that a code lacks
 
 // Each row becomes a function apply_CODE(a, x, y).
 #define DEFINE_APPLY(code, result) \

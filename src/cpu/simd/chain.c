@@ -1,10 +1,12 @@
 // The interpreter. It takes a block of one row through all of a chain's codes, with the running value in registers.
 //
-// Its body is inlined once for each of three kinds of block, and all three compute a lane with the same instructions:
+// Each code is a function that ends by jumping to the next one's. The running value is their eight vector arguments,
+// which x86-64 and Arm both pass in registers. There is a set of these functions for each of three kinds of block, and
+// all three compute a lane with the same instructions:
 // - A full block is eight vectors.
 // - A short block is four vectors that overlap as far as needed to end with the row. A code loads or stores all four
 //   before the next code starts, so repeated lanes are harmless even in place.
-// - A partial block is less than one vector.
+// - A partial block is one vector or less.
 #include "cpu/simd/arithmetic.h"
 
 enum { FULL = SN_CPU_BLOCK_VECTORS, SHORT = 4, PARTIAL = 1 };
@@ -12,11 +14,14 @@ enum { FULL = SN_CPU_BLOCK_VECTORS, SHORT = 4, PARTIAL = 1 };
 // The shortest row that repays a partial block at each end.
 enum { ALIGNED_ROW = 6 * FULL * LANES };
 
+// The columns whose blocks a reduction adds one after another.
+enum { RUN = SN_CPU_SEQUENTIAL_TERMS * FULL * LANES };
+
 typedef struct block {
     int vectors; // FULL, SHORT or PARTIAL: a constant
     int length;  // in columns
     char *const *places;
-    int64_t row, column;
+    int64_t column;
     bool ends_row;
 } block;
 
@@ -27,22 +32,27 @@ INLINE int64_t start_of(block b, int k) {
     return b.vectors == SHORT && k > 0 ? sn_cpu_min((int64_t)k * LANES, b.length - LANES) : (int64_t)k * LANES;
 }
 
-INLINE int lanes_of(block b) {
-    if (b.vectors != PARTIAL) return LANES;
-    if (b.length >= LANES) __builtin_unreachable();
-    return b.length;
+// The block that starts at `column`, in a stretch of the row that stops at `end`.
+INLINE block block_at(int vectors, char *const *places, int64_t column, int64_t end) {
+    const int64_t most = (int64_t)vectors * LANES, length = vectors == FULL ? most : sn_cpu_min(end - column, most);
+    return (block){vectors, (int)length, places, column, column + length == end};
 }
 
+INLINE int lanes_of(block b) {
+    return b.vectors == PARTIAL ? b.length : LANES;
+}
+
+// The places have been moved to the block's row.
 INLINE char *address_of(block b, const sn_cpu_view *view) {
-    return sn_cpu_at(b.places, view, b.row, b.column);
+    return b.places[view->place] + b.column * view->column_step;
+}
+
+INLINE vreal fetch_number(block b, const sn_cpu_view *view) {
+    return load_number(b.places[view->place]);
 }
 
 INLINE vreal fetch_vector(block b, const char *at, int k) {
     return b.vectors == PARTIAL ? load_up_to(at, lanes_of(b)) : load(at + start_of(b, k) * LANE_BYTES);
-}
-
-INLINE vreal fetch_number(__attribute__((unused)) block b, const char *at, __attribute__((unused)) int k) {
-    return load_number(at);
 }
 
 INLINE void store_block(block b, char *at, const vreal *value) {
@@ -74,128 +84,162 @@ INLINE vreal own_lanes(block b, vreal value, int k, vreal identity) {
     return pick(lane_numbers() >= (integer)((int64_t)k * LANES - start_of(b, k)), value, identity);
 }
 
-// Defines reduce_CODE, which combines as a tree: the block's vectors, then the row's earlier blocks, then the lanes.
-#define DEFINE_REDUCE(name, binary, identity) \
-    INLINE void reduce_##name(block b, const vreal *value, char *result, char *running) { \
-        const vreal none = {0}; \
-        vreal tree[2 * FULL - 1]; \
-        EACH_VECTOR tree[k] = own_lanes(b, value[k], k, (vreal)(identity)); \
-        UNROLLED for (int64_t k = 0; k < b.vectors - 1; k++) tree[b.vectors + k] = \
-            apply_##binary(tree[2 * k], tree[2 * k + 1], none); \
-        vreal all = tree[2 * b.vectors - 2]; \
-        if (b.column) all = apply_##binary(load(running), all, none); \
-        if (!b.ends_row) { \
-            store(running, all); \
-            return; \
-        } \
-        if (LANES > 8) all = apply_##binary(all, SHUFFLE(all, all, OPPOSITE_LANE, 8), none); \
-        if (LANES > 4) all = apply_##binary(all, SHUFFLE(all, all, OPPOSITE_LANE, 4), none); \
-        if (LANES > 2) all = apply_##binary(all, SHUFFLE(all, all, OPPOSITE_LANE, 2), none); \
-        real number = apply_##binary(all, SHUFFLE(all, all, OPPOSITE_LANE, 1), none)[0]; \
-        memcpy(result, &number, sizeof number); \
-    }
-ALONG_CODES(DEFINE_REDUCE)
+typedef vreal combiner(vreal a, vreal x, vreal unused);
 
-// The cases of the interpreter's switch, for each table in arithmetic.h.
-#define LOAD_CASE(name, bytes, result) \
-    case SN_C_##name: \
-        EACH_VECTOR { \
-            const char *at = x + start_of(b, k) * (bytes); \
-            value[k] = (vreal)(result); \
-        } \
-        break;
-#define STORE_CASE(name, bytes, statement) \
-    case SN_C_##name: \
-        EACH_VECTOR { \
-            char *at = x + start_of(b, k) * (bytes); \
-            vreal a = value[k]; \
-            statement; \
-        } \
-        break;
-#define UNARY_CASE(name, result) \
-    case SN_C_##name: \
-        EACH_VECTOR value[k] = apply_##name(value[k], none, none); \
-        break;
-#define BINARY_FORM(opcode, name, fetch_x) \
-    case opcode: \
-        EACH_VECTOR value[k] = apply_##name(value[k], fetch_x(b, x, k), none); \
-        break;
-#define BINARY_CASES(name, result) \
-    BINARY_FORM(SN_C_##name, name, fetch_vector) \
-    BINARY_FORM(SN_C_##name##_S, name, fetch_number)
-#define TERNARY_FORM(opcode, name, fetch_x, fetch_y) \
-    case opcode: { \
-        const char *y = address_of(b, &code->y); \
-        EACH_VECTOR value[k] = apply_##name(value[k], fetch_x(b, x, k), fetch_y(b, y, k)); \
-        break; \
+// Combines as a tree: the block's vectors, then a run of blocks in *result, then the row's runs in *earlier_runs.
+INLINE void reduce_along(block b, const vreal *value, combiner *combine, vreal identity, vreal *result,
+                         vreal *earlier_runs) {
+    vreal tree[2 * FULL - 1];
+    EACH_VECTOR tree[k] = own_lanes(b, value[k], k, identity);
+    UNROLLED for (int64_t k = 0; k < b.vectors - 1; k++) tree[b.vectors + k] =
+        combine(tree[2 * k], tree[2 * k + 1], NONE);
+    vreal all = tree[2 * b.vectors - 2];
+    if (b.column & (RUN - 1)) all = combine(*result, all, NONE);
+    if (b.column + b.length >= RUN) {
+        const bool ends_run = ((b.column + b.length) & (RUN - 1)) == 0;
+        if ((ends_run || b.ends_row) && b.column >= RUN) all = combine(*earlier_runs, all, NONE);
+        if (ends_run) *earlier_runs = all;
     }
-#define ACCUMULATING_CASES(name, result) \
-    TERNARY_FORM(SN_C_##name, name, fetch_vector, fetch_vector) \
-    TERNARY_FORM(SN_C_##name##_S, name, fetch_number, fetch_vector)
-#define TERNARY_CASES(name, result) \
-    ACCUMULATING_CASES(name, result) \
-    TERNARY_FORM(SN_C_##name##_VS, name, fetch_vector, fetch_number) \
-    TERNARY_FORM(SN_C_##name##_SS, name, fetch_number, fetch_number)
-#define ALONG_CASE(name, binary, identity) \
-    case SN_C_##name: reduce_##name(b, value, x, b.places[code->y.place]); break;
-
-INLINE void run_block(const sn_cpu_code *code, block b) {
-    const vreal none = {0};
-    const int count = lanes_of(b);
-    vreal value[FULL];
-    EACH_VECTOR value[k] = none;
-    for (; code->opcode != SN_C_END; code++) {
-        char *x = address_of(b, &code->x);
-        switch (code->opcode) {
-        case SN_C_SKIP_IN_FIRST_ROW: code += b.row == 0; break;
-        case SN_C_PREFETCH: prefetch_block(b, (uintptr_t)x + code->y.column_step, code->x.column_step); break;
-        case SN_C_LOAD: EACH_VECTOR value[k] = fetch_vector(b, x, k); break;
-        case SN_C_LOAD_S: EACH_VECTOR value[k] = fetch_number(b, x, k); break;
-        case SN_C_STORE: store_block(b, x, value); break;
-        case SN_C_STREAM:
-            stream_block(b, x, value);
-            break;
-            CONVERTING_LOADS(LOAD_CASE)
-            CONVERTING_STORES(STORE_CASE)
-            UNARY_CODES(UNARY_CASE)
-            BINARY_CODES(BINARY_CASES)
-            TERNARY_CODES(TERNARY_CASES)
-            ACCUMULATING_CODES(ACCUMULATING_CASES)
-            ALONG_CODES(ALONG_CASE)
-        default: __builtin_unreachable();
-        }
-    }
+    *result = all;
 }
 
-// Runs the columns from `first` to `end` of one row, which are too few for a full block.
-static __attribute__((noinline)) void run_rest(const sn_cpu_code *codes, char *const *places, int64_t row,
-                                               int64_t first, int64_t end) {
-    while (end - first >= LANES) {
-        int length = (int)sn_cpu_min(end - first, (int64_t)SHORT * LANES);
-        run_block(codes, (block){SHORT, length, places, row, first, first + length == end});
-        first += length;
+INLINE void reduce_across(block b, const vreal *value, combiner *combine, char *results, bool is_first_row) {
+    vreal combined[FULL];
+    if (is_first_row) {
+        store_block(b, results, value);
+        return;
     }
-    if (first < end) run_block(codes, (block){PARTIAL, (int)(end - first), places, row, first, true});
+    EACH_VECTOR combined[k] = combine(fetch_vector(b, results, k), value[k], NONE);
+    store_block(b, results, combined);
+}
+
+// The functions for the codes.
+
+typedef struct handlers handlers;
+#define PARAMETERS \
+    const sn_cpu_code *code, const handlers *table, char *const *places, int64_t column, int64_t end, int64_t row, \
+        vreal v0, vreal v1, vreal v2, vreal v3, vreal v4, vreal v5, vreal v6, vreal v7
+struct handlers {
+    void (*of[SN_C_COUNT])(PARAMETERS);
+};
+
+// The statement works on value[], and finds the code's vector operands at x and y.
+#define DEFINE_FOR_KIND(kind, name, statement) \
+    static void kind##_##name(PARAMETERS) { \
+        const block b = block_at(kind, places, column, end); \
+        __attribute__((unused)) char *x = address_of(b, &code->x), *y = address_of(b, &code->y); \
+        vreal value[FULL] = {v0, v1, v2, v3, v4, v5, v6, v7}; \
+        statement; \
+        if ((++code)->opcode == SN_C_END) return; \
+        table->of[code->opcode](code, table, places, column, end, row, value[0], value[1], value[2], value[3], \
+                                value[4], value[5], value[6], value[7]); \
+    }
+
+// Each of these is HANDLER(name, statement) for every code that a row of a table in arithmetic.h stands for.
+
+#define LOAD_HANDLER(name, bytes, result) \
+    HANDLER( \
+        name, EACH_VECTOR { \
+            const char *at = x + start_of(b, k) * (bytes); \
+            const int count = lanes_of(b); \
+            value[k] = (vreal)(result); \
+        })
+#define STORE_HANDLER(name, bytes, statement) \
+    HANDLER( \
+        name, EACH_VECTOR { \
+            char *at = x + start_of(b, k) * (bytes); \
+            const int count = lanes_of(b); \
+            const vreal a = value[k]; \
+            statement; \
+        })
+#define FORM(name, suffix, first, second) \
+    HANDLER(name##suffix, EACH_VECTOR value[k] = apply_##name(value[k], first, second))
+#define UNARY_HANDLER(name, result) FORM(name, , NONE, NONE)
+#define BINARY_HANDLERS(name, result) \
+    FORM(name, , fetch_vector(b, x, k), NONE) \
+    FORM(name, _S, fetch_number(b, &code->x), NONE)
+#define ACCUMULATING_HANDLERS(name, result) \
+    FORM(name, , fetch_vector(b, x, k), fetch_vector(b, y, k)) \
+    FORM(name, _S, fetch_number(b, &code->x), fetch_vector(b, y, k))
+#define TERNARY_HANDLERS(name, result) \
+    ACCUMULATING_HANDLERS(name, result) \
+    FORM(name, _VS, fetch_vector(b, x, k), fetch_number(b, &code->y)) \
+    FORM(name, _SS, fetch_number(b, &code->x), fetch_number(b, &code->y))
+#define LOADING_HANDLERS(name) \
+    HANDLER(LOAD_##name, EACH_VECTOR value[k] = apply_##name(fetch_vector(b, x, k), fetch_vector(b, y, k), NONE)) \
+    HANDLER(LOAD_##name##_S, \
+            EACH_VECTOR value[k] = apply_##name(fetch_vector(b, x, k), fetch_number(b, &code->y), NONE))
+#define REDUCTION_HANDLERS(I, name, identity) \
+    HANDLER(I##ACROSS_##name, reduce_across(b, value, apply_##I##name, x, row == 0)) \
+    HANDLER(I##ALONG_##name, reduce_along(b, value, apply_##I##name, (vreal)(identity), (vreal *)x, (vreal *)y))
+
+#define ALL_HANDLERS \
+    HANDLER(PREFETCH, prefetch_block(b, (uintptr_t)x + code->y.column_step, code->x.column_step)) \
+    HANDLER(LOAD, EACH_VECTOR value[k] = fetch_vector(b, x, k)) \
+    HANDLER(LOAD_S, EACH_VECTOR value[k] = fetch_number(b, &code->x)) \
+    HANDLER(STORE, store_block(b, x, value)) \
+    HANDLER(STREAM, stream_block(b, x, value)) \
+    LOADING_HANDLERS(ADD) \
+    LOADING_HANDLERS(SUB) \
+    LOADING_HANDLERS(MUL) \
+    CONVERTING_LOADS(LOAD_HANDLER) \
+    CONVERTING_STORES(STORE_HANDLER) \
+    UNARY_CODES(UNARY_HANDLER) \
+    BINARY_CODES(BINARY_HANDLERS) \
+    TERNARY_CODES(TERNARY_HANDLERS) \
+    ACCUMULATING_CODES(ACCUMULATING_HANDLERS) \
+    REDUCTIONS(REDUCTION_HANDLERS)
+
+#define HANDLER(name, statement) \
+    DEFINE_FOR_KIND(FULL, name, statement) \
+    DEFINE_FOR_KIND(SHORT, name, statement) \
+    DEFINE_FOR_KIND(PARTIAL, name, statement)
+ALL_HANDLERS
+#undef HANDLER
+
+#define HANDLER(name, statement) [SN_C_##name] = FULL_##name,
+static const handlers full_handlers = {{ALL_HANDLERS}};
+#undef HANDLER
+#define HANDLER(name, statement) [SN_C_##name] = SHORT_##name,
+static const handlers short_handlers = {{ALL_HANDLERS}};
+#undef HANDLER
+#define HANDLER(name, statement) [SN_C_##name] = PARTIAL_##name,
+static const handlers partial_handlers = {{ALL_HANDLERS}};
+
+INLINE void run_block(const handlers *table, const sn_cpu_code *code, char *const *places, int64_t column, int64_t end,
+                      int64_t row) {
+    table->of[code->opcode](code, table, places, column, end, row, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE);
+}
+
+// Runs the columns from `column` to `end` of one row.
+INLINE void run_stretch(const sn_cpu_code *codes, char *const *places, int64_t column, int64_t end, int64_t row) {
+    const int64_t full = (int64_t)FULL * LANES, some = (int64_t)SHORT * LANES;
+    for (; end - column >= full; column += full) run_block(&full_handlers, codes, places, column, end, row);
+    for (; end - column > LANES; column += some) run_block(&short_handlers, codes, places, column, end, row);
+    if (column < end) run_block(&partial_handlers, codes, places, column, end, row);
 }
 
 // The columns before the chain's output reaches a vector boundary, if it pays to take them first.
-static int64_t columns_to_align(const sn_cpu_step *step, char *const *places, int64_t row) {
-    const uintptr_t past = (uintptr_t)sn_cpu_at(places, &step->out, row, 0) % SN_VECTOR_BYTES;
-    const sn_cpu_view *in = &step->in[0];
-    if (in->place != SN_NONE && (uintptr_t)sn_cpu_at(places, in, row, 0) % SN_VECTOR_BYTES != past) return 0;
+static int64_t columns_to_align(const sn_cpu_step *step, char *const *places) {
+    const uintptr_t past = (uintptr_t)places[step->out.place] % SN_VECTOR_BYTES;
+    if (step->in[0].place != SN_NONE && (uintptr_t)places[step->in[0].place] % SN_VECTOR_BYTES != past) return 0;
     return (int64_t)((SN_VECTOR_BYTES - past) % SN_VECTOR_BYTES / LANE_BYTES);
 }
 
+INLINE void move_down(const sn_cpu_step *step, char **places, int64_t rows) {
+    const sn_cpu_view *end = step->moving + step->moving_count;
+    for (const sn_cpu_view *view = step->moving; view < end; view++) places[view->place] += rows * view->row_step;
+}
+
 void OF_LEVEL(sn_chain)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
-    const int length = FULL * LANES;
     const sn_cpu_code *codes = step->codes;
-    char *const *places = frame->places;
+    char **places = frame->places;
+    const bool aligns = columns >= ALIGNED_ROW && step->out.place != SN_NONE;
     for (int64_t row = 0; row < rows; row++) {
-        int64_t column = 0;
-        if (columns >= ALIGNED_ROW && step->out.place != SN_NONE) column = columns_to_align(step, places, row);
-        if (column) run_rest(codes, places, row, 0, column);
-        for (; column + length <= columns; column += length)
-            run_block(codes, (block){FULL, length, places, row, column, column + length == columns});
-        if (column < columns) run_rest(codes, places, row, column, columns);
+        if (row > 0) move_down(step, places, 1);
+        const int64_t first = aligns ? columns_to_align(step, places) : 0;
+        if (first) run_stretch(codes, places, 0, first, row);
+        run_stretch(codes, places, first, columns, row);
     }
+    if (rows > 1) move_down(step, places, 1 - rows);
 }

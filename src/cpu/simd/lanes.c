@@ -7,6 +7,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .chain = OF_LEVEL(sn_chain),
     .copy = OF_LEVEL(sn_copy),
     .gather = OF_LEVEL(sn_gather),
+    .fold = OF_LEVEL(sn_fold),
     .bound = OF_LEVEL(sn_bound),
     .multiply = OF_LEVEL(sn_multiply),
     .sparse_rows = OF_LEVEL(sn_sparse_rows),

@@ -21,8 +21,19 @@
 // An external name that differs between the builds, such as sn_chain_avx2_32.
 #define OF_LEVEL(name) PASTE(name##_, SN_LEVEL, _, SN_LANE_BITS)
 
+// Inlining and unrolling are what keep arrays of vectors in registers. With a check on every access, they would also
+// take minutes to compile.
+#ifndef __has_feature
+#define __has_feature(name) 0 // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+#endif
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__ || __has_feature(address_sanitizer) || \
+    __has_feature(thread_sanitizer) || !defined __OPTIMIZE__
+#define INLINE static inline
+#define UNROLLED _Pragma("GCC unroll 1")
+#else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 #if NARROW
 typedef float real;
@@ -305,6 +316,19 @@ BY_LANE(round_up, ceil)
 BY_LANE(round_even, rint)
 #else
 INLINE vreal square_root(vreal a) {
+#if AVX512 && NARROW
+    // Refining an estimate leaves the divider free. In this range it gives the instruction's own result for every
+    // float.
+    const natural lowest = 0x10000000, infinity = 0x7f800000;
+    if (__builtin_expect(!_mm512_cmpge_epu32_mask((__m512i)((vnat)a - lowest), _mm512_set1_epi32(infinity - lowest)),
+                         1)) {
+        vreal estimate = _mm512_rsqrt14_ps(a);
+        vreal root = a * estimate, half = (vreal)((vnat)estimate - 0x800000);
+        vreal error = fused(-root, half, splat(0.5F));
+        root = fused(root, error, root);
+        return fused(fused(-root, root, a), fused(half, error, half), root);
+    }
+#endif
     return X86(sqrt)(a);
 }
 
@@ -324,7 +348,7 @@ ROUNDING(round_even, _MM_FROUND_TO_NEAREST_INT)
 
 // What the other files of this folder define.
 sn_cpu_work OF_LEVEL(sn_chain), OF_LEVEL(sn_copy), OF_LEVEL(sn_gather), OF_LEVEL(sn_index), OF_LEVEL(sn_random),
-    OF_LEVEL(sn_bound), OF_LEVEL(sn_multiply);
+    OF_LEVEL(sn_bound), OF_LEVEL(sn_fold), OF_LEVEL(sn_multiply);
 sn_cpu_sparse_rows OF_LEVEL(sn_sparse_rows);
 extern sn_cpu_loop *const OF_LEVEL(sn_library)[SN_OP_USER];
 

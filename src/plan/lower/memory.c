@@ -76,7 +76,10 @@ int sn_lower_load(sn_lowering *l, sn_term *term, const sn_place *place, int vers
         const sn_touch *store = &l->stores.at[i];
         if (!sn_regions_overlap(&load.region, &store->region)) continue;
         if (!coincide(l, store->instr, &access, place->dtype)) hazard(l, load.term);
-        if (store->statement > version) continue;
+        if (store->statement > version) {
+            if (!access.overlap) access.overlap = i + 1;
+            continue;
+        }
         l->outcome.shares |= l->is_last;
         int value = l->outcome.draft.instrs[store->instr].args[0];
         return sn_emit_cast(l, value, place->dtype, place->dtype, true);
@@ -91,14 +94,16 @@ int sn_lower_load(sn_lowering *l, sn_term *term, const sn_place *place, int vers
 void sn_lower_store(sn_lowering *l, int value) {
     const sn_place *place = &l->task->place;
     sn_access access = access_at(l, place, l->origin);
+    sn_draft *draft = &l->outcome.draft;
+    access.overlap = l->stores.count + 1;
     sn_touch store = {.statement = l->task->statement, .region = region_of(l, place, &access)};
     for (int i = 0; i < l->loads.count; i++) {
         const sn_touch *load = &l->loads.at[i];
-        if (sn_regions_overlap(&load->region, &store.region) && !coincide(l, load->instr, &access, place->dtype))
-            hazard(l, load->term);
+        if (!sn_regions_overlap(&load->region, &store.region)) continue;
+        if (!coincide(l, load->instr, &access, place->dtype)) hazard(l, load->term);
+        draft->accesses[draft->instrs[load->instr].access].overlap = access.overlap;
     }
 
-    sn_draft *draft = &l->outcome.draft;
     for (int i = 0; i < l->stores.count; i++) {
         const sn_touch *earlier = &l->stores.at[i];
         if (!sn_regions_overlap(&earlier->region, &store.region)) continue;

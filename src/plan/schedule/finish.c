@@ -93,8 +93,9 @@ static block place_block(sn_arena *arena, block_list *live, int buffer, size_t b
     return live->at[at] = placed;
 }
 
-// Whether a map writes buffer `to` exactly where it reads buffer `from`, and touches neither in any other way.
-static bool writes_in_place(const sn_step *step, int from, int to) {
+// Whether a map writes buffer `to` exactly where it reads buffer `from`, and touches neither in any other way. If so,
+// it marks the two accesses as overlapping.
+static bool make_in_place(const sn_step *step, int from, int to) {
     const sn_kernel *kernel = &step->kernel;
     if (step->kind != SN_STEP_KERNEL || kernel->row_rank != kernel->rank) return false;
     const sn_instr *touches[2] = {NULL, NULL};
@@ -106,10 +107,13 @@ static bool writes_in_place(const sn_step *step, int from, int to) {
         touches[buffer == to] = instr;
     }
     if (!touches[0] || !touches[1] || touches[0]->type != touches[1]->type) return false;
-    const sn_access *load = &kernel->accesses[touches[0]->access];
+    sn_access *load = (sn_access *)&kernel->accesses[touches[0]->access];
     const sn_access *store = &kernel->accesses[touches[1]->access];
-    return load->shift == SN_NONE && load->offset == store->offset &&
-           memcmp(load->strides, store->strides, sizeof load->strides) == 0;
+    if (load->shift != SN_NONE || load->offset != store->offset ||
+        memcmp(load->strides, store->strides, sizeof load->strides) != 0)
+        return false;
+    load->overlap = store->overlap;
+    return true;
 }
 
 typedef struct layout {
@@ -132,7 +136,7 @@ static void place_temporary(layout *l, int step, int buffer) {
     for (int i = 0; room.buffer == SN_NONE && i < l->live.count; i++) {
         block *old = &l->live.at[i];
         if (l->last_step[old->buffer] != step || old->end - old->offset < bytes ||
-            !writes_in_place(&schedule->steps.at[step], old->buffer, buffer))
+            !make_in_place(&schedule->steps.at[step], old->buffer, buffer))
             continue;
         old->buffer = buffer;
         room = *old;
