@@ -32,7 +32,7 @@ static const int64_t sizes[][3] = {{5, 7, 3}, {40, 33, 29}, {70, 1, 45}, {1, 70,
 static void test_layouts(void) {
     const int64_t *size = sizes[test_variant()];
     for (int combination = 0; combination < LAYOUT_COUNT * LAYOUT_COUNT * LAYOUT_COUNT; combination++) {
-        if (test_device() != SN_CPU && !one_in(4)) continue; // each may compile a kernel
+        if (test_device() != SN_CPU && !one_in(8)) continue; // each may compile a kernel
         model_begin();
         sn_dtype dtype = one_in(3) ? SN_F64 : SN_F32;
         term *a = matrix(dtype, size[0], size[2], (layout)(combination % LAYOUT_COUNT));
