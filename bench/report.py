@@ -61,7 +61,8 @@ def _target_row(target: Target) -> list[str]:
     if count < len(target.figures):
         verdict += f" ({len(target.figures) - count} not measured)"
     bound = f"{'≤' if target.is_ceiling else '≥'} {target.bound:g}"
-    worst = f"{figure:g}" if isinstance(figure, int) else number(figure)
+    # More digits where three would hide on which side of the bound it is.
+    worst = f"{figure:.5g}" if isinstance(figure, int) or number(figure) == number(target.bound) else number(figure)
     return [target.cases, target.measure, bound, worst, verdict, label if count > 1 else ""]
 
 

@@ -87,7 +87,7 @@ sn_status bench_add_operand(bench_case *operands, const char *folder, const char
         return bench_fail("there is no place for the operand '%s'", text);
     int i = operands->count++;
 
-    int64_t shape[SN_MAX_RANK], size = 1;
+    int64_t shape[SN_MAX_RANK] = {0}, size = 1;
     int rank = 0;
     for (char *rest = strchr(text, ' '); rest && *rest && rank < SN_MAX_RANK; rank++) {
         shape[rank] = strtoll(rest, &rest, 10);

@@ -1,4 +1,4 @@
-"""jax.jit at the highest precision. Operands that a row updates are donated."""
+"""jax.jit at the highest precision. Operands that a row updates are tried with and without donation."""
 
 import functools
 import os
@@ -40,9 +40,12 @@ class Jax(Peer):
 
     def variants(self, case: Case) -> dict[str, Variant]:
         row = case.row
-        variants = {"jit": variant(row, row.inputs)}
+        # Donation is not always a gain.
+        variants = {"jit": variant(row, row.inputs, donates=False)}
+        if set(row.results) & set(row.inputs):
+            variants["donated"] = variant(row, row.inputs, donates=True)
         if self.device == "cpu" and not set(row.results) <= set(row.inputs):
-            variants["out"] = variant(row, list(row.axes))
+            variants["out"] = variant(row, list(row.axes), donates=True)
         return variants
 
     def tile(self, period: Array, shape: Sizes, dtype: str) -> Any:
@@ -52,12 +55,12 @@ class Jax(Peer):
         return np.asarray(_window(array, start, count)).tobytes()
 
 
-def variant(row: Row, arguments: list[str]) -> Variant:
-    """Every result among the arguments is donated, so that it is computed in place."""
+def variant(row: Row, arguments: list[str], donates: bool) -> Variant:
+    """If it donates, the results that are among the arguments are computed in place."""
     listed, results = ", ".join(arguments), ", ".join(row.results)
     lines = [f"def {row.name}({listed}):", f"    return formula({', '.join(row.inputs)})"]
     function = language.define(row.name, lines, {"formula": language.function(row, NAMES)})
-    donated = [i for i, name in enumerate(arguments) if name in row.results]
+    donated = [i for i, name in enumerate(arguments) if donates and name in row.results]
     names = {"step": jax.jit(function, donate_argnums=donated, keep_unused=True), "wait": jax.block_until_ready}
     lines = [
         "def run(arrays, calls):",
