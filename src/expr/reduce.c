@@ -59,8 +59,9 @@ static sn_expr variance(const request *r, sn_expr x) {
 static sn_expr position_of(const request *r, sn_op_id extreme, sn_expr x) {
     sn_expr equal = sn_expr_binary(x, fold(r, extreme, x, SN_KEEP_AXES), sn_op_eq, r->site);
     sn_expr found = sn_expr_binary(equal, sn_expr_map(sn_op_isnan, x, r->site), sn_op_bit_or, r->site);
-    sn_expr position = sn_expr_index(x, r->axes, r->site);
-    return fold(r, SN_OP_MINIMUM, sn_expr_ternary(sn_op_where, found, position, count(r, x), r->site), r->keep);
+    sn_expr position = sn_node_over_axes(SN_N_INDEX, true, x, r->axes, r->site);
+    position = sn_expr_ternary(sn_op_where, found, position, count(r, x), r->site);
+    return sn_expr_astype(fold(r, SN_OP_MINIMUM, position, r->keep), SN_I64, r->site);
 }
 
 // The three that exponentiate, after a shift by the maximum that keeps exp from overflowing.

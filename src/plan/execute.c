@@ -154,7 +154,7 @@ sn_status sn_executable_run(sn_executable *executable, sn_binding *binding) {
         const sn_temporary *temporary = &schedule->temporaries.at[i];
         binding->buffers[temporary->buffer] = scratch ? (char *)scratch + temporary->offset : NULL;
     }
-    sn_counted.steps += (uint64_t)schedule->steps.count;
+    sn_counted.steps += (uint64_t)schedule->pass_count;
     sn_counted.temp_bytes += schedule->temp_bytes;
 
     run r = {executable, binding->buffers, binding->params};

@@ -148,31 +148,42 @@ static void write_step(const sn_step *step, int number, const account *a, unsign
         if (a->lengths[text]) fprintf(out, "\n%s\n", a->texts[text]);
 }
 
-static sn_status explain_step(const sn_schedule *schedule, int position, unsigned flags, FILE *out) {
+static int64_t point_count(const sn_step *step) {
+    return sn_shape_count(step->kernel.rank, step->kernel.sizes);
+}
+
+// A pass in pieces is told by its largest. Moves *position past them all.
+static sn_status explain_pass(const sn_schedule *schedule, int *position, int number, unsigned flags, FILE *out) {
     account a = {.launches = 1};
     bool complete = true;
     for (int i = 0; i < TEXT_COUNT; i++) {
         a.streams[i] = open_memstream(&a.texts[i], &a.lengths[i]);
         complete &= a.streams[i] != NULL;
     }
-    const sn_step *step = &schedule->steps.at[position];
+    const sn_step *first = &schedule->steps.at[*position];
+    const sn_step *step = first;
+    int pieces = 0;
+    for (; *position < schedule->steps.count && first[pieces].pass == first->pass; ++*position, pieces++)
+        if (point_count(&first[pieces]) > point_count(step)) step = &first[pieces];
+    if (complete && pieces > 1) fprintf(a.streams[WHAT], "%d pieces, the largest ", pieces);
     sn_status status = complete ? write_account(step, schedule->device, flags & SN_EXPLAIN_SOURCE, &a) : SN_OK;
     for (int i = 0; i < TEXT_COUNT; i++) complete &= a.streams[i] && fclose(a.streams[i]) == 0;
     if (status == SN_OK && !complete) status = sn_fail_memory();
-    if (status == SN_OK) write_step(step, position + 1, &a, flags, out);
+    if (status == SN_OK) write_step(step, number, &a, flags, out);
     for (int i = 0; i < TEXT_COUNT; i++) free(a.texts[i]);
     return status;
 }
 
 sn_status sn_schedule_explain(const sn_schedule *schedule, unsigned flags, FILE *out) {
-    int count = schedule->steps.count;
+    int count = schedule->pass_count;
     if (flags & SN_EXPLAIN_JSON)
         fprintf(out, "{\"device\": \"%s\", \"temp_bytes\": %zu, \"steps\": [",
                 schedule->device == SN_CPU ? "cpu" : "cuda", schedule->temp_bytes);
     else
         fprintf(out, "%d step%s on %s, with %zu bytes of temporaries\n", count, plural(count),
                 sn_device_phrase(schedule->device).text, schedule->temp_bytes);
-    for (int i = 0; i < count; i++) SN_TRY(explain_step(schedule, i, flags, out));
+    for (int number = 1, position = 0; number <= count; number++)
+        SN_TRY(explain_pass(schedule, &position, number, flags, out));
     if (flags & SN_EXPLAIN_JSON) fputs("\n]}\n", out);
     return ferror(out) ? sn_fail(SN_ERR_IO, NULL, "explain: the plan could not be written") : SN_OK;
 }

@@ -30,6 +30,7 @@ sources += files(
   'runner.c',
   'schedule/finish.c',
   'schedule/kernels.c',
+  'schedule/pieces.c',
   'schedule/products.c',
   'schedule/scatter.c',
   'schedule/schedule.c',

@@ -17,6 +17,7 @@ typedef enum sn_step_kind {
 
 typedef struct sn_step {
     sn_step_kind kind;
+    int pass;           // neighbours with the same number are pieces of one pass
     const char *reason; // why it could not join the step before
     const char *choice; // products: why this engine computes it; may be NULL
 
@@ -49,6 +50,7 @@ typedef struct sn_schedule {
     SN_LIST(sn_step) steps;
     SN_LIST(sn_temporary) temporaries;
     SN_LIST(sn_pattern_use) patterns;
+    int pass_count;
     size_t temp_bytes;
     // For a form with an SN_QUERY: the value's shape, dtype, device and layout, and if sparse, a leaf with its pattern.
     sn_tensor answer;

@@ -80,10 +80,15 @@ static const char *title_of(const sn_form_node *node) {
     }
 }
 
-static sn_term *count_term(sn_graph *graph, const sn_term *x, unsigned axes) {
+static int64_t count_along(const sn_term *x, unsigned axes) {
     int64_t count = 1;
     for (int axis = 0; axis < x->rank; axis++) count *= axes >> axis & 1 ? x->shape[axis] : 1;
-    return sn_term_size(graph, count);
+    return count;
+}
+
+static sn_term *index_term(sn_graph *graph, const sn_term *like, unsigned axes, bool narrow) {
+    sn_term *index = sn_term_index(graph, like, axes);
+    return narrow && count_along(like, axes) <= INT32_MAX ? sn_term_cast(graph, index, SN_I32) : index;
 }
 
 static sn_term *check_same_size(const sn_graph *graph, const sn_operand *operands, const int64_t *axes) {
@@ -114,8 +119,8 @@ static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const 
         return sn_term_unwindow(graph, x, sn_checked_axis(graph, p[0], x), p[1], p[2],
                                 y->shape[sn_checked_axis(graph, p[3], y)]);
     case SN_N_GATHER: return sn_term_gather(graph, operands, list, code);
-    case SN_N_INDEX: return sn_term_index(graph, x, sn_checked_axes(graph, list, x));
-    case SN_N_COUNT: return count_term(graph, x, sn_checked_axes(graph, list, x));
+    case SN_N_INDEX: return index_term(graph, x, sn_checked_axes(graph, list, x), code);
+    case SN_N_COUNT: return sn_term_size(graph, count_along(x, sn_checked_axes(graph, list, x)));
     case SN_N_RANDOM: return sn_term_random(graph, x, y, operands[2].term, code);
     case SN_N_REDUCE: return sn_term_reduce(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
     case SN_N_STRETCH: return sn_term_stretch(graph, operands);

@@ -111,7 +111,7 @@ static void arrange(const layout *code, const sn_space *space, uint32_t dims, sn
     int order[SN_MAX_DIMS];
     int count = 0;
     for (int d = 0; d < space->rank; d++) {
-        if (!(dims >> d & 1)) continue;
+        if (!(dims >> d & 1) || space->dims[d].size == 1) continue;
         int at = count++;
         for (; !space->fixed && at > 0 && is_slower(code, d, order[at - 1]); at--) order[at] = order[at - 1];
         order[at] = d;

@@ -43,11 +43,34 @@ int sn_affine_value(sn_lowering *l, const sn_affine *x) {
     return x->shift == SN_NONE ? value : sn_emit_op(l, sn_op_add, value, (int)x->shift);
 }
 
+// Looks along the row dimension that moves x most for where it first may, or else last may not, have crossed the bound.
+static void note_edge(sn_lowering *l, const sn_affine *x, int64_t least, int64_t greatest, int64_t bound) {
+    sn_draft *draft = &l->outcome.draft;
+    int64_t widest = 0;
+    int dim = 0;
+    for (int d = 0; d < l->space->rank; d++) {
+        int64_t reach = llabs(x->steps[d]) * (l->space->dims[d].size - 1);
+        if (l->space->reduced >> d & 1 || reach <= widest) continue;
+        widest = reach;
+        dim = d;
+    }
+    if (draft->edge || x->shift != SN_NONE || !widest) return;
+    int64_t step = llabs(x->steps[dim]);
+    int64_t others = greatest - least - widest;
+    int64_t distance = x->steps[dim] > 0 ? bound - least : greatest - bound + 1;
+    int64_t edge = ((distance > others ? distance - others : distance) + step - 1) / step;
+    if (edge >= l->space->dims[dim].size) return;
+    draft->edge = edge;
+    draft->edge_dim = dim;
+}
+
 int sn_affine_compare(sn_lowering *l, const sn_affine *x, int64_t bound, bool below) {
     int64_t least, greatest;
     find_range(l->space, x, &least, &greatest);
     if (x->shift == SN_NONE && greatest < bound) return below ? SN_ALWAYS : SN_NEVER;
     if (x->shift == SN_NONE && least >= bound) return below ? SN_NEVER : SN_ALWAYS;
+
+    note_edge(l, x, least, greatest, bound);
 
     // With the constant moved across, all the comparisons along one axis share an index.
     sn_affine varying = *x;
@@ -107,7 +130,7 @@ sn_affine sn_affine_divide(sn_lowering *l, sn_affine *x, int64_t divisor) {
 }
 
 sn_affine sn_space_coordinate(const sn_space *space, int axis) {
-    sn_affine coordinate = SN_AFFINE(0);
+    sn_affine coordinate = SN_AFFINE(axis == SN_NONE ? 0 : space->axis_starts[axis]);
     for (int d = 0; d < space->rank; d++)
         if (space->dims[d].axis == axis) coordinate.steps[d] = space->dims[d].weight;
     return coordinate;

@@ -59,7 +59,7 @@ static void lower_tasks(sn_lowering *l, const sn_task *tasks, int count) {
     int first_instr = 0;
     for (int i = 0; i < count; i++) {
         l->task = &tasks[i];
-        l->is_last = i == count - 1;
+        l->is_new = i >= l->old_tasks;
         first_instr = l->outcome.draft.instr_count;
         lower_task(l);
     }
@@ -76,7 +76,8 @@ static void attempt(sn_lowering *l, const sn_task *tasks, int count) {
     if (setjmp(l->stop) == 0) lower_tasks(l, tasks, count);
 }
 
-sn_outcome sn_lower(sn_graph *graph, sn_arena *scratch, const sn_space *space, const sn_task *tasks, int count) {
+static sn_outcome lower(sn_graph *graph, sn_arena *scratch, const sn_space *space, const sn_task *tasks, int count,
+                        int old_tasks) {
     sn_instr *instrs = SN_TAKE(scratch, sn_instr, SN_MAX_INSTRS);
     sn_access *accesses = SN_TAKE(scratch, sn_access, SN_MAX_ACCESSES);
     sn_lowering l = {.outcome.draft.space = *space};
@@ -84,12 +85,21 @@ sn_outcome sn_lower(sn_graph *graph, sn_arena *scratch, const sn_space *space, c
         sn_draft empty = {.space = l.outcome.draft.space, .instrs = instrs, .accesses = accesses};
         l = (sn_lowering){
             .graph = graph, .arena = scratch, .outcome.draft = empty, .index_type = graph->wide ? SN_I64 : SN_I32};
+        l.old_tasks = old_tasks;
         l.space = &l.outcome.draft.space;
         attempt(&l, tasks, count);
     } while (l.again);
     // What else went wrong may be the stand-ins' doing.
     if (l.outcome.wants.count) l.outcome.verdict = SN_WANTS;
     return l.outcome;
+}
+
+sn_outcome sn_lower(sn_graph *graph, sn_arena *scratch, const sn_space *space, const sn_task *tasks, int count) {
+    return lower(graph, scratch, space, tasks, count, count - 1);
+}
+
+sn_outcome sn_lower_again(sn_graph *graph, sn_arena *scratch, const sn_space *space, const sn_task *tasks, int count) {
+    return lower(graph, scratch, space, tasks, count, count);
 }
 
 sn_draft sn_draft_copy(sn_arena *arena, const sn_draft *draft) {

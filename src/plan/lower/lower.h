@@ -10,9 +10,11 @@ enum { SN_MAX_TASKS = 32 };
 typedef struct sn_space {
     int axis_count, rank;
     int64_t axis_sizes[SN_MAX_DIMS];
+    int64_t axis_starts[SN_MAX_DIMS]; // 0, but in a piece of a space
     struct sn_dimension {
         int axis;
-        int64_t size, weight; // the axis's coordinate is the sum of weight * coordinate over its dimensions
+        int64_t size,
+            weight; // the axis's coordinate is its start plus the sum of weight * coordinate over its dimensions
     } dims[SN_MAX_DIMS];
     uint32_t reduced; // 0 until a reduction has chosen
     bool fixed;       // a product's: it takes no reduction, and no dimension is split
@@ -35,6 +37,9 @@ typedef struct sn_draft {
     int stores[SN_MAX_TASKS]; // each task's, or SN_NONE if a later one replaces it
     SN_LIST(sn_region) reads;
     SN_LIST(sn_term *) costly; // the shared terms in it that should not be computed again elsewhere
+    // If not 0, a coordinate along a row dimension at which some guard stops or starts being in doubt.
+    int64_t edge;
+    int edge_dim;
 } sn_draft;
 
 typedef enum sn_verdict {
@@ -63,6 +68,9 @@ sn_space sn_space_for(sn_task *task);
 
 // Changes no term. The outcome lives in `scratch`. Every task but the last must have been lowered together before.
 sn_outcome sn_lower(sn_graph *graph, sn_arena *scratch, const sn_space *space, const sn_task *tasks, int count);
+
+// The same for tasks that have all been lowered together, in a piece of their space. It wants nothing.
+sn_outcome sn_lower_again(sn_graph *graph, sn_arena *scratch, const sn_space *space, const sn_task *tasks, int count);
 
 sn_draft sn_draft_copy(sn_arena *arena, const sn_draft *draft);
 

@@ -45,7 +45,8 @@ typedef struct sn_lowering {
     sn_dtype index_type;
 
     const sn_task *task;
-    bool is_last;
+    int old_tasks; // how many have been lowered before
+    bool is_new;
     const sn_point *origin; // the task's own point
     sn_table instrs, points, values, visits;
     SN_LIST(sn_touch) loads, stores;

@@ -80,7 +80,7 @@ int sn_lower_load(sn_lowering *l, sn_term *term, const sn_place *place, int vers
             if (!access.overlap) access.overlap = i + 1;
             continue;
         }
-        l->outcome.shares |= l->is_last;
+        l->outcome.shares |= l->is_new;
         int value = l->outcome.draft.instrs[store->instr].args[0];
         return sn_emit_cast(l, value, place->dtype, place->dtype, true);
     }

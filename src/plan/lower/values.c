@@ -116,7 +116,7 @@ static int lower_term(sn_lowering *l, sn_term *term, const sn_point *point) {
     if (term->home && term->home_task < l->task->number) return sn_lower_load(l, term, term->home, -1, point);
     // An earlier task may have computed a term that was marked only afterwards. It goes on doing so.
     bool own = term == l->task->value && l->task->statement < 0;
-    if (l->is_last && !own && (term->stored || is_needed_too_often(l, term))) return want(l, term, point);
+    if (l->is_new && !own && (term->stored || is_needed_too_often(l, term))) return want(l, term, point);
 
     // Nested gathers can fill a kernel with their indices on the way down, before any part is complete.
     if (l->largest == 0 && !own && term->kind == SN_T_GATHER) l->outcome.culprit = term;

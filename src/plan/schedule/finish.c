@@ -182,11 +182,13 @@ void sn_finish_schedule(sn_scheduler *s, sn_schedule *schedule) {
     sn_step *first = SN_TAKE(keep, sn_step, count) + count;
     for (int i = count; i-- > 0;) {
         if (!finish_step(graph, &s->steps.at[i], needed, keep)) continue;
+        schedule->pass_count += !schedule->steps.count || first->pass != s->steps.at[i].step.pass;
         *--first = s->steps.at[i].step;
         schedule->steps.count++;
     }
     schedule->steps.at = first;
-    if (schedule->steps.count) first->reason = "it is the first step";
+    for (int i = 0; i < schedule->steps.count && first[i].pass == first->pass; i++)
+        first[i].reason = "it is the first step";
     lay_out_temporaries(graph, schedule);
 
     schedule->buffer_count = graph->buffers.count;

@@ -27,13 +27,15 @@ void sn_close_step(sn_scheduler *s) {
         s->again |= !term->repeated;
         term->stored = term->repeated = true;
     }
+    sn_cut_into_pieces(s);
     s->open_count = 0;
     s->operands.count = 0;
 }
 
 sn_draft_step *sn_begin_step(sn_scheduler *s, sn_step_kind kind, const char *reason) {
     sn_close_step(s);
-    SN_PUSH(s->graph->arena, s->steps, (sn_draft_step){.step = {.kind = kind, .reason = reason}});
+    SN_PUSH(s->graph->arena, s->steps,
+            (sn_draft_step){.step = {.kind = kind, .reason = reason, .pass = s->steps.count}});
     return &s->steps.at[s->steps.count - 1];
 }
 

@@ -46,6 +46,9 @@ void sn_close_step(sn_scheduler *s);
 void sn_commit_task(sn_scheduler *s, const sn_task *task, const sn_draft *draft);
 void sn_set_home(sn_scheduler *s, sn_term *term, const sn_place *place);
 
+// pieces.c: may replace the open step by several that make one pass between them.
+void sn_cut_into_pieces(sn_scheduler *s);
+
 // Starts the last step's kernel with the store of its product, for what follows to join as its epilogue.
 void sn_begin_epilogue(sn_scheduler *s, sn_term *dot);
 
