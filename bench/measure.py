@@ -1,6 +1,7 @@
 """Runs cases: first every contender compiles and checks them, in parallel; then they are timed, one call at a time."""
 
 import contextlib
+import math
 import os
 import sys
 import tempfile
@@ -25,8 +26,9 @@ COMPILING_SHARE = {"sinter": 0.25, "compile": 0.6, "jax": 0.25}
 HOPELESS, FIRST_ROUNDS = 2, 2
 # A slow case ends early.
 CASE_SECONDS, FEWEST_ROUNDS = 5, 3
-# A launch's time wanders by more than the gaps between these, so calls of under so many µs get more rounds of them.
-LAUNCH_BOUND, CLOSE_COLUMNS, CLOSE_ROUNDS_FACTOR = 10, ("macros", "launch", "graph"), 3
+# A launch's time wanders by more than the gaps between variants. So on the GPU, those that take under this many µs
+# are timed in many short rounds.
+LAUNCH_BOUND, SHORT_ROUNDS, SHORT_BATCH = 10, 50, 150
 OPTIONAL_VARIANTS = ("formula", "plan", "unfused", "launch")
 
 
@@ -184,7 +186,7 @@ class Session:
             for entry in entries:
                 entry.worker.pin(cores(case.threads))
         deadline = time.monotonic() + CASE_SECONDS
-        for turn in range(self.options.rounds * (1 if case.threads else CLOSE_ROUNDS_FACTOR)):
+        for turn in range(self.options.rounds):
             if turn >= FEWEST_ROUNDS and time.monotonic() > deadline:
                 break
             # Each round starts with another contender.
@@ -195,8 +197,19 @@ class Session:
                     if self.has_turn(case, timing, turn):
                         self.sample(entry, timing, case, is_first=turn == 0)
                 entry.worker.pause()
+        self.time_launches(entries, case)
         self.each(entries, case, lambda worker: worker.ask("drop"))
         self.progress(f"{case.label}: {number(self.results.time(case, 'macros')) or '?'} µs")
+
+    def time_launches(self, entries: list[Entry], case: Case) -> None:
+        quick = [(entry, timing) for entry in entries for timing in entry.timings if _is_launch_bound(case, timing)]
+        for entry, timing in quick:
+            timing.samples.clear()
+            if timing.variant in entry.batches:
+                entry.batches[timing.variant].calls = SHORT_BATCH
+        for _ in range(SHORT_ROUNDS):
+            for entry, timing in quick:
+                self.sample(entry, timing, case, is_first=False)
 
     def each(self, entries: list[Entry], case: Case, request: Callable[[Worker], object]) -> None:
         def make(entry: Entry) -> None:
@@ -209,9 +222,8 @@ class Session:
             list(pool.map(make, entries))
 
     def has_turn(self, case: Case, timing: Timing, turn: int) -> bool:
-        if turn >= self.options.rounds:
-            is_launch_bound = case.with_all_variants and self.results.time(case, "macros") < LAUNCH_BOUND
-            return timing.column in CLOSE_COLUMNS and is_launch_bound
+        if _is_launch_bound(case, timing):
+            return False
         return turn < FIRST_ROUNDS or not self.is_hopeless(case, timing)
 
     def is_hopeless(self, case: Case, timing: Timing) -> bool:
@@ -242,6 +254,10 @@ class Session:
             cold, cached = (_first_call_times(setting, cache, oracles) for _ in range(2))
             names = ["start-up", *(case.name for case in cases)]
             self.results.first_calls = [FirstCall(*each) for each in zip(names, cold, cached, strict=True)]
+
+
+def _is_launch_bound(case: Case, timing: Timing) -> bool:
+    return not case.threads and case.with_all_variants and min(timing.samples, default=math.inf) < LAUNCH_BOUND
 
 
 def _first_call_times(setting: Setting, cache: str, oracles: list[Oracle]) -> list[float]:
