@@ -13,6 +13,7 @@ test_programs = {
   'cuda_strategies': 2,
   'cuda_streams': 1,
   'errors': 1,
+  'files': 1,
   'formula': 1,
   'formula_cache': 1,
   'formula_errors': 0,

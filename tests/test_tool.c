@@ -90,6 +90,34 @@ static void expect_file(const char *path, sn_dtype dtype, const number *values, 
     sn_free(&loaded);
 }
 
+static void write_file(const char *path, const char *text) {
+    FILE *file = fopen(path, "wb");
+    assert_non_null(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+static void test_sparse_and_packed_files(void) {
+    write_file("S.mtx", "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 2 3\n2 1 -1\n");
+    write_file("P.txt", "[\n1 \n2 4 ]\n");
+    const char *formula = "T = 2*S.T; Q = P + 1; y = S @ (P @ arange(2))";
+    assert_string_equal(succeeded(TOOL("eval", formula, "S=S.mtx", "P=P.txt", "--device", device())),
+                        case_text("T: f64[2,2] sparse with 2 stored on %s\n(1, 0)  6.\n(0, 1) -2.\n"
+                                  "Q: f64[2,2] symmetric packed on %s\n[[2. 3.]\n [3. 5.]]\n"
+                                  "y: f64[2] on %s\n[12. -2.]\n",
+                                  device(), device(), device()));
+    succeeded(TOOL("eval", formula, "S=S.mtx", "P=P.txt", "--device", device(), "--out", "layouts"));
+    assert_string_equal(contents("layouts/T.mtx"),
+                        "%%MatrixMarket matrix coordinate real general\n2 2 2\n2 1 6\n1 2 -2\n");
+    expect_values(sn_values(case_tensor(sn_load("layouts/Q.kaldi", test_device()))), VALUES(2, 3, 5));
+    expect_file("layouts/y.npy", SN_F64, VALUES(12, -2));
+
+    succeeded(TOOL("bench", "S += Q", "S=S.mtx", "Q=layouts/Q.kaldi", "--device", device()));
+    if (test_built_with_cuda()) succeeded(TOOL("explain", formula, "S=S.mtx", "P=P.txt", "--device", "cuda"));
+    expect_refusal(TOOL("eval", "S *= 2", "S=S.mtx", "--out", "."), 1, "never rewritten");
+    expect_refusal(TOOL("eval", "D = exp(S)", "S=S.mtx"), 1, "sn_to_dense");
+}
+
 static void test_help_and_info(void) {
     assert_non_null(strstr(succeeded(TOOL("--help")), "explain"));
     assert_memory_equal(succeeded(TOOL("--version")), "sinter ", 7);
@@ -211,9 +239,16 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 int main(void) {
     const test_spec specs[] = {
-        ON_HOST(test_help_and_info), ON_DEVICES(test_eval_prints_results),  ON_HOST(test_random_operands),
-        ON_DEVICES(test_files),      ON_HOST(test_explain_needs_no_device), ON_DEVICES(test_bench),
-        ON_HOST(test_mistakes),      ON_HOST(test_progress_on_a_terminal),  ON_HOST(test_examples),
+        ON_HOST(test_help_and_info),
+        ON_DEVICES(test_sparse_and_packed_files),
+        ON_DEVICES(test_eval_prints_results),
+        ON_HOST(test_random_operands),
+        ON_DEVICES(test_files),
+        ON_HOST(test_explain_needs_no_device),
+        ON_DEVICES(test_bench),
+        ON_HOST(test_mistakes),
+        ON_HOST(test_progress_on_a_terminal),
+        ON_HOST(test_examples),
     };
     const char *named = getenv("SINTER_BUILD");
     char folder[] = P_tmpdir "/sinter-tool-XXXXXX";

@@ -360,14 +360,15 @@ static sn_status view_matrix(sn_tensor *x, sn_view_kind kind, sn_ints arguments)
                                            [SN_PACKED_UPPER] = SN_PACKED_LOWER};
     if (x->layout == SN_DENSE || (unsigned)x->layout > SN_PACKED_UPPER || x->rank != 2)
         return sn_fail(SN_ERR_ARGUMENT, NULL, "the tensor does not come from a constructor such as sn_new or sn_wrap");
-    int64_t axes[SN_MAX_RANK] = {0, 1};
-    frame g = {2, 0, x->shape, axes};
-    SN_TRY(apply_view(&g, kind, arguments));
-    if (kind != SN_VIEW_TRANSPOSE && kind != SN_VIEW_SWAPAXES)
+    if (kind != SN_VIEW_TRANSPOSE && kind != SN_VIEW_SWAPAXES && (size_t)kind < sizeof views / sizeof *views)
         return sn_fail(SN_ERR_ARGUMENT, NULL, "%s: a %s", views[kind].name,
                        sn_is_sparse(x->layout)
                            ? "sparse matrix has no view but its transpose; sn_to_dense makes a dense one"
                            : "packed matrix has no view but its transpose; take this one of sn_lazy(P)");
+    // In place of strides, the axes' own numbers show where each goes.
+    int64_t axes[SN_MAX_RANK] = {0, 1};
+    frame g = {2, 0, x->shape, axes};
+    SN_TRY(apply_view(&g, kind, arguments));
     if (axes[0] == 1) x->layout = transposed[x->layout];
     return SN_OK;
 }

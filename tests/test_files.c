@@ -1,0 +1,337 @@
+// Matrix Market and Kaldi files: made here, written by other programs, and damaged.
+#include <dirent.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "support/matrices.h"
+
+// Two arguments: a string literal's bytes and their number.
+#define BYTES(literal) literal, sizeof(literal) - 1
+#define COORDINATE "%%MatrixMarket matrix coordinate "
+#define ARRAY "%%MatrixMarket matrix array "
+#define SAMPLES "../shared/data/"
+
+static char scratch[] = "/tmp/sinter-files-XXXXXX";
+
+static const char *file_of(const char *bytes, size_t count) {
+    FILE *file = fopen(scratch, "wb");
+    assert_non_null(file);
+    fwrite(bytes, 1, count, file);
+    fclose(file);
+    return scratch;
+}
+
+static const char *text_file(const char *text) {
+    describe_case("%.2000s", text);
+    return file_of(text, strlen(text));
+}
+
+// For small files.
+static const char *contents(const char *path, size_t *count) {
+    enum { MOST = 4096 };
+    char *bytes = case_memory(MOST + 1);
+    FILE *file = fopen(path, "rb");
+    assert_non_null(file);
+    *count = fread(bytes, 1, MOST, file);
+    fclose(file);
+    return bytes;
+}
+
+static void expect_saved(const char *bytes, size_t count) {
+    size_t found;
+    const char *saved = contents(scratch, &found);
+    assert_int_equal(found, count);
+    assert_memory_equal(saved, bytes, count);
+}
+
+static sn_tensor loaded(const char *path) {
+    return case_tensor(sn_load(path, test_device()));
+}
+
+static void expect_holds(sn_tensor x, sn_layout layout, int64_t rows, const number *values, int64_t count) {
+    assert_int_equal(x.layout, layout);
+    assert_int_equal(x.device, test_device());
+    expect_matrix(x, ((matrix){.rows = rows, .columns = rows ? count / rows : 0, .at = (number *)values}));
+}
+
+#define expect_text(text, ...) expect_holds(loaded(text_file(text)), __VA_ARGS__)
+#define expect_refused(path, status, ...) expect_error(sn_check(sn_load(path, SN_CPU)), status, scratch, __VA_ARGS__)
+#define expect_bad_text(text, ...) expect_refused(text_file(text), SN_ERR_IO, __VA_ARGS__)
+
+static void test_mtx_kinds(void) {
+    expect_text(COORDINATE "real general\n2 3 3\n2 1 .5\n1 3 -2e1\n2 1 1\n", SN_CSR, 2, VALUES(0, 0, -20, 1.5, 0, 0));
+    expect_text(COORDINATE "integer symmetric\n2 2 2\n2 1 7\n2 2 -3\n", SN_CSR, 2, VALUES(0, 7, 7, -3));
+    expect_text(COORDINATE "real skew-symmetric\n2 2 1\n1 2 inf\n", SN_CSR, 2, VALUES(0, INFINITY, -INFINITY, 0));
+    expect_text(COORDINATE "pattern symmetric\n2 2 3\n1 1\n2 1\n2 1\n", SN_CSR, 2, VALUES(1, 2, 2, 0));
+    assert_null(loaded(scratch).data);
+    expect_text(COORDINATE "real general\n1 2 0\n", SN_CSR, 1, VALUES(0, 0));
+    expect_text(ARRAY "real general\n2 3\n1\n2\n3\n4\n5\n6\n", SN_DENSE, 2, VALUES(1, 3, 5, 2, 4, 6));
+    expect_text(ARRAY "real symmetric\n3 3\n1\n2\n3\n4\n5\n6", SN_DENSE, 3, VALUES(1, 2, 3, 2, 4, 5, 3, 5, 6));
+    expect_text(ARRAY "integer skew-symmetric\n3 3\n1\n2\n3\n", SN_DENSE, 3, VALUES(0, -1, -2, 1, 0, -3, 2, 3, 0));
+    expect_text(ARRAY "real skew-symmetric\n0 0\n", SN_DENSE, 0, NULL, 0);
+    expect_text(ARRAY "integer general\n1 1\n9007199254740993\n", SN_DENSE, 1, VALUES(9007199254740993));
+    assert_int_equal(case_tensor(sn_load_mtx(scratch, test_device(), SN_F32)).dtype, SN_F32);
+    expect_error(sn_check(sn_load_mtx(scratch, SN_CPU, SN_U8)), SN_ERR_DTYPE, "SN_AS_STORED");
+}
+
+static void test_spacing_changes_nothing(void) {
+    const char *const texts[] = {
+        COORDINATE "real general\r\n% a note\r\n2 2 2\r\n1 2 1.5\r\n2 1 -4\r\n",
+        COORDINATE "real general\r2 2 2\r1 2 1.5\r2 1 -4",
+        "\xef\xbb\xbf\n %%MATRIXMARKET\tMatrix  COORDINATE Real General \n\n%\n\t2\t2  2\n\n 1 2\t+15E-1 % a note\n"
+        "  % 2 2 9\n\n+2 01 -4.\n\n% the end",
+        case_text("%s%%%40000s\n2 2 2%40000s\n1%40000s2 1.5\n2 1 -4\n", COORDINATE "real general\n", "x", "", ""),
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) expect_text(texts[i], SN_CSR, 2, VALUES(0, 1.5, -4, 0));
+    expect_text("\r\n[\t\r\n\r\n  1\r\n% a note\r\n-INFINITY\tNaN]", SN_PACKED, 2,
+                VALUES(1, -INFINITY, -INFINITY, NAN));
+}
+
+static void test_numbers_are_rounded_as_strtod_does(void) {
+    enum { COUNT = 20000 };
+    FILE *file = fopen(scratch, "w");
+    number *wanted = case_numbers(COUNT);
+    fprintf(file, "%s%d 1\n", ARRAY "real general\n", COUNT);
+    for (int i = 0; i < COUNT; i++) {
+        char word[128];
+        double value = random_real(-10, 10) * pow(10, (double)random_int(-30, 30));
+        snprintf(word, sizeof word, i % 2 ? "%.*e" : "%.*f", (int)random_int(0, 24), value);
+        fprintf(file, "%s\n", word);
+        wanted[i] = strtod(word, NULL);
+    }
+    fclose(file);
+    expect_values(loaded(scratch), wanted, COUNT);
+}
+
+static void test_bad_mtx_files(void) {
+    expect_bad_text("", "line 1", "the file ends");
+    expect_bad_text("2 2 1\n1 1 1\n", "%%MatrixMarket", "found '2'");
+    expect_bad_text("%%MatrixMarket vector array real general\n", "'matrix'", "'vector'");
+    expect_bad_text(ARRAY "pattern general\n", "'real' or 'integer'");
+    expect_bad_text(COORDINATE "pattern skew-symmetric\n", "'general' or 'symmetric'");
+    expect_refused(text_file(COORDINATE "complex hermitian\n1 1 0\n"), SN_ERR_DTYPE, "complex");
+    expect_bad_text(COORDINATE "real general\n%\n2 2\n", "line 3", "number of entries");
+    expect_bad_text(COORDINATE "real general\n2 -2 0\n", "line 2", "columns is negative");
+    expect_bad_text(COORDINATE "real symmetric\n2 3 0\n", "2x3", "square");
+    expect_bad_text(COORDINATE "real general\r\n2 2 1\r\n3 1 1\r\n", "line 3", "row number must be from 1 to 2, not 3");
+    expect_bad_text(COORDINATE "real general\n2 2 1\n1 0 1\n", "column number", "not 0");
+    expect_bad_text(COORDINATE "real general\n2 2 2\n1 1\n2 2 1\n", "line 3", "a real value", "the line ends");
+    expect_bad_text(COORDINATE "real general\n2 2 1\n1 1 1,5\n", "'1,5'");
+    expect_bad_text(COORDINATE "real general\n2 2 1\n1 1 1e\n", "'1e'");
+    expect_bad_text(COORDINATE "integer general\n2 2 1\n1 1 1.5\n", "an integer value", "'1.5'");
+    expect_bad_text(ARRAY "integer general\n1 1\n9223372036854775808\n", "64 bits");
+    expect_bad_text(COORDINATE "pattern general\n2 2 1\n1 1 1\n", "the end of the line");
+    expect_bad_text(COORDINATE "real general\n2 2 1\n1 1 1\n2 2 1\n", "line 4", "goes on after the 1 entries");
+    expect_bad_text(COORDINATE "real symmetric\n2 2 2\n1 2 1\n2 1 1\n", "line 4", "both sides");
+    expect_refused(file_of(BYTES(ARRAY "real general\n1 1\n1\0002\n")), SN_ERR_IO, "line 3", "'1?2'");
+    expect_bad_text(case_text("%s1%020000d\n", ARRAY "real general\n1 1\n", 0), "line 3", "a real value");
+    expect_error(sn_check(sn_load("/tmp", SN_CPU)), SN_ERR_IO, "/tmp", "cannot read");
+}
+
+static void test_sizes_are_not_trusted(void) {
+    expect_bad_text(COORDINATE "real general\n2000000000 30000000 999999999999999\n1 1 1\n", "truncated", "after 1 of");
+    expect_bad_text(ARRAY "real symmetric\n200000000 200000000\n1\n", "truncated");
+    expect_refused(text_file(COORDINATE "real general\n2147483648 1 0\n"), SN_ERR_LIMIT, "line 2", "2^31");
+    expect_refused(text_file(ARRAY "real general\n4294967296 4294967296\n"), SN_ERR_LIMIT, "line 2", "2^56");
+    expect_refused(file_of(BYTES("\0BDP \4\0\0\0\x08")), SN_ERR_IO, "truncated", "only 0");
+    expect_refused(file_of(BYTES("\0BDM \4\xff\xff\xff\x7f\4\xff\xff\xff\x7f")), SN_ERR_LIMIT, "byte 15", "2^56");
+    expect_bad_text("FP 2000000000 1 2", "a number", "the file ends");
+}
+
+static void test_mtx_is_written(void) {
+    sn_tensor x = tensor_of(SN_F32, SHAPE(2, 2), VALUES(0, 0.1, -INFINITY, 0)), s = case_tensor(sn_to_csr(x));
+    expect_ok(sn_save_mtx(scratch, s));
+    expect_saved(BYTES(COORDINATE "real general\n2 2 2\n1 2 0.1\n2 1 -inf\n"));
+    expect_ok(sn_save_mtx(scratch, sn_sparse_pattern(s)));
+    expect_saved(BYTES(COORDINATE "pattern general\n2 2 2\n1 2\n2 1\n"));
+    expect_ok(sn_save_mtx(scratch, x));
+    expect_saved(BYTES(ARRAY "real general\n2 2\n0\n-inf\n0.1\n0\n"));
+    expect_ok(sn_save_mtx(scratch, case_tensor(sn_to_packed(x, SN_PACKED))));
+    expect_saved(BYTES(ARRAY "real symmetric\n2 2\n0\n-inf\n0\n"));
+    expect_ok(sn_save_mtx(scratch, tensor_of(SN_I32, SHAPE(2), VALUES(4, -5))));
+    expect_saved(BYTES(ARRAY "integer general\n2 1\n4\n-5\n"));
+    expect_error(sn_save_mtx(scratch, blank_tensor(SN_F32, SHAPE(1, 1, 1))), SN_ERR_SHAPE, scratch, "3 axes");
+}
+
+static void test_every_value_comes_back(void) {
+    sn_dtype dtype = test_variant() ? SN_F64 : SN_F32;
+    matrix s = random_sparse(dtype, 40, 50, BY_COLUMNS | UNSORTED), p = random_packed(dtype, SN_PACKED_LOWER, 30);
+    write_tensor(sn_values(s.tensor), read_tensor(random_tensor(dtype, SHAPE(sn_stored_count(s.tensor)), -1e-3, 1e-3)));
+    write_tensor(sn_values(p.tensor), read_tensor(random_tensor(dtype, SHAPE(465), -1e30, 1e30)));
+    s.at = read_matrix(s.tensor);
+    p.at = read_matrix(p.tensor);
+    expect_ok(sn_save_mtx(scratch, s.tensor));
+    expect_matrix(case_tensor(sn_load_mtx(scratch, test_device(), dtype)), s);
+    expect_ok(sn_save_mtx(scratch, p.tensor));
+    expect_matrix(case_tensor(sn_load_mtx(scratch, test_device(), dtype)), p);
+
+    sn_tensor turned = sn_transpose(case_tensor(sn_to_dense(s.tensor)));
+    for (sn_kaldi_mode mode = SN_KALDI_BINARY; mode <= SN_KALDI_TEXT; mode++) {
+        expect_ok(sn_save_kaldi(scratch, p.tensor, mode));
+        expect_matrix(case_tensor(sn_load_kaldi(scratch, test_device(), dtype, SN_KALDI_TRIANGULAR)), p);
+        expect_ok(sn_save_kaldi(scratch, turned, mode));
+        expect_matrix(case_tensor(sn_load_kaldi(scratch, test_device(), dtype, SN_KALDI_ANY)), transposed(s));
+    }
+}
+
+static sn_tensor kaldi(const char *path, sn_kaldi_object object) {
+    return sn_load_kaldi(path, test_device(), SN_AS_STORED, object);
+}
+
+static void test_kaldi_text(void) {
+    expect_text("[\n4 \n12 37 ]\n", SN_PACKED, 2, VALUES(4, 12, 12, 37));
+    expect_text("dp 2\n4 12 37\n", SN_PACKED, 2, VALUES(4, 12, 12, 37));
+    expect_text(" [\n  1 2 3 ]\n", SN_DENSE, 1, VALUES(1, 2, 3));
+    expect_text("[ 1 2\n3 4\n]", SN_DENSE, 2, VALUES(1, 2, 3, 4));
+    assert_int_equal(loaded(text_file(" [ 1 2 3 ]\n")).rank, 1);
+    expect_holds(case_tensor(kaldi(scratch, SN_KALDI_TRIANGULAR)), SN_PACKED_LOWER, 2, VALUES(1, 0, 2, 3));
+    assert_int_equal(case_tensor(kaldi(text_file(" [ ]\n"), SN_KALDI_VECTOR)).rank, 1);
+
+    expect_bad_text("[\n1 2\n3 ]\n", "line 3", "first row has 2 values");
+    expect_error(sn_check(kaldi(scratch, SN_KALDI_VECTOR)), SN_ERR_IO, "not a vector");
+    expect_error(sn_check(kaldi(text_file("[ 1 2 ]"), SN_KALDI_SYMMETRIC)), SN_ERR_IO, "2 values", "triangle");
+    expect_error(sn_check(kaldi(text_file("key [ 1 ]"), SN_KALDI_ANY)), SN_ERR_IO, "archive", "'key'");
+    expect_bad_text("[\n1\n2 3", "line 3", "']'", "the file ends");
+    expect_bad_text("[ 1 two ]", "'two'");
+    expect_bad_text("[ 1 ]\n[ 2 ]", "line 2", "the end of the file");
+}
+
+static void test_kaldi_binary(void) {
+    static const char packed[] = "\0BFP \4\2\0\0\0\0\0\x80\x3f\0\0\0\x40\0\0\x40\xc0";
+    sn_tensor p = loaded(file_of(BYTES(packed)));
+    expect_holds(p, SN_PACKED, 2, VALUES(1, 2, 2, -3));
+    sn_tensor wider = case_tensor(sn_load_kaldi(scratch, test_device(), SN_F64, SN_KALDI_SYMMETRIC));
+    assert_int_equal(wider.dtype, SN_F64);
+    expect_holds(wider, SN_PACKED, 2, VALUES(1, 2, 2, -3));
+    expect_error(sn_check(kaldi(scratch, SN_KALDI_MATRIX)), SN_ERR_IO, "a packed matrix, not a dense matrix");
+    expect_ok(sn_save_kaldi(scratch, p, SN_KALDI_BINARY));
+    expect_saved(BYTES(packed));
+    expect_ok(sn_save_kaldi(scratch, tensor_of(SN_I32, SHAPE(1), VALUES(2)), SN_KALDI_BINARY));
+    expect_saved(BYTES("\0BDV \4\1\0\0\0\0\0\0\0\0\0\0\x40"));
+
+    for (size_t length = 1; length < sizeof packed - 1; length++)
+        expect_refused(file_of(packed, length), SN_ERR_IO, "truncated");
+    expect_refused(file_of(packed, sizeof packed), SN_ERR_IO, "goes on after the 12 bytes");
+    expect_refused(file_of(BYTES("\0BCM2 ")), SN_ERR_IO, "compressed");
+    expect_refused(file_of(BYTES("\0BFX ")), SN_ERR_IO, "byte 2", "token");
+    expect_refused(file_of(BYTES("\0BFV \x08")), SN_ERR_IO, "byte 5", "width is 8");
+    expect_refused(file_of(BYTES("\0BFV \4\xff\xff\xff\xff")), SN_ERR_IO, "byte 6", "-1 is negative");
+
+    expect_error(sn_save_kaldi(scratch, sn_packed_as(p, SN_PACKED_UPPER), SN_KALDI_TEXT), SN_ERR_ARGUMENT, "lower");
+    expect_error(sn_save_kaldi(scratch, case_tensor(sn_to_csr(p)), SN_KALDI_TEXT), SN_ERR_ARGUMENT, "sn_to_dense");
+    expect_error(sn_save_kaldi(scratch, blank_tensor(SN_F32, SHAPE(3, 0)), SN_KALDI_TEXT), SN_ERR_SHAPE, "0x0");
+}
+
+static void test_pipes(void) {
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    const char *path = case_text("/dev/fd/%d", ends[1]);
+    sn_tensor x = tensor_of(SN_F64, SHAPE(2, 1), VALUES(1, 2));
+    expect_ok(test_variant() ? sn_save_mtx(path, x) : sn_save_kaldi(path, x, SN_KALDI_BINARY));
+    close(ends[1]);
+    expect_holds(loaded(case_text("/dev/fd/%d", ends[0])), SN_DENSE, 2, VALUES(1, 2));
+    close(ends[0]);
+}
+
+static void test_a_failed_save_leaves_the_old_file(void) {
+    sn_tensor x = random_tensor(SN_F64, SHAPE(100, 100), 0, 1);
+    file_of(BYTES("old"));
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
+    signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){5000, limit.rlim_max}), 0);
+    sn_status as_mtx = sn_save_mtx(scratch, x), as_kaldi = sn_save_kaldi(scratch, x, SN_KALDI_TEXT);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+    assert_int_equal(as_mtx, SN_ERR_IO);
+    expect_error(as_kaldi, SN_ERR_IO, scratch, "cannot write");
+    expect_saved(BYTES("old"));
+}
+
+static void test_decimal_comma_locale(void) {
+    static const char text[] = ARRAY "real general\n1 1\n1.5e-99\n";
+    if (!setlocale(LC_ALL, "de_DE.UTF-8")) skip_test();
+    sn_tensor x = sn_load(file_of(BYTES(text)), SN_CPU);
+    sn_status saved = sn_save_mtx(scratch, x);
+    setlocale(LC_ALL, "C");
+    expect_values(case_tensor(x), VALUES(1.5e-99));
+    expect_ok(saved);
+    expect_saved(BYTES(text));
+}
+
+static void test_kaldis_own_files_are_written_again(void) {
+    DIR *folder = opendir(SAMPLES "kaldi");
+    if (!folder) skip_test();
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        const char *path = case_text(SAMPLES "kaldi/%s", entry->d_name);
+        if (*entry->d_name == '.') continue;
+        describe_case("%s", path);
+        expect_ok(sn_save_kaldi(scratch, loaded(path), strstr(path, ".txt") ? SN_KALDI_TEXT : SN_KALDI_BINARY));
+        size_t count;
+        const char *bytes = contents(path, &count);
+        expect_saved(bytes, count);
+    }
+    closedir(folder);
+    expect_holds(loaded(SAMPLES "kaldi/sp3_f32.bin"), SN_PACKED, 3, VALUES(4, 12, -16, 12, 37, -43, -16, -43, 98));
+    expect_holds(loaded(SAMPLES "kaldi/mat2x3_f64.bin"), SN_DENSE, 2, VALUES(-1, -0.5, 0, 0.5, 1, 1.5));
+    sn_tensor L = case_tensor(kaldi(SAMPLES "kaldi/tp3_cholesky_f64.bin", SN_KALDI_TRIANGULAR));
+    expect_values(case_tensor(sn_eval(sn_dot(L, sn_transpose(L)))), VALUES(4, 12, -16, 12, 37, -43, -16, -43, 98));
+}
+
+static void test_mtx_files_of_other_programs(void) {
+    // The entries and the sum of the elements' magnitudes, as SciPy gives them.
+    static const struct {
+        const char *name;
+        int64_t stored;
+        double total;
+    } samples[] = {
+        {"1138_bus", 4054, 1946340.7792},
+        {"Ragusa16", 81, 113},
+        {"ash219", 438, 438},
+        {"karate", 156, 156},
+        {"lp_afiro", 102, 102.47},
+        {"zenios", 27191, 250.74511764},
+        {"fmm_nist_ex1_freeformat", 8, 593.335},
+        {"fmm_array_skew-symmetric", 9, 198},
+        {"fmm_coordinate_symmetric_row_general_dup", 5, 120},
+        {"lagraph_full_symmetric", 16, 282.20434022},
+        {"lagraph_skew_int32", 20, 60000978},
+    };
+    if (access(SAMPLES "mtx", R_OK) != 0) skip_test();
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        describe_case("%s", samples[i].name);
+        sn_tensor x = loaded(case_text(SAMPLES "mtx/%s.mtx", samples[i].name));
+        double total;
+        expect_ok(sn_item(sn_sum(sn_abs(x)), &total));
+        assert_int_equal(sn_stored_count(x), samples[i].stored);
+        assert_true(fabs(total - samples[i].total) <= 1e-9 * total);
+    }
+}
+
+int main(void) {
+    const test_spec specs[] = {
+        ON_DEVICES(test_mtx_kinds),
+        ON_HOST(test_spacing_changes_nothing),
+        ON_HOST(test_numbers_are_rounded_as_strtod_does),
+        ON_HOST(test_bad_mtx_files),
+        ON_HOST(test_sizes_are_not_trusted),
+        ON_DEVICES(test_mtx_is_written),
+        ON_DEVICES_TIMES(test_every_value_comes_back, 2),
+        ON_DEVICES(test_kaldi_text),
+        ON_DEVICES(test_kaldi_binary),
+        ON_HOST_TIMES(test_pipes, 2),
+        ON_HOST(test_a_failed_save_leaves_the_old_file),
+        ON_HOST(test_decimal_comma_locale),
+        ON_DEVICES(test_kaldis_own_files_are_written_again),
+        ON_HOST(test_mtx_files_of_other_programs),
+    };
+    int descriptor = mkstemp(scratch);
+    if (descriptor < 0) return EXIT_FAILURE;
+    close(descriptor);
+    int status = run_specs(specs, COUNT_OF(specs));
+    unlink(scratch);
+    return status;
+}
