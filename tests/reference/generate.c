@@ -169,13 +169,18 @@ static term *sparse_tree(extents shape, int depth) {
         term *dense = tree(with_random_ones(shape), depth - 1);
         return T(mul, sparse_tree(shape, depth - 1), dense);
     }
+    case 4: {
+        term *s = sparse_tree(shape, depth - 1);
+        if (one_in(2)) s = model_let(s);
+        return T(sub, s, T(mul, s, s));
+    }
     default: return sparse_matrix(shape);
     }
 }
 
 static term *leaf(extents shape) {
     term *packed = uses(USE_PACKED, 2) ? packed_matrix(shape) : NULL;
-    if (packed) return remember(&the.packed, packed);
+    if (remember(&the.packed, packed)) return one_in(3) ? t_view(packed, SN_VIEW_TRANSPOSE, SCALAR) : packed;
     if (!uses(USE_POSITIONS, 4) || shape.rank == 0) return tensor(shape, one_in(2));
     if (one_in(3)) return t_far_positions(ints_of(&shape));
     if (one_in(2)) return t_uniform(ints_of(&shape), random_int(0, 99), 5);
