@@ -10,7 +10,7 @@
 #include "cuda/compiler.h"
 #include "cuda/disk_cache.h"
 
-enum { MAX_IDLE = 512, BUILD_LOCKS = 32, DEFAULT_SHARED_BYTES = 48 * 1024 };
+enum { MAX_IDLE = 512, BUILD_LOCKS = 32 };
 
 struct sn_module {
     sn_text key; // the compiler's identity, then the source
@@ -196,7 +196,7 @@ typedef struct lookup {
 static CUresult find_function(void *data) {
     const lookup *job = data;
     CUresult result = sn_cu.cuModuleGetFunction(job->function, job->handle, job->name);
-    if (result != CUDA_SUCCESS || job->shared_bytes <= DEFAULT_SHARED_BYTES) return result;
+    if (result != CUDA_SUCCESS || job->shared_bytes == 0) return result;
     return sn_cu.cuFuncSetAttribute(*job->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                     (int)job->shared_bytes);
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cuda/fault.h"
-#include "cuda/generate.h"
+#include "cuda/generate/generate.h"
 #include "cuda/queue.h"
 
 // The CPU engine has its own struct sn_program, so this one goes by another name.
@@ -12,7 +12,7 @@ typedef struct cuda_program {
     sn_launch launch;
     sn_arguments arguments;
     bool checks_indices;
-    size_t counter_bytes, partial_bytes;
+    sn_link_bytes link_bytes;
 } cuda_program;
 
 static sn_launch launch_of(const sn_strategy *strategy) {
@@ -39,8 +39,7 @@ sn_status sn_cuda_prepare(const sn_kernel *kernel, sn_device device, sn_program 
         .launch = launch_of(&strategy),
         .arguments = generated.arguments,
         .checks_indices = generated.checks_indices,
-        .counter_bytes = sn_strategy_counter_bytes(&strategy),
-        .partial_bytes = sn_strategy_partial_bytes(&strategy, kernel),
+        .link_bytes = sn_strategy_link_bytes(&strategy, kernel),
     };
     generated.arguments = (sn_arguments){0};
     if (status == SN_OK) status = sn_module_acquire(&generated.source, device, false, &made->launch.module);
@@ -63,13 +62,13 @@ void sn_cuda_discard(sn_program *program) {
 }
 
 static sn_status launch(cuda_program *program, sn_queue *queue, void *const *buffers, const sn_value *params) {
-    CUdeviceptr fault = 0, counters = 0, partials = 0;
+    const sn_link_bytes *bytes = &program->link_bytes;
+    CUdeviceptr fault = 0, counters = 0, partials = 0, letters = 0;
     if (program->checks_indices) SN_TRY(sn_fault_address(&fault));
-    if (program->counter_bytes) {
-        SN_TRY(sn_queue_borrow(queue, SN_WORKSPACE_COUNTERS, program->counter_bytes, &counters));
-        SN_TRY(sn_queue_borrow(queue, SN_WORKSPACE_KERNEL, program->partial_bytes, &partials));
-    }
-    sn_arguments_fill(&program->arguments, buffers, params, (uint64_t[]){fault, counters, partials});
+    if (bytes->counters) SN_TRY(sn_queue_borrow(queue, SN_WORKSPACE_COUNTERS, bytes->counters, &counters));
+    if (bytes->partials) SN_TRY(sn_queue_borrow(queue, SN_WORKSPACE_KERNEL, bytes->partials, &partials));
+    if (bytes->letters) SN_TRY(sn_queue_borrow(queue, SN_WORKSPACE_LETTERS, bytes->letters, &letters));
+    sn_arguments_fill(&program->arguments, buffers, params, (uint64_t[]){fault, counters, partials, letters});
     return sn_queue_launch(queue, &program->launch, (void *[]){program->arguments.image.chars});
 }
 
@@ -78,10 +77,9 @@ sn_status sn_cuda_run(sn_program *program, void *const *buffers, const sn_value 
     sn_scope scope;
     SN_TRY(sn_queue_enter(ours->device, &scope));
     sn_status status = launch(ours, scope.queue, buffers, params);
-    if (ours->counter_bytes) {
-        sn_queue_return(scope.queue, SN_WORKSPACE_KERNEL);
-        sn_queue_return(scope.queue, SN_WORKSPACE_COUNTERS);
-    }
+    if (ours->link_bytes.counters) sn_queue_return(scope.queue, SN_WORKSPACE_COUNTERS);
+    if (ours->link_bytes.partials) sn_queue_return(scope.queue, SN_WORKSPACE_KERNEL);
+    if (ours->link_bytes.letters) sn_queue_return(scope.queue, SN_WORKSPACE_LETTERS);
     sn_queue_leave(&scope);
     return status;
 }

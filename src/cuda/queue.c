@@ -157,7 +157,8 @@ sn_status sn_queue_borrow(sn_queue *queue, sn_workspace which, size_t bytes, CUd
         while (size < bytes && size < kept_workspace_bytes) size *= 2;
         if (size < bytes) size = bytes;
         drop_workspace(queue, which);
-        SN_TRY(sn_queue_allocate(queue, size, which == SN_WORKSPACE_COUNTERS, &queue->workspaces[which].address));
+        bool zeroed = which == SN_WORKSPACE_COUNTERS || which == SN_WORKSPACE_LETTERS;
+        SN_TRY(sn_queue_allocate(queue, size, zeroed, &queue->workspaces[which].address));
         queue->workspaces[which].bytes = size;
     }
     *address = queue->workspaces[which].address;

@@ -19,6 +19,7 @@ enum {
     MIN_SPAN = 256,
     MAX_SPANS = 4096,
     FAN_BITS = 5,
+    SHARE = 4, // points of an entry that one thread takes
     ENTRY_BYTES = 16,
 };
 
@@ -27,7 +28,7 @@ typedef enum step { RANK, COUNT, SCAN, MOVE, SUM, APPLY, STEP_COUNT } step;
 // As in device/scatter.cuh.
 typedef struct job {
     CUdeviceptr positions, from, sorted, counts, sums, destination, values;
-    int64_t count, points, position_stride, value_stride;
+    int64_t count, points, lanes, position_stride, value_stride;
     int64_t spans, span, shift;
     int64_t level, levels;
     int64_t rank, sizes[SN_MAX_DIMS], destination_strides[SN_MAX_DIMS], value_strides[SN_MAX_DIMS];
@@ -52,8 +53,8 @@ static sn_status compile(kernels *made, const sn_scatter *scatter) {
     sn_text_add(&code, "typedef %s Element;\ntypedef %s Value;\ntypedef %s Sum;\nconstexpr bool adds = %d;\n",
                 sn_emit_type(scatter->dtype), sn_emit_type(scatter->value_dtype),
                 sn_is_float(scatter->dtype) ? "double" : "i64", scatter->add);
-    sn_text_add(&code, "constexpr int MAX_DIMS = %d, DIGITS = %d, FAN_BITS = %d;\n\n%s", SN_MAX_DIMS, DIGITS, FAN_BITS,
-                sn_scatter_cuh);
+    sn_text_add(&code, "constexpr int MAX_DIMS = %d, DIGITS = %d, FAN_BITS = %d, SHARE = %d;\n\n%s", SN_MAX_DIMS,
+                DIGITS, FAN_BITS, SHARE, sn_scatter_cuh);
     sn_emit_link(&source, &code);
     sn_status status = sn_module_acquire(&source, made->device, false, &made->module);
     sn_text_free(&code);
@@ -128,6 +129,7 @@ static job describe_job(const sn_scatter *scatter, void *const *buffers) {
         work.destination_strides[d] = scatter->destination.strides[d];
         work.value_strides[d] = scatter->values.strides[d];
     }
+    work.lanes = work.points <= WARP ? work.points : (work.points - 1) / SHARE + 1;
     while (work.span * MAX_SPANS < work.count) work.span *= 2;
     work.spans = (work.count - 1) / work.span + 1;
     // A level costs a launch, which is not worth it for a handful of runs.
@@ -148,8 +150,8 @@ static sn_status run(sn_queue *queue, const kernels *code, const sn_scatter *sca
 
     SN_TRY(sort(queue, code, &work, scatter->position_limit, work.sorted + list_bytes));
     for (work.level = 1; work.level <= work.levels; work.level++)
-        SN_TRY(launch(queue, code, SUM, (work.count >> work.level * FAN_BITS) * work.points, &work));
-    return launch(queue, code, APPLY, work.count * work.points, &work);
+        SN_TRY(launch(queue, code, SUM, (work.count >> work.level * FAN_BITS) * work.lanes, &work));
+    return launch(queue, code, APPLY, work.count * work.lanes, &work);
 }
 
 sn_status sn_cuda_scatter(const sn_scatter *scatter, sn_device device, void *const *buffers) {

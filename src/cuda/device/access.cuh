@@ -1,5 +1,5 @@
-// Which points a thread computes, and how it reaches their memory. cuda/strategy.h explains the terms, and S is the
-// generated struct that holds a strategy's constants.
+// Which points a thread computes, and how it reaches their memory. cuda/strategy/strategy.h explains the terms, and S
+// is the generated struct that holds a strategy's constants.
 
 // --- sn_quotient
 // n / d for n >= 0 without dividing, given the multiplier and shift that the host made from d.
@@ -21,42 +21,56 @@ template <class S> struct sn_place {
     const int slot = S::columns ? threadIdx.x % slots : threadIdx.x / S::team;
     const int member = S::columns ? threadIdx.x / slots : threadIdx.x % S::team;
     index tile, part, parts;
-    index row;         // 0 for a team that has none
-    bool alive;        // it has one
+    index row = 0;     // 0 for a team that has none
+    bool alive = true; // it has one
     index start, stop; // of this thread's first item, and of the row's last whole vector
     index edge;        // this thread's element outside the whole vectors, or -1
 
-    explicit sn_place(index part_count) : parts(part_count) {
+    // Consecutive blocks take the parts of one tile, or if `tiles` is given, the same part of each tile.
+    explicit sn_place(index part_count, index tiles = 0) : parts(part_count) {
         const index line = sizeof(index) == 8 ? blockIdx.y : 0; // a grid is folded once it has 2^31 blocks
         const auto block = sn_wrapping(index(line * gridDim.x + blockIdx.x));
-        tile = S::one_row ? 0 : S::divided ? block / parts : block;
-        part = S::divided ? block - tile * parts : 0;
+        if constexpr (S::one_row || !S::divided) {
+            tile = S::one_row ? 0 : block;
+            part = S::one_row ? block : 0;
+        } else {
+            const index period = tiles ? tiles : parts, slow = block / period, fast = block - slow * period;
+            tile = tiles ? fast : slow;
+            part = tiles ? slow : fast;
+        }
     }
 
     // Takes this team's row among the `count` that begin at `first`.
     void enter(index first, index count) {
-        alive = S::one_row || slot * row_width < count;
-        row = alive && !S::one_row ? first + slot * row_width : 0;
+        alive = slot * row_width < count;
+        row = alive ? first + slot * row_width : 0;
     }
 
     // `phase` is how far the row's first element lies past a vector boundary.
     void span(index length, index phase) {
-        if (!alive) length = 0;
-        const index head = S::edges ? min(-phase & (step - 1), length) : 0;
-        const index body = S::edges ? (length - head) & -step : length;
-        start = head + part * chunk + member * step;
-        stop = head + body;
-        edge = part == 0 && member < length - body ? member + (member < head ? 0 : body) : -1;
+        start = part * chunk + member * step;
+        stop = alive ? length : 0;
+        if constexpr (S::edges) {
+            const index head = min(-phase & (step - 1), stop), body = (stop - head) & -step;
+            edge = part == 0 && member < stop - body ? member + (member < head ? 0 : body) : -1;
+            start += head;
+            stop = head + body;
+        }
     }
 
     // Item k of the chunk in which this thread begins at `from`. The edge comes last, as an item of one element.
     index position(index from, int k) const {
-        return k < S::items ? from + k * S::team * step : edge;
+        return !S::edges || k < S::items ? from + k * S::team * step : edge;
     }
     bool has(index from, int k) const {
-        return k < S::items ? position(from, k) < stop : edge >= 0 && from == start;
+        return !S::edges || k < S::items ? from + k * S::team * step < stop : edge >= 0 && from == start;
     }
 };
+
+// --- sn_prefetch
+inline void sn_prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 
 // --- sn_vector
 // N elements that move in one access. Small ones stay packed in words, so that nothing waits for a load until `get`.

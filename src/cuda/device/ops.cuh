@@ -177,9 +177,8 @@ template <class T> __noinline__ T sn_arctan2(T y, T x) {
 }
 
 // --- sn_tan
-// CUDA's tanf is only promised to be within 4 ULP of the rounded result.
 template <class T> __noinline__ T sn_tan(T x) {
-    return T(tan(double(x)));
+    return tan(x);
 }
 
 // --- sn_abs
@@ -245,10 +244,9 @@ template <class T> __noinline__ T sn_floordiv(T x, T y) {
 }
 
 // --- sn_pow
-// CUDA's powf is only promised to be within 4 ULP of the rounded result.
 template <class T> __noinline__ T sn_pow(T x, T y) {
     if constexpr (sn_is_float<T>) {
-        return T(pow(double(x), double(y)));
+        return pow(x, y);
     } else {
         if (y < 0) return x == 1 || x == -1 ? (y & 1 ? x : 1) : 0;
         T power = 1;

@@ -14,7 +14,7 @@ struct job {
     Sum *sums;
     Element *destination;
     const Value *values;
-    i64 count, points, position_stride, value_stride;
+    i64 count, points, lanes, position_stride, value_stride;
     i64 spans, span, shift; // of a pass of the sort
     i64 level, levels;      // of the sums
     i64 rank, sizes[MAX_DIMS], destination_strides[MAX_DIMS], value_strides[MAX_DIMS];
@@ -107,8 +107,9 @@ inline i64 divide(i64 n, i64 d) {
     return (n | d) >> 32 ? n / d : u32(n) / u32(d);
 }
 
-inline i64 offset_of(const job &a, const i64 *strides, i64 point) {
+__noinline__ i64 nested_offset(const job &a, const i64 *strides, i64 point) {
     i64 offset = 0;
+#pragma unroll 1
     for (int d = a.rank - 1; d > 0; d--) {
         const i64 rest = divide(point, a.sizes[d]);
         offset += (point - rest * a.sizes[d]) * strides[d];
@@ -117,64 +118,98 @@ inline i64 offset_of(const job &a, const i64 *strides, i64 point) {
     return offset + point * strides[0];
 }
 
-// Calls work(i, point) for each i below `count` and each point, with neighbouring points in neighbouring threads.
-template <class Work> void for_each(const job &a, i64 count, Work work) {
-    sn_await_predecessor();
-    for (i64 n = i64(blockIdx.x) * blockDim.x + threadIdx.x; n < count * a.points; n += i64(gridDim.x) * blockDim.x) {
-        const i64 i = divide(n, a.points);
-        work(i, n - i * a.points);
-    }
+inline i64 offset_of(const job &a, const i64 *strides, i64 point) {
+    return a.rank > 1 ? nested_offset(a, strides, point) : point * strides[0];
 }
 
-// A popular position would be one thread's long job. So level l sums each aligned run of 2^(l·FAN_BITS) entries that
-// all have one position. Level 0 is the values themselves.
+// One thread's points of an entry. They lie `lanes` apart, so that neighbouring threads have neighbouring points.
+struct share {
+    const job &a;
+    i64 lane;
+    const Value *values[SHARE];
+    Sum sums[SHARE];
+
+    share(const job &a, i64 lane) : a(a), lane(lane) {
+        each([&](int n, i64 point) { values[n] = a.values + offset_of(a, a.value_strides, point); });
+    }
+
+    template <class Work> void each(Work work) const {
+#pragma unroll
+        for (int n = 0; n < SHARE; n++)
+            if (n == 0 || lane + n * a.lanes < a.points) work(n, lane + n * a.lanes);
+    }
+
+    // A popular position would be one thread's long job. So level l has the sum of each aligned run of 2^(l·FAN_BITS)
+    // entries that all have one position. Level 0 is the values themselves.
+    Sum *run_sums(i64 level, i64 first) const {
+        i64 run = first >> level * FAN_BITS;
+        while (--level > 0) run += a.count >> level * FAN_BITS;
+        return a.sums + run * a.points;
+    }
+
+    void add_run(i64 level, i64 first) {
+        if (level > 0) {
+            const Sum *run = run_sums(level, first);
+            each([&](int n, i64 point) { sums[n] = sn_add(sums[n], run[point]); });
+            return;
+        }
+        const i64 offset = a.sorted[first].source * a.value_stride;
+        Value loaded[SHARE] = {};
+        each([&](int n, i64) { loaded[n] = values[n][offset]; });
+        each([&](int n, i64) { sums[n] = sn_add(sums[n], Sum(sn_widen(loaded[n]))); });
+    }
+};
+
 inline bool is_run(const job &a, i64 level, i64 first) {
     const i64 length = i64(1) << level * FAN_BITS;
     return (first & (length - 1)) == 0 && first + length <= a.count &&
            a.sorted[first + length - 1].position == a.sorted[first].position;
 }
 
-inline Sum &run_sum(const job &a, i64 level, i64 first, i64 point) {
-    i64 run = first >> level * FAN_BITS;
-    while (--level > 0) run += a.count >> level * FAN_BITS;
-    return a.sums[run * a.points + point];
-}
-
-inline Sum read_run(const job &a, i64 level, i64 first, i64 point, const Value *values) {
-    return level ? run_sum(a, level, first, point) : Sum(sn_widen(values[a.sorted[first].source * a.value_stride]));
+// Calls work(i, lane) for each i below `count` and each lane.
+template <class Work> void for_each(const job &a, i64 count, Work work) {
+    sn_await_predecessor();
+    for (i64 n = i64(blockIdx.x) * blockDim.x + threadIdx.x; n < count * a.lanes; n += i64(gridDim.x) * blockDim.x) {
+        const i64 i = divide(n, a.lanes);
+        work(i, n - i * a.lanes);
+    }
 }
 
 KERNEL(sum) {
-    for_each(a, a.count >> a.level * FAN_BITS, [&](i64 run, i64 point) {
+    for_each(a, a.count >> a.level * FAN_BITS, [&](i64 run, i64 lane) {
         const i64 first = run << a.level * FAN_BITS;
         if (!is_run(a, a.level, first)) return;
-        const Value *values = a.values + offset_of(a, a.value_strides, point);
-        Sum sum = 0;
-#pragma unroll 4
-        for (i64 i = 0; i < 1 << FAN_BITS; i++)
-            sum = sn_add(sum, read_run(a, a.level - 1, first + (i << (a.level - 1) * FAN_BITS), point, values));
-        run_sum(a, a.level, first, point) = sum;
+        share mine(a, lane);
+        mine.each([&](int n, i64) { mine.sums[n] = 0; });
+#pragma unroll 1
+        for (i64 i = 0; i < 1 << FAN_BITS; i++) mine.add_run(a.level - 1, first + (i << (a.level - 1) * FAN_BITS));
+        mine.each([&](int n, i64 point) { mine.run_sums(a.level, first)[point] = mine.sums[n]; });
     });
 }
 
 KERNEL(apply) {
-    for_each(a, a.count, [&](i64 i, i64 point) {
+    for_each(a, a.count, [&](i64 i, i64 lane) {
         // The first entry of a position adds them all up, or the last is written.
         const i64 position = a.sorted[i].position, neighbour = adds ? i - 1 : i + 1;
         if (neighbour >= 0 && neighbour < a.count && a.sorted[neighbour].position == position) return;
-        const Value *values = a.values + offset_of(a, a.value_strides, point);
-        Element &target = a.destination[position * a.position_stride + offset_of(a, a.destination_strides, point)];
+        share mine(a, lane);
+        Element *targets[SHARE];
+        mine.each([&](int n, i64 point) {
+            targets[n] = a.destination + position * a.position_stride + offset_of(a, a.destination_strides, point);
+        });
+        decltype(sn_widen(Value())) loaded[SHARE] = {};
+        const i64 offset = a.sorted[i].source * a.value_stride;
+        mine.each([&](int n, i64) { loaded[n] = adds ? sn_widen(*targets[n]) : sn_widen(mine.values[n][offset]); });
         if constexpr (adds) {
-            Sum sum = sn_widen(target);
+            mine.each([&](int n, i64) { mine.sums[n] = loaded[n]; });
             do {
                 i64 level = 0;
                 while (level < a.levels && is_run(a, level + 1, i)) level++;
-                sum = sn_add(sum, read_run(a, level, i, point, values));
+                mine.add_run(level, i);
                 i += i64(1) << level * FAN_BITS;
             } while (i < a.count && a.sorted[i].position == position);
-            target = sn_narrow<Element>(sn_cast<Element>(sum));
-        } else {
-            target = sn_narrow<Element>(sn_widen(values[a.sorted[i].source * a.value_stride]));
+            mine.each([&](int n, i64) { loaded[n] = sn_cast<Element>(mine.sums[n]); });
         }
+        mine.each([&](int n, i64) { *targets[n] = sn_narrow<Element>(loaded[n]); });
     });
 }

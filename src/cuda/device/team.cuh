@@ -163,29 +163,60 @@ struct sn_alone {
     }
 };
 
-// --- sn_cluster_arrive sn_cluster_wait sn_in_block
-inline void sn_cluster_arrive(bool publishes) {
-    if (publishes)
-        asm volatile("barrier.cluster.arrive.release;" ::: "memory");
-    else
-        asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+// --- sn_cluster_arrive sn_cluster_wait sn_mailbox
+inline void sn_cluster_arrive() {
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 }
 inline void sn_cluster_wait() {
-    asm volatile("barrier.cluster.wait.acquire;" ::: "memory");
+    asm volatile("barrier.cluster.wait;" ::: "memory");
 }
-// The same variable in the shared memory of another block of the cluster.
-template <class T> T *sn_in_block(T *mine, int rank) {
-    asm("mapa.u64 %0, %0, %1;" : "+l"(mine) : "r"(rank));
-    return mine;
-}
+
+// Counts the bytes that the blocks of a cluster send into this block's shared memory. Waiting for them is much quicker
+// than a cluster barrier that orders all memory.
+struct sn_mailbox {
+    u64 state;
+
+    static u32 near(const void *shared) {
+        return __cvta_generic_to_shared(shared);
+    }
+    static u32 far(const void *shared, int rank) {
+        u32 address;
+        asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(near(shared)), "r"(rank));
+        return address;
+    }
+
+    void open() {
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(near(this))
+                     : "memory");
+    }
+    void send(u32 word, u32 *to, int rank) {
+        asm volatile(
+            "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(far(to, rank)),
+            "r"(word), "r"(far(this, rank))
+            : "memory");
+    }
+    void expect(u32 bytes) {
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(near(this)), "r"(bytes) : "memory");
+    }
+    bool received(u32 parity) {
+        u32 done;
+        asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                     : "=r"(done)
+                     : "r"(near(this)), "r"(parity)
+                     : "memory");
+        return done;
+    }
+};
 
 // --- sn_cluster
-// The parts of a row are a cluster, and write their totals into each other's shared memory.
+// The parts of a row are a cluster, and send their totals to each other.
 struct sn_cluster {
-    bool started = false; // a block's memory may be written only once that block is known to run
+    int turn = 0;
 
-    sn_cluster() {
-        sn_cluster_arrive(false);
+    // Two take turns, since a block may be one stage ahead of another.
+    static sn_mailbox &mailbox(int turn) {
+        __shared__ sn_mailbox boxes[2];
+        return boxes[turn % 2];
     }
 
     template <class Total> static auto &inbox(const typename Total::Place &place, int part) {
@@ -193,59 +224,61 @@ struct sn_cluster {
         return entries[part][place.slot];
     }
 
+    sn_cluster() {
+        if (threadIdx.x < 2) mailbox(threadIdx.x).open();
+        sn_cluster_arrive();
+    }
+
+    template <class Total> void send(const typename Total::Place &place, const Total &total, int rank) const {
+        u32 words[sizeof total.value / 4];
+        memcpy(words, &total.value, sizeof words);
+#pragma unroll
+        for (int i = 0; i < sizeof words / 4; i++)
+            mailbox(turn).send(words[i], (u32 *)&inbox<Total>(place, place.part) + i, rank);
+    }
+
     template <class S, class... Totals> bool combine(const sn_place<S> &place, Totals &...totals) {
         sn_across_team(place, totals...);
-        if (!started) sn_cluster_wait();
-        started = true;
+        if (turn == 0) sn_cluster_wait(); // until every block has opened its mailboxes
+        if (threadIdx.x == 0) mailbox(turn).expect(place.parts * place.slots * (sizeof totals.value + ... + 0));
 #pragma unroll 1
-        for (int to = place.member; to < place.parts; to += S::team)
-            ((*sn_in_block(&inbox<Totals>(place, place.part), to) = totals.value), ...);
-        sn_cluster_arrive(true);
-        sn_cluster_wait();
+        for (int rank = place.member; rank < place.parts; rank += S::team) (send(place, totals, rank), ...);
+        while (!mailbox(turn).received(turn / 2 % 2)) continue;
+        turn++;
         (totals.clear(), ...);
-#pragma unroll 1
-        for (int part = 0; part < place.parts; part++) (totals.merge(inbox<Totals>(place, part)), ...);
+#pragma unroll
+        for (int part = 0; part < 8; part++)
+            if (part < place.parts) (totals.merge(inbox<Totals>(place, part)), ...);
         return true;
     }
 };
 
-// --- sn_count_in sn_read_count
-inline u32 sn_count_in(u32 *counter, u32 amount) {
-    u32 before;
-    asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], %2;" : "=r"(before) : "l"(counter), "r"(amount) : "memory");
-    return before;
-}
-inline u32 sn_read_count(const u32 *counter) {
-    u32 count;
-    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
-    return count;
-}
-
 // --- sn_arrive
-// Counts a block in, and gives whether it is the last; with ALL, it waits for that one. The amounts add up to 2^31. So
-// the last flips the top bit, and leaves the rest at zero for the next time.
-template <bool ALL> bool sn_arrive(u32 *counter, u32 part, u32 parts) {
+// Counts a block in, and gives whether it is the last, which then sees what the others wrote. The amounts add up to
+// 2^31. So the last flips the top bit, and leaves the rest at zero for the next time.
+inline bool sn_arrive(u32 *counter, u32 part, u32 parts) {
     __syncthreads();
     bool last = false;
     if (threadIdx.x == 0) {
-        const u32 amount = part == 0 ? 0x80000000 - (parts - 1) : 1, before = sn_count_in(counter, amount);
+        u32 amount = part == 0 ? 0x80000000 - (parts - 1) : 1, before;
+        asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], %2;"
+                     : "=r"(before)
+                     : "l"(counter), "r"(amount)
+                     : "memory");
         last = (before ^ (before + amount)) >> 31;
-        while (ALL && !last) last = (before ^ sn_read_count(counter)) >> 31;
     }
     return __syncthreads_or(last);
 }
 
-// --- sn_meeting
-// The parts of a row leave their totals in global memory, and count themselves in. With ALL they wait for each other,
-// which needs them to be resident at once; otherwise the last to arrive goes on alone.
-template <bool ALL> struct sn_meeting {
+// --- sn_last
+// The parts of a row leave their totals in global memory, and the last to arrive adds them up.
+struct sn_last {
     u32 *counters;
     u64 *partials;
-    int turn = 0; // alternates from row to row, since a block may be one row ahead of those that read its totals
 
     template <class Total> auto *entries(const typename Total::Place &place) const {
         constexpr int cells = Total::Place::slots * Total::rows;
-        u64 *region = partials + (u64(Total::id * (1 + ALL) + turn) * gridDim.x + (blockIdx.x - place.part)) * cells;
+        u64 *region = partials + (u64(Total::id) * gridDim.x + place.tile * place.parts) * cells;
         return (typename Total::Values *)region + place.slot;
     }
 
@@ -253,11 +286,94 @@ template <bool ALL> struct sn_meeting {
         constexpr int slots = sn_place<S>::slots;
         sn_across_team(place, totals...);
         if (place.member == 0) ((entries<Totals>(place)[place.part * slots] = totals.value), ...);
-        if (!sn_arrive<ALL>(counters + blockIdx.x / u32(place.parts), place.part, place.parts)) return false;
+        if (!sn_arrive(counters + place.tile, place.part, place.parts)) return false;
         (totals.clear(), ...);
 #pragma unroll 4
         for (int part = place.member; part < place.parts; part += S::team)
             (totals.merge(entries<Totals>(place)[part * slots]), ...);
+        sn_across_team(place, totals...);
+        return true;
+    }
+};
+
+// --- sn_letter
+// Eight bytes and a stamp that says when they were written. They move as one, so a reader needs no fence.
+struct alignas(16) sn_letter {
+    u64 content, stamp;
+
+    void write(u64 what, u64 when) {
+        asm volatile("{.reg .b128 both; mov.b128 both, {%1, %2}; st.relaxed.gpu.global.b128 [%0], both;}" ::"l"(this),
+                     "l"(what), "l"(when)
+                     : "memory");
+    }
+    bool read(u64 &what, u64 when) const {
+        u64 found;
+        asm volatile("{.reg .b128 both; ld.relaxed.gpu.global.b128 both, [%2]; mov.b128 {%0, %1}, both;}"
+                     : "=l"(what), "=l"(found)
+                     : "l"(this)
+                     : "memory");
+        return found == when;
+    }
+};
+
+// --- sn_grid
+// All blocks are resident, and the parts of a row wait for each other's letters. The memory starts as zeros and holds
+// nothing else: a counter of launches, and then the letters.
+struct sn_grid {
+    sn_letter *letters;
+    u32 turn = 0; // the tiles that this block has finished
+
+    static u64 &launch() {
+        __shared__ u64 number;
+        return number;
+    }
+
+    // The blocks add exactly 2^20 in all, so each finds the same high bits.
+    // The first barrier of `combine` passes the number on to the other threads.
+    explicit sn_grid(sn_letter *memory) : letters(memory + 1) {
+        const u64 amount = blockIdx.x == 0 ? (1 << 20) - (gridDim.x - 1) : 1;
+        if (threadIdx.x == 0) launch() = atomicAdd(&memory->content, amount) >> 20;
+    }
+
+    // A block may be one tile ahead of those that read its letters, so two sets of them take turns.
+    u64 stamp() const {
+        return 2 * (launch() + 1) + turn / 2 % 2;
+    }
+
+    template <class Total> static constexpr int count = (sizeof(typename Total::Values) + 7) / 8;
+
+    template <class Total> sn_letter *address(const typename Total::Place &place, int part) const {
+        constexpr int slots = Total::Place::slots;
+        const u32 first = ((2 * Total::id + turn % 2) * gridDim.x + blockIdx.x - place.part) * slots * Total::rows;
+        return letters + (first + (part * slots + place.slot) * count<Total>);
+    }
+
+    template <class Total> void send(const typename Total::Place &place, const Total &total) const {
+        u64 words[count<Total>] = {};
+        memcpy(words, &total.value, sizeof total.value);
+#pragma unroll
+        for (int i = 0; i < count<Total>; i++) address<Total>(place, place.part)[i].write(words[i], stamp());
+    }
+
+    template <class Total> void receive(const typename Total::Place &place, Total &total, int part) const {
+        u64 words[count<Total>];
+        for (bool whole = false; !whole;) {
+            whole = true;
+#pragma unroll
+            for (int i = 0; i < count<Total>; i++) whole &= address<Total>(place, part)[i].read(words[i], stamp());
+        }
+        typename Total::Values values;
+        memcpy(&values, words, sizeof values);
+        total.merge(values);
+    }
+
+    template <class S, class... Totals> bool combine(const sn_place<S> &place, Totals &...totals) {
+        sn_across_team(place, totals...);
+        if (place.member == 0) (send(place, totals), ...);
+        (totals.clear(), ...);
+#pragma unroll 1
+        for (int part = place.member; part < place.parts; part += S::team) (receive(place, totals, part), ...);
+        __syncthreads();
         sn_across_team(place, totals...);
         return true;
     }

@@ -121,7 +121,7 @@ inline bool sn_add_pieces(const sn_sparse_work &work, sn_sums &sums, const sn_se
     const i64 first = i64(seat.slab) * work.cut_blocks + seat.block - seat.piece;
     sn_sums *partials = (sn_sums *)work.partials + first * SN_TEAM + seat.member;
     if (seat.way == 0) partials[seat.piece * SN_TEAM] = sums;
-    if (!sn_arrive<false>(work.counters + first, seat.piece, seat.pieces)) return false;
+    if (!sn_arrive(work.counters + first, seat.piece, seat.pieces)) return false;
     sums = {};
 #pragma unroll 4
     for (int piece = seat.way; piece < seat.pieces; piece += seat.ways) sums.add(partials[piece * SN_TEAM]);

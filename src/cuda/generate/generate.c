@@ -1,8 +1,8 @@
 // Writes the frame of a kernel: its constants, its loops over tiles and rows, and the order of sweeps and totals.
-#include "cuda/generate.h"
+#include "cuda/generate/generate.h"
 
 #include "cuda/emit.h"
-#include "cuda/writer.h"
+#include "cuda/generate/writer.h"
 
 static void declare_address(sn_writer *w, const char *type, const char *name, sn_origin origin) {
     sn_arguments_add(w->arguments, type, name, (sn_field){.origin = origin, .bytes = 8});
@@ -28,15 +28,19 @@ static void declare_tiles(sn_writer *w) {
 }
 
 static void declare_link(sn_writer *w) {
-    sn_link link = w->strategy->link;
-    if (link == SN_LINK_CLUSTER) {
-        sn_line(w, "sn_cluster link;");
-    } else if (link != SN_LINK_NONE) {
+    switch (w->strategy->link) {
+    case SN_LINK_CLUSTER: sn_line(w, "sn_cluster link;"); break;
+    case SN_LINK_LAST:
         declare_address(w, "u32 *", "counters", SN_FROM_COUNTERS);
         declare_address(w, "u64 *", "partials", SN_FROM_PARTIALS);
-        sn_line(w, "sn_meeting<%s> link{a.counters, a.partials};", link == SN_LINK_GRID ? "true" : "false");
-    } else if (has_kind(w->kernel, SN_I_REDUCE)) {
-        sn_line(w, "sn_alone link;");
+        sn_line(w, "sn_last link{a.counters, a.partials};");
+        break;
+    case SN_LINK_GRID:
+        declare_address(w, "sn_letter *", "letters", SN_FROM_LETTERS);
+        sn_line(w, "sn_grid link(a.letters);");
+        break;
+    default:
+        if (has_kind(w->kernel, SN_I_REDUCE)) sn_line(w, "sn_alone link;");
     }
 }
 
@@ -70,29 +74,40 @@ static void combine_totals(sn_writer *w, int stage) {
     sn_text_add(&w->code, may_leave ? ")) return;\n" : ");\n");
 }
 
-// A load must see the value from before a row store to its address. Most precede a total's barrier, but a guard can
-// put one after the last.
-static bool loads_row_late(const sn_writer *w) {
-    const sn_kernel *kernel = w->kernel;
-    for (int a = 0; a < kernel->access_count; a++) {
-        bool suspect = kernel->accesses[a].guard != SN_NONE && kernel->accesses[a].shift == SN_NONE;
-        for (int d = w->strategy->split; d < kernel->rank; d++) suspect &= kernel->accesses[a].strides[d] == 0;
-        if (suspect) return kernel->row_rank < kernel->rank && w->strategy->link != SN_LINK_LAST;
-    }
-    return false;
+// A total of nothing, which no thread has until all have made their loads.
+static void write_fence(sn_writer *w) {
+    int id = 0;
+    for (int i = 0; i < w->kernel->instr_count; i++) id += w->kernel->instrs[i].kind == SN_I_REDUCE;
+    sn_line(w, "sn_total<shape, sn_by_add, i32, %d> arrivals;", id);
+    sn_line(w, "__threadfence();");
+    sn_line(w, "link.combine(at, arrivals);");
 }
 
-static void write_row(sn_writer *w) {
+static void enter_row(sn_writer *w) {
     const sn_strategy *s = w->strategy;
-    sn_line(w, "const idx row = at.row;");
-    sn_write_coordinates(w, false, "row");
+    if (s->split > 0) {
+        sn_line(w, s->rounds > 1 ? "at.enter(first + done, count - done);" : "at.enter(first, count);");
+        sn_line(w, "const idx row = at.row;");
+        sn_write_coordinates(w, false, "row");
+    }
     sn_begin(w, "at.span(a.length, ");
     if (s->anchor == SN_NONE)
         sn_text_add(&w->code, "0");
     else
         sn_write_row_offset(w, s->anchor, false);
     sn_text_add(&w->code, ");\n");
+}
 
+static void enter_tile(sn_writer *w) {
+    if (w->strategy->split == 0) return;
+    sn_declare_index(w, "rows", w->strategy->rows);
+    sn_declare_index(w, "tile_rows", w->strategy->tile_rows);
+    sn_line(w, "const idx first = at.tile * a.tile_rows, count = min(a.rows - first, a.tile_rows);");
+}
+
+static void write_row(sn_writer *w) {
+    const sn_strategy *s = w->strategy;
+    enter_row(w);
     for (int stage = 0; stage <= s->sweeps.last_stage; stage++) {
         sn_write_row_values(w, stage);
         if (stage == s->sweeps.count) break;
@@ -101,22 +116,17 @@ static void write_row(sn_writer *w) {
         sn_write_sweep(w, stage);
         if (stage < s->sweeps.last_stage) combine_totals(w, stage + 1);
     }
-    if (loads_row_late(w)) sn_line(w, "link.combine(at);");
+    if (s->fenced) write_fence(w);
     sn_write_row_stores(w);
 }
 
 static void write_tile(sn_writer *w) {
     const sn_strategy *s = w->strategy;
-    sn_declare_index(w, "rows", s->rows);
-    sn_declare_index(w, "tile_rows", s->tile_rows);
-    sn_line(w, "const idx first = at.tile * a.tile_rows, count = min(a.rows - first, a.tile_rows);");
+    enter_tile(w);
     sn_write_staging(w, SN_PATH_PACKED, SN_I_LOAD);
     if (s->rounds > 1) {
         sn_line(w, "#pragma unroll 1");
         sn_line(w, "for (int done = 0; done < count; done += at.slots) {");
-        sn_line(w, "at.enter(first + done, count - done);");
-    } else {
-        sn_line(w, "at.enter(first, count);");
     }
     write_row(w);
     if (s->rounds > 1) sn_line(w, "}");
@@ -128,16 +138,19 @@ static void write_function(sn_writer *w) {
     const sn_strategy *s = w->strategy;
     sn_declare_index(w, "length", s->length);
     if (s->divided) sn_declare_index(w, "parts", s->parts);
-    sn_line(w, "sn_place<shape> at(%s);", s->divided ? "a.parts" : "1");
+    bool either_order = s->divided && s->split > 0 && (s->link == SN_LINK_NONE || s->link == SN_LINK_LAST);
+    if (either_order) sn_declare_index(w, "tiles_first", s->tiles_first ? s->tiles : 0);
+    sn_line(w, "sn_place<shape> at(%s%s);", s->divided ? "a.parts" : "1", either_order ? ", a.tiles_first" : "");
     declare_tiles(w);
-    declare_link(w);
     if (has_kind(w->kernel, SN_I_BOUND)) sn_line(w, "sn_fault fault;");
     sn_line(w, "sn_await_predecessor();");
     bool loops = s->link == SN_LINK_GRID && s->split > 0;
     if (loops) {
         sn_declare_index(w, "tiles", s->tiles);
-        sn_line(w, "for (; at.tile < a.tiles; at.tile += gridDim.x / a.parts, link.turn ^= 1) {");
+        sn_declare_index(w, "step", s->blocks / s->parts);
     }
+    declare_link(w);
+    if (loops) sn_line(w, "for (; at.tile < a.tiles; at.tile += a.step, link.turn++) {");
     write_tile(w);
     if (loops) {
         sn_line(w, "__syncthreads();");

@@ -6,11 +6,11 @@
 //     cD         the coordinate along dimension D    lN       loaded elements
 //     rN         a row value                         vN       a point value, and hN where it is held
 //     tN         a total                             oN       a vector to store, and sN a tile in shared memory
-#ifndef SN_CUDA_WRITER_H
-#define SN_CUDA_WRITER_H
+#ifndef SN_CUDA_GENERATE_WRITER_H
+#define SN_CUDA_GENERATE_WRITER_H
 
-#include "cuda/arguments.h"
-#include "cuda/strategy.h"
+#include "cuda/generate/arguments.h"
+#include "cuda/strategy/strategy.h"
 
 typedef struct sn_writer {
     const sn_kernel *kernel;
@@ -39,6 +39,9 @@ void sn_write_address(sn_writer *w, int instr, bool element);
 
 // Declares the pointer argument pN of a load or store.
 void sn_declare_pointer(sn_writer *w, int instr);
+
+// Asks the cache for an item of the row `ahead`, if this load and the strategy call for it.
+void sn_write_prefetch(sn_writer *w, int instr);
 
 // Fills or drains the tiles in shared memory that have this path.
 void sn_write_staging(sn_writer *w, sn_path path, sn_instr_kind kind);

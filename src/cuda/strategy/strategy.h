@@ -5,11 +5,11 @@
 // at once, which makes a chunk for the team. A row may be divided into parts, each in another block.
 //
 // Only the fields above `parts` are compiled in.
-#ifndef SN_CUDA_STRATEGY_H
-#define SN_CUDA_STRATEGY_H
+#ifndef SN_CUDA_STRATEGY_STRATEGY_H
+#define SN_CUDA_STRATEGY_STRATEGY_H
 
 #include "cuda/driver.h"
-#include "cuda/sweeps.h"
+#include "cuda/strategy/sweeps.h"
 
 // How the parts of a row combine their totals.
 typedef enum sn_link {
@@ -31,27 +31,32 @@ typedef struct sn_strategy {
     int split;
     bool columns; // lanes and vectors lie across the rows, not along them
     int threads, team, width, items;
-    int rounds;   // rows that a team takes one after another
-    int resident; // blocks that must fit a multiprocessor together
-    bool held;    // a part is one chunk, so values stay in registers from sweep to sweep
-    bool whole;   // vectors start at multiples of `width` in their dimension, and stay inside it
-    bool edges;   // a row has elements outside its whole vectors
-    int anchor;   // the access that decides where each row's vectors start, or SN_NONE
-    bool divided; // rows have parts
-    bool wide;    // indices take 64 bits
+    int rounds;      // rows that a team takes one after another
+    int resident;    // blocks that must fit a multiprocessor together
+    bool held;       // a part is one chunk, so values stay in registers from sweep to sweep
+    bool whole;      // vectors start at multiples of `width` in their dimension, and stay inside it
+    bool edges;      // a row has elements outside its whole vectors
+    int anchor;      // the access that decides where each row's vectors start, or SN_NONE
+    bool divided;    // rows have parts
+    bool wide;       // indices take 64 bits
+    bool prefetches; // a block asks the cache for the rows that lie `ahead` of its own
+    bool fenced;     // the row stores must wait for loads that other threads make
     sn_link link;
     sn_path paths[SN_MAX_ACCESSES];
     int turned_widths[SN_MAX_ACCESSES]; // the vector in which a turned load is read
 
-    int64_t parts, rows, length, tile_rows, tiles, blocks;
+    int64_t parts, rows, length, tile_rows, tiles, blocks, ahead;
+    bool tiles_first; // consecutive blocks take the same part of each tile
     sn_sweeps sweeps;
 } sn_strategy;
 
 void sn_strategy_choose(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu);
 
-// The global memory that SN_LINK_LAST and SN_LINK_GRID need, or 0.
-size_t sn_strategy_counter_bytes(const sn_strategy *strategy);
-size_t sn_strategy_partial_bytes(const sn_strategy *strategy, const sn_kernel *kernel);
+// The global memory that SN_LINK_LAST and SN_LINK_GRID need. Each is 0 if not needed.
+typedef struct sn_link_bytes {
+    size_t counters, partials, letters;
+} sn_link_bytes;
+sn_link_bytes sn_strategy_link_bytes(const sn_strategy *strategy, const sn_kernel *kernel);
 
 // A word for the kernel's name, and a phrase for `explain`.
 const char *sn_strategy_name(const sn_strategy *strategy, const sn_kernel *kernel);

@@ -1,9 +1,9 @@
 // A kernel and its strategy as CUDA C. The source holds no size, stride, address or number: those are its arguments.
-#ifndef SN_CUDA_GENERATE_H
-#define SN_CUDA_GENERATE_H
+#ifndef SN_CUDA_GENERATE_GENERATE_H
+#define SN_CUDA_GENERATE_GENERATE_H
 
-#include "cuda/arguments.h"
-#include "cuda/strategy.h"
+#include "cuda/generate/arguments.h"
+#include "cuda/strategy/strategy.h"
 
 typedef struct sn_generated {
     sn_text name, source;

@@ -2,8 +2,8 @@
 //
 // An instruction that varies along the row is a point instruction; the others are computed once for the row. Sweep s
 // feeds the reductions of stage s + 1, and the last sweep makes all the point stores, so that no load sees one.
-#ifndef SN_CUDA_SWEEPS_H
-#define SN_CUDA_SWEEPS_H
+#ifndef SN_CUDA_STRATEGY_SWEEPS_H
+#define SN_CUDA_STRATEGY_SWEEPS_H
 
 #include "engine/kernel.h"
 

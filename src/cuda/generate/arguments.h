@@ -1,6 +1,6 @@
 // A generated kernel's one parameter: a struct that gains a field whenever the generator first names one.
-#ifndef SN_CUDA_ARGUMENTS_H
-#define SN_CUDA_ARGUMENTS_H
+#ifndef SN_CUDA_GENERATE_ARGUMENTS_H
+#define SN_CUDA_GENERATE_ARGUMENTS_H
 
 #include "base/dtype.h"
 #include "cuda/text.h"
@@ -13,6 +13,7 @@ typedef enum sn_origin {
     SN_FROM_FAULT,
     SN_FROM_COUNTERS,
     SN_FROM_PARTIALS,
+    SN_FROM_LETTERS,
 } sn_origin;
 
 typedef struct sn_field {

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "cuda/emit.h"
-#include "cuda/paths.h"
-#include "cuda/writer.h"
+#include "cuda/generate/writer.h"
+#include "cuda/strategy/paths.h"
 
 enum { NAME_BYTES = 32 };
 
@@ -103,12 +103,11 @@ void sn_write_row_offset(sn_writer *w, int access, bool element) {
 }
 
 void sn_write_offset(sn_writer *w, int access, bool element) {
-    for (int along = 0; along < 2; along++) {
-        if (!along && w->strategy->split == 0) continue;
-        sn_text_add(&w->code, " + (");
-        write_share(w, access, along, element);
-        sn_text_add(&w->code, ")");
-    }
+    sn_text_add(&w->code, " + (");
+    write_share(w, access, false, element);
+    sn_text_add(&w->code, " + (");
+    write_share(w, access, true, element);
+    sn_text_add(&w->code, "))");
 }
 
 void sn_declare_pointer(sn_writer *w, int instr) {
@@ -125,6 +124,20 @@ void sn_write_address(sn_writer *w, int instr, bool element) {
     sn_declare_pointer(w, instr);
     sn_text_add(&w->code, "a.p%d", instr);
     sn_write_offset(w, w->kernel->instrs[instr].access, element);
+}
+
+void sn_write_prefetch(sn_writer *w, int instr) {
+    const sn_strategy *s = w->strategy;
+    const sn_instr *load = &w->kernel->instrs[instr];
+    const sn_access *access = &w->kernel->accesses[load->access];
+    if (!sn_is_streamed(w->kernel, load) || !sn_is_plain(access)) return;
+    if (!sn_is_flat(w->kernel, access, 0, s->split)) return;
+    sn_declare_index(w, "ahead", s->ahead);
+    sn_begin(w, "if (row < a.rows - a.ahead) sn_prefetch(");
+    sn_write_address(w, instr, false);
+    sn_text_add(&w->code, " + a.ahead");
+    write_stride(w, load->access, s->split - 1);
+    sn_text_add(&w->code, ");\n");
 }
 
 static void write_turned_move(sn_writer *w, int instr, const char *verb) {

@@ -1,8 +1,7 @@
-#include "cuda/paths.h"
+#include "cuda/strategy/paths.h"
 
 #include <stdlib.h>
-
-enum { VECTOR_BYTES = 16 };
+#include <string.h>
 
 bool sn_is_flat(const sn_kernel *kernel, const sn_access *access, int first, int end) {
     for (int d = first; d + 1 < end; d++) {
@@ -25,7 +24,7 @@ static bool starts_aligned(const sn_kernel *kernel, const sn_instr *instr, int d
     const sn_access *access = &kernel->accesses[instr->access];
     int bytes = width * (int)sn_dtype_size(instr->type);
     if (varies(kernel, access->shift, dim) || varies(kernel, access->guard, dim)) return false;
-    return access->strides[dim] == 1 && access->align >= (bytes < VECTOR_BYTES ? bytes : VECTOR_BYTES);
+    return access->strides[dim] == 1 && access->align >= (bytes < SN_VECTOR_BYTES ? bytes : SN_VECTOR_BYTES);
 }
 
 bool sn_fits_vectors(const sn_kernel *kernel, const sn_instr *instr, int dim, int width) {
@@ -94,7 +93,7 @@ static int widest_vector(const sn_strategy *strategy, const sn_kernel *kernel) {
         bool contiguous = kernel->accesses[instr->access].strides[vector_dim(strategy, kernel)] == 1;
         if (contiguous && sn_dtype_size(instr->type) > largest) largest = sn_dtype_size(instr->type);
     }
-    return largest ? VECTOR_BYTES / (int)largest : 1;
+    return largest ? SN_VECTOR_BYTES / (int)largest : 1;
 }
 
 void sn_choose_vectors(sn_strategy *strategy, const sn_kernel *kernel, int limit, bool ragged) {
@@ -133,6 +132,42 @@ int sn_turned_dim(const sn_kernel *kernel, const sn_instr *instr) {
     for (int d = kernel->rank - 2; d >= 0; d--)
         if (llabs(access->strides[d]) == 1) return d;
     return SN_NONE;
+}
+
+bool sn_rereads_rows(const sn_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count && kernel->rank >= 2; i++) {
+        const sn_instr *first = &kernel->instrs[i];
+        if (first->kind != SN_I_LOAD || !sn_is_streamed(kernel, first)) continue;
+        const sn_access *access = &kernel->accesses[first->access];
+        int64_t pitch = access->strides[kernel->rank - 2], length = kernel->sizes[kernel->rank - 1];
+        if (access->strides[kernel->rank - 1] != 1 || pitch < length || pitch >= 2 * length) continue;
+        int alike = 0;
+        for (int a = 0; a < kernel->access_count; a++)
+            alike += memcmp(kernel->accesses[a].strides, access->strides, (size_t)kernel->rank * sizeof pitch) == 0;
+        if (alike >= 3 && !sn_is_flat(kernel, access, 0, kernel->rank)) return true;
+    }
+    return false;
+}
+
+// Whether a load may have the address of a row store at every point.
+static bool may_be_stored(const sn_strategy *strategy, const sn_kernel *kernel, const sn_access *load) {
+    for (int i = 0; i < kernel->instr_count && load->shift == SN_NONE; i++) {
+        const sn_instr *store = &kernel->instrs[i];
+        if (store->kind != SN_I_STORE || sn_is_point(&strategy->sweeps, store)) continue;
+        if (memcmp(kernel->accesses[store->access].strides, load->strides, (size_t)kernel->rank * sizeof(int64_t)) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool sn_needs_fence(const sn_strategy *strategy, const sn_kernel *kernel) {
+    if (kernel->row_rank == kernel->rank || strategy->link == SN_LINK_LAST) return false;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        if (kernel->instrs[i].kind != SN_I_LOAD) continue;
+        const sn_access *load = &kernel->accesses[kernel->instrs[i].access];
+        if ((strategy->divided || load->guard != SN_NONE) && may_be_stored(strategy, kernel, load)) return true;
+    }
+    return false;
 }
 
 bool sn_needs_wide_indices(const sn_strategy *strategy, const sn_kernel *kernel) {

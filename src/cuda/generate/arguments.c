@@ -1,4 +1,4 @@
-#include "cuda/arguments.h"
+#include "cuda/generate/arguments.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "cuda/emit.h"
-#include "cuda/paths.h"
-#include "cuda/writer.h"
+#include "cuda/generate/writer.h"
+#include "cuda/strategy/paths.h"
 
 enum { NAME_BYTES = 32 };
 
@@ -26,6 +26,10 @@ static const sn_instr *instr_at(const body *b, int i) {
 
 static sn_path path_of(const body *b, int i) {
     return b->w->strategy->paths[instr_at(b, i)->access];
+}
+
+static bool is_vector(const body *b, int i) {
+    return path_of(b, i) == SN_PATH_VECTOR;
 }
 
 static bool is_point(const body *b, int i) {
@@ -141,7 +145,7 @@ static void write_expression(const body *b, int i) {
     } else if (instr->kind == SN_I_RANDOM) {
         sn_text_add(code, "sn_random(");
         write_random_arguments(b, i, true);
-    } else if (path_of(b, i) == SN_PATH_VECTOR) {
+    } else if (is_vector(b, i)) {
         sn_text_add(code, "sn_widen(l%d[k].get(e))", i);
     } else {
         sn_text_add(code, "sn_widen(");
@@ -167,9 +171,13 @@ static void open_items(const body *b) {
         sn_line(b->w, "constexpr int k = 0;");
         return;
     }
-    sn_line(b->w, "#pragma unroll");
-    sn_line(b->w, "for (int k = 0; k < %d; k++) {", s->items + s->edges);
-    sn_line(b->w, "if (!at.has(from, k)) continue;");
+    if (s->items + s->edges == 1) {
+        sn_line(b->w, "if (constexpr int k = 0; at.has(from, k)) {"); // quicker to compile
+    } else {
+        sn_line(b->w, "#pragma unroll");
+        sn_line(b->w, "for (int k = 0; k < %d; k++) {", s->items + s->edges);
+        sn_line(b->w, "if (!at.has(from, k)) continue;");
+    }
     sn_line(b->w, "const idx j = at.position(from, k);");
     if (s->whole) sn_write_coordinates(b->w, true, "j");
 }
@@ -213,7 +221,7 @@ static void end_vector_move(const body *b) {
 static void write_load(const body *b, int i) {
     const sn_access *access = &b->w->kernel->accesses[instr_at(b, i)->access];
     sn_text *code = &b->w->code;
-    bool vector = path_of(b, i) == SN_PATH_VECTOR;
+    bool vector = is_vector(b, i);
     const char *element = vector ? "" : "[e]";
     sn_begin(b->w, "%s", "");
     if (access->guard != SN_NONE) {
@@ -251,9 +259,9 @@ static void write_wave(const body *b, int wave) {
     for (int i = 0; i < kernel->instr_count; i++) {
         if (!inside[i]) continue;
         // A vector's shift and guard are those of its first element.
-        if (path_of(b, i) == SN_PATH_VECTOR) sn_line(b->w, "if (e == 0) {");
+        if (is_vector(b, i)) sn_line(b->w, "if (e == 0) {");
         write_load(b, i);
-        if (path_of(b, i) == SN_PATH_VECTOR) sn_line(b->w, "}");
+        if (is_vector(b, i)) sn_line(b->w, "}");
     }
     close_elements(b);
 }
@@ -264,7 +272,7 @@ static void write_effect(const body *b, int i) {
     sn_writer *w = b->w;
     if (instr->kind == SN_I_REDUCE) {
         sn_begin(w, "t%d.add(k, e, ", i);
-    } else if (instr->kind == SN_I_STORE && path_of(b, i) == SN_PATH_VECTOR) {
+    } else if (instr->kind == SN_I_STORE && is_vector(b, i)) {
         sn_begin(w, "o%d[e] = (", i);
     } else if (instr->kind == SN_I_STORE) {
         sn_begin(w, "%s", "");
@@ -280,7 +288,7 @@ static void write_effect(const body *b, int i) {
 }
 
 static bool stores_vector(const body *b, int i) {
-    return b->runs[i] && instr_at(b, i)->kind == SN_I_STORE && path_of(b, i) == SN_PATH_VECTOR;
+    return b->runs[i] && instr_at(b, i)->kind == SN_I_STORE && is_vector(b, i);
 }
 
 static void write_results(const body *b) {
@@ -319,8 +327,7 @@ static bool declare_loads(body *b) {
         if (instr_at(b, i)->kind != SN_I_LOAD) continue;
         if (++b->waves[i] > b->wave_count) b->wave_count = b->waves[i];
         const char *type = sn_emit_type(instr_at(b, i)->type);
-        if (path_of(b, i) == SN_PATH_VECTOR)
-            sn_line(b->w, "sn_vector<%s, %d> l%d[%d]%s;", type, width_of(b), i, items, initializer(b));
+        if (is_vector(b, i)) sn_line(b->w, "sn_vector<%s, %d> l%d[%d]%s;", type, width_of(b), i, items, initializer(b));
         if (path_of(b, i) == SN_PATH_SCALAR)
             sn_line(b->w, "%s l%d[%d][%d]%s;", type, i, items, width_of(b), initializer(b));
     }
@@ -336,17 +343,26 @@ static bool loads_ahead(const body *b, int wave) {
     return false;
 }
 
+static void write_prefetches(const body *b) {
+    if (!b->w->strategy->prefetches) return;
+    open_items(b);
+    for (int i = 0; i < b->w->kernel->instr_count; i++)
+        if (instr_at(b, i)->kind == SN_I_LOAD) sn_write_prefetch(b->w, i);
+    sn_line(b->w, "}");
+}
+
 static void write_body(body *b) {
     if (!declare_loads(b)) return;
     int ahead = b->wave_count;
     while (ahead > 0 && !loads_ahead(b, ahead)) ahead--;
-    for (int wave = 1; wave <= ahead || wave == 1; wave++) {
-        if (wave <= ahead) {
-            open_items(b);
-            write_wave(b, wave);
-            sn_line(b->w, "}");
-        }
-        if (wave == 1 && b->points) sn_write_staging(b->w, SN_PATH_TURNED, SN_I_LOAD);
+    for (int wave = 1; wave <= ahead; wave++) {
+        open_items(b);
+        write_wave(b, wave);
+        sn_line(b->w, "}");
+    }
+    if (b->points && b->sweep == 0) {
+        sn_write_staging(b->w, SN_PATH_TURNED, SN_I_LOAD);
+        write_prefetches(b);
     }
     open_items(b);
     for (int wave = ahead + 1; wave <= b->wave_count; wave++) write_wave(b, wave);

@@ -1,4 +1,4 @@
-#include "cuda/sweeps.h"
+#include "cuda/strategy/sweeps.h"
 
 static void count_sweeps(sn_sweeps *sweeps, const sn_kernel *kernel) {
     sweeps->count = sweeps->last_stage = 0;

@@ -1,8 +1,10 @@
 // What a kernel's strides and alignments allow: the width of its vectors, and the path of each access.
-#ifndef SN_CUDA_PATHS_H
-#define SN_CUDA_PATHS_H
+#ifndef SN_CUDA_STRATEGY_PATHS_H
+#define SN_CUDA_STRATEGY_PATHS_H
 
-#include "cuda/strategy.h"
+#include "cuda/strategy/strategy.h"
+
+enum { SN_VECTOR_BYTES = 16 };
 
 static inline bool sn_touches_memory(const sn_instr *instr) {
     return instr->kind == SN_I_LOAD || instr->kind == SN_I_STORE;
@@ -30,6 +32,13 @@ bool sn_prefers_columns(const sn_kernel *kernel);
 
 // For a map: the dimension other than the last along which an operand is contiguous, or SN_NONE.
 int sn_turned_dim(const sn_kernel *kernel, const sn_instr *instr);
+
+// For a map: whether it looks like a stencil, with several shifted windows of one array.
+bool sn_rereads_rows(const sn_kernel *kernel);
+
+// Whether a row store could overtake another thread's load of the old value. A block's barriers order its own loads,
+// unless a guard puts one after the last; but they do not order those of other blocks.
+bool sn_needs_fence(const sn_strategy *strategy, const sn_kernel *kernel);
 
 // Whether an index or offset needs 64 bits.
 bool sn_needs_wide_indices(const sn_strategy *strategy, const sn_kernel *kernel);

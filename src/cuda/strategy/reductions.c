@@ -1,0 +1,214 @@
+// Strategies for kernels with a reduction.
+#include "cuda/strategy/choose.h"
+
+// Measured on an H100 with the benchmark's groups suite, lengths and dtypes.
+enum {
+    MIN_THREADS = 128, // of a block
+    TEAM_THREADS = 256,
+    LARGE_TEAM_THREADS = 512,
+    RAGGED_MIN_LENGTH = 192, // for vectors in rows that they do not divide
+
+    PACKED_MAX_LENGTH = 64,
+    PACKED_MAX_ITEMS = 20,
+    PACKED_BYTES = 64, // that a thread loads in all its rounds
+
+    HELD_BYTES = 32, // that a thread loads, while teams can grow
+    HELD_NARROW_POINTS = 8,
+    HELD_WARP_ITEMS = 4,
+    ROOMY_THREADS = 768, // a multiprocessor, where each needs more registers
+    PREFETCH_MIN_PARTS = 5,
+    PREFETCH_BYTES = 4 << 20,
+
+    STREAM_POINTS = 16,
+    STREAM_SCALARS = 8,
+    SPLIT_POINTS = 16384, // a block
+    SPLIT_MIN_BLOCKS = 2, // a multiprocessor
+    SPLIT_MAX_BLOCKS = 16,
+    SPLIT_MIN_CHUNKS = 3,
+
+    COLUMN_BYTES = 256, // side by side in a tile
+    HELD_COLUMN_BYTES = 128,
+    MIN_COLUMN_BYTES = 32,
+};
+
+enum {
+    MAX_SERIAL_PARTS = 32, // that one thread adds up, which bounds the error
+    CLUSTER_BLOCKS = 8,
+    // What a multiprocessor holds on every GPU that CUDA supports.
+    RESIDENT_THREADS = 1024,
+    RESIDENT_SHARED_BYTES = 60 * 1024,
+};
+
+// Item counts come in few classes, so that a new row length seldom compiles.
+static int item_class(int64_t items) {
+    static const int classes[] = {1, 2, 3, 4, 6, 8, 12, 16, 20, 24};
+    for (size_t i = 0; i < sizeof classes / sizeof *classes; i++)
+        if (items <= classes[i]) return classes[i];
+    return SN_MAX_POINTS;
+}
+
+static bool can_pack(const sn_kernel *kernel, const sn_instr *instr) {
+    if (!sn_is_streamed(kernel, instr) || kernel->row_rank == 0) return false;
+    const sn_access *access = &kernel->accesses[instr->access];
+    return sn_is_plain(access) && access->align >= SN_VECTOR_BYTES && access->strides[kernel->rank - 1] == 1 &&
+           sn_is_flat(kernel, access, 0, kernel->rank);
+}
+
+// Short rows that vectors do not fit. The block moves many at once through shared memory.
+static bool choose_packed(sn_strategy *s, const sn_kernel *kernel) {
+    sn_demands need = sn_strategy_begin(s, kernel, kernel->row_rank);
+    if (s->length > PACKED_MAX_LENGTH || s->length * need.largest_bytes % SN_VECTOR_BYTES == 0) return false;
+    int packed_bytes = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        if (!can_pack(kernel, &kernel->instrs[i])) continue;
+        s->paths[kernel->instrs[i].access] = SN_PATH_PACKED;
+        packed_bytes += (int)sn_dtype_size(kernel->instrs[i].type);
+    }
+    if (packed_bytes == 0) return false;
+    int room = SN_STATIC_SHARED_BYTES / MIN_THREADS / packed_bytes; // points a thread
+    int most = clamp(least(2 * (int64_t)need.points, room / 2), 1, PACKED_MAX_ITEMS);
+    s->threads = MIN_THREADS;
+    s->team = power_above(ceil_div(s->length, most), MIN_THREADS);
+    s->items = item_class(ceil_div(s->length, s->team));
+    s->rounds = clamp(PACKED_BYTES / (s->items * need.streamed_bytes), 1, 16);
+    s->held = true;
+    set_tile_rows(s, (int64_t)slots_of(s) * s->rounds);
+    // Rounds have no barrier between them, and every tile must start on a vector boundary.
+    return s->team <= SN_WARP && s->tile_rows % SN_VECTOR_BYTES == 0 && s->rounds * s->items <= room;
+}
+
+// A kernel, and the rows of a tile that it needs side by side.
+typedef struct task {
+    const sn_kernel *kernel;
+    sn_gpu_traits gpu;
+    sn_demands need;
+    int slots;
+} task;
+
+// Teams that fit a block of `threads`, and are only as large as gives each member `points`. Gives a row's chunks.
+static int64_t form_teams(sn_strategy *s, const task *t, int threads, int points) {
+    int items = clamp(points / s->width, 1, SN_MAX_POINTS);
+    s->team = power_above(ceil_div(vectors_of(s), items), threads / t->slots);
+    if (s->edges) s->team = clamp(s->team, 2 * s->width, threads); // a member for each element of both edges
+    s->threads = clamp((int64_t)s->team * t->slots, MIN_THREADS, INT32_MAX);
+    s->items = item_class(least(ceil_div(vectors_of(s), s->team), items));
+    set_tile_rows(s, (int64_t)slots_of(s) * (s->columns ? s->width : 1));
+    return chunks_of(s);
+}
+
+// The most parts that can wait for each other.
+static int64_t resident_parts(const sn_strategy *s, const task *t) {
+    return least((int64_t)t->gpu.multiprocessors * s->resident, (int64_t)s->team * MAX_SERIAL_PARTS);
+}
+
+static void divide_rows(sn_strategy *s, const task *t, int64_t parts, sn_link link) {
+    s->parts = parts;
+    s->divided = parts > 1;
+    s->link = s->divided ? link : SN_LINK_NONE;
+    int64_t resident_tiles = (int64_t)t->gpu.multiprocessors * s->resident / parts;
+    s->blocks = parts * (s->link == SN_LINK_GRID ? least(s->tiles, resident_tiles) : s->tiles);
+    s->tiles_first = s->columns;
+}
+
+static bool hold_in_block(sn_strategy *s, const task *t) {
+    int few = s->width * items_for(s, &t->need, points_for(s, &t->need, HELD_BYTES, HELD_NARROW_POINTS));
+    // One warp needs no barriers, which is worth some more items.
+    int warp_points = (int)least(t->need.points, (int64_t)HELD_WARP_ITEMS * s->width);
+    if (t->slots == 1 && s->length > (int64_t)SN_WARP * few && form_teams(s, t, SN_WARP, warp_points) == 1) return true;
+    if (form_teams(s, t, TEAM_THREADS, few) == 1 || form_teams(s, t, TEAM_THREADS, t->need.points) == 1) return true;
+    // f64 computes for so long that memory idles unless there are more, smaller blocks.
+    bool prefers_cluster = t->need.largest_bytes == 8 && t->gpu.capability >= 90;
+    return !prefers_cluster && form_teams(s, t, LARGE_TEAM_THREADS, t->need.points) == 1;
+}
+
+static bool hold_in_cluster(sn_strategy *s, const task *t) {
+    if (t->gpu.capability < 90 || s->rows > INT32_MAX / CLUSTER_BLOCKS) return false;
+    return form_teams(s, t, TEAM_THREADS, t->need.points) <= CLUSTER_BLOCKS ||
+           form_teams(s, t, TEAM_THREADS, t->need.tight_points) <= CLUSTER_BLOCKS ||
+           form_teams(s, t, LARGE_TEAM_THREADS, t->need.points) <= CLUSTER_BLOCKS;
+}
+
+// Memory would idle while large clusters compute, so each has the cache fetch the tile of a later one. Less than two
+// sectors side by side is not worth it.
+static void plan_prefetch(sn_strategy *s, const task *t) {
+    bool narrow = s->columns && s->tile_rows * t->need.largest_bytes <= MIN_COLUMN_BYTES;
+    bool addressable = s->whole || t->kernel->rank == s->split + 1;
+    s->prefetches = s->split > 0 && s->parts >= PREFETCH_MIN_PARTS && !narrow && addressable;
+    int64_t tiles = ceil_div(PREFETCH_BYTES, s->tile_rows * s->length * t->need.streamed_bytes);
+    s->ahead = least(tiles * s->tile_rows, s->rows);
+}
+
+// Several sweeps over a row that stays in registers: those of a team, a cluster, or else as many blocks as it takes.
+static bool hold_rows(sn_strategy *s, const task *t) {
+    sn_link link = hold_in_block(s, t) || hold_in_cluster(s, t) ? SN_LINK_CLUSTER : SN_LINK_GRID;
+    bool tight = t->need.tight_points > t->need.points;
+    if (link == SN_LINK_GRID) form_teams(s, t, tight ? TEAM_THREADS : LARGE_TEAM_THREADS, t->need.tight_points);
+    int64_t parts = chunks_of(s);
+    s->items = item_class(ceil_div(vectors_of(s), parts * s->team));
+    s->resident = (s->items * s->width > t->need.points ? ROOMY_THREADS : RESIDENT_THREADS) / s->threads;
+    if (link == SN_LINK_GRID && parts > resident_parts(s, t)) return false;
+    s->held = true;
+    divide_rows(s, t, parts, link);
+    if (s->link == SN_LINK_CLUSTER) plan_prefetch(s, t);
+    return true;
+}
+
+// Many short blocks finish more evenly than one wave of long ones. Wider tiles have more totals to pass on.
+static int64_t blocks_wanted(const sn_strategy *s, const task *t) {
+    int share = SPLIT_POINTS * (s->columns ? (s->width + 1) / 2 : 1), units = t->gpu.multiprocessors;
+    int64_t points;
+    if (__builtin_mul_overflow(s->rows, s->length, &points)) points = INT64_MAX;
+    return clamp(points / share, SPLIT_MIN_BLOCKS * units, SPLIT_MAX_BLOCKS * units);
+}
+
+// Each sweep loops over the row and reads it anew. Rows are divided until their blocks fill the GPU.
+static void stream_rows(sn_strategy *s, const task *t) {
+    int points = (int)least(s->width == 1 ? STREAM_SCALARS : STREAM_POINTS, t->need.points);
+    // A few elements of a column are not worth a team.
+    if (s->columns && s->length <= least(STREAM_SCALARS, t->need.points / s->width)) points = (int)s->length * s->width;
+    int64_t chunks = form_teams(s, t, TEAM_THREADS, points), blocks = blocks_wanted(s, t);
+    // Larger teams can add up more parts.
+    if (s->tiles * s->team * MAX_SERIAL_PARTS < blocks / 2) chunks = form_teams(s, t, LARGE_TEAM_THREADS, points);
+
+    // Left to itself, the compiler saves registers by issuing a column's scalar loads a few at a time.
+    bool once = s->sweeps.count == 1, scalar_columns = s->columns && s->width == 1 && chunks > 1;
+    s->resident = !once || scalar_columns ? RESIDENT_THREADS / s->threads : 0;
+    int64_t parts =
+        once ? (blocks + s->tiles / 2) / s->tiles : (int64_t)t->gpu.multiprocessors * s->resident / s->tiles;
+    parts = least(least(parts, chunks), (int64_t)s->team * MAX_SERIAL_PARTS);
+    // With equal shares, fewer parts may do.
+    parts = parts < 2 || chunks < SPLIT_MIN_CHUNKS ? 1 : ceil_div(chunks, ceil_div(chunks, parts));
+    divide_rows(s, t, parts, once ? SN_LINK_LAST : SN_LINK_GRID);
+}
+
+static int column_slots(const sn_strategy *s, const task *t, int most) {
+    int vector_bytes = s->width * t->need.largest_bytes;
+    bool once = s->sweeps.count == 1;
+    int slots =
+        power_above(s->rows / s->width, power_below((once ? COLUMN_BYTES : HELD_COLUMN_BYTES) / vector_bytes, most));
+    // Narrower tiles, if that lets a cluster hold them.
+    int64_t room = (int64_t)CLUSTER_BLOCKS * LARGE_TEAM_THREADS * t->need.points / s->width / s->length;
+    return !once && room >= clamp(MIN_COLUMN_BYTES / vector_bytes, 1, slots) ? power_below(room, slots) : slots;
+}
+
+// As sn_total::board and sn_cluster::inbox declare it, with room for a fence's total.
+static bool totals_fit_shared_memory(const sn_strategy *s, const task *t) {
+    int64_t groups = s->columns ? s->threads / clamp(slots_of(s), SN_WARP, s->threads) : ceil_div(s->team, SN_WARP);
+    int64_t entries = (s->team > 1 ? groups : 0) + (s->link == SN_LINK_CLUSTER ? CLUSTER_BLOCKS : 0);
+    int64_t bytes = entries * s->tile_rows * (t->need.total_bytes + 4);
+    return bytes <= (s->link == SN_LINK_GRID ? RESIDENT_SHARED_BYTES / s->resident : SN_STATIC_SHARED_BYTES);
+}
+
+void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu) {
+    if (choose_packed(strategy, kernel)) return;
+    // A kernel with many totals needs narrower vectors and tiles. One scalar column always fits.
+    for (int most = SN_WARP; most >= 1; most /= 2) {
+        task t = {kernel, gpu, sn_strategy_begin(strategy, kernel, kernel->row_rank), 1};
+        strategy->columns = sn_prefers_columns(kernel);
+        bool ragged = !strategy->columns && strategy->length >= RAGGED_MIN_LENGTH;
+        sn_choose_vectors(strategy, kernel, (int)least(t.need.points, most / 2), ragged);
+        if (strategy->columns) t.slots = column_slots(strategy, &t, most);
+        if (strategy->sweeps.count == 1 || !hold_rows(strategy, &t)) stream_rows(strategy, &t);
+        if (totals_fit_shared_memory(strategy, &t)) return;
+    }
+}

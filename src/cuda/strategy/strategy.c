@@ -1,0 +1,96 @@
+#include "cuda/strategy/strategy.h"
+
+#include <inttypes.h>
+
+#include "cuda/strategy/choose.h"
+
+enum {
+    POINT_BYTES = 128, // of registers, that a thread gives to its points: half of what it has at most
+    MAX_WORK = 1024,   // instructions in a thread's unrolled code, which bounds compile time
+    CALL_WORK = 16,    // anything longer is a call
+};
+
+static int work_of(const sn_instr *instr) {
+    return instr->kind == SN_I_RANDOM ? CALL_WORK : instr->kind == SN_I_MAP ? clamp(instr->op->cost, 1, CALL_WORK) : 1;
+}
+
+static sn_demands find_demands(const sn_sweeps *sweeps, const sn_kernel *kernel) {
+    sn_demands need = {.largest_bytes = 1};
+    int work = 1, early_bytes = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        int bytes = (int)sn_dtype_size(instr->type);
+        if (instr->kind == SN_I_REDUCE) need.total_bytes += bytes;
+        if (!sn_is_point(sweeps, instr)) continue;
+        work += work_of(instr);
+        if (sn_is_streamed(kernel, instr) && bytes > need.largest_bytes) need.largest_bytes = bytes;
+        if (instr->kind != SN_I_LOAD) continue;
+        need.gathers |= kernel->accesses[instr->access].shift != SN_NONE;
+        if (sn_is_streamed(kernel, instr)) need.streamed_bytes += bytes;
+        if (sweeps->first[i] == 0) early_bytes += bytes;
+    }
+    // Blocks that only write would end faster than the GPU starts them, so their threads take twice as much.
+    if (need.streamed_bytes == 0) need.streamed_bytes = (need.largest_bytes + 1) / 2;
+    int held_bytes = clamp(sn_sweeps_held_bytes(sweeps, kernel), early_bytes / 2, INT32_MAX);
+    need.tight_points =
+        power_below(least(POINT_BYTES / clamp(held_bytes, 1, POINT_BYTES), MAX_WORK / work), SN_MAX_POINTS);
+    need.points = power_below(POINT_BYTES / clamp(early_bytes, 1, POINT_BYTES), need.tight_points);
+    return need;
+}
+
+sn_demands sn_strategy_begin(sn_strategy *strategy, const sn_kernel *kernel, int split) {
+    *strategy = (sn_strategy){.split = split, .width = 1, .items = 1, .rounds = 1, .whole = true, .anchor = SN_NONE};
+    strategy->parts = strategy->rows = strategy->length = 1;
+    for (int d = 0; d < split; d++) strategy->rows *= kernel->sizes[d];
+    for (int d = split; d < kernel->rank; d++) strategy->length *= kernel->sizes[d];
+    sn_sweeps_find(&strategy->sweeps, kernel, split);
+    return find_demands(&strategy->sweeps, kernel);
+}
+
+void sn_strategy_choose(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu) {
+    if (kernel->row_rank == kernel->rank)
+        sn_choose_for_map(strategy, kernel);
+    else
+        sn_choose_for_reduction(strategy, kernel, gpu);
+    strategy->fenced = sn_needs_fence(strategy, kernel);
+    strategy->wide = sn_needs_wide_indices(strategy, kernel);
+}
+
+// As sn_last and sn_grid lay it out.
+sn_link_bytes sn_strategy_link_bytes(const sn_strategy *strategy, const sn_kernel *kernel) {
+    size_t totals = strategy->fenced;
+    for (int i = 0; i < kernel->instr_count; i++) totals += kernel->instrs[i].kind == SN_I_REDUCE;
+    size_t cells = totals * (size_t)strategy->blocks * (size_t)strategy->tile_rows;
+    if (strategy->link == SN_LINK_LAST)
+        return (sn_link_bytes){.counters = (size_t)strategy->tiles * 4, .partials = cells * 8};
+    return (sn_link_bytes){.letters = strategy->link == SN_LINK_GRID ? (1 + 2 * cells) * 16 : 0};
+}
+
+const char *sn_strategy_name(const sn_strategy *strategy, const sn_kernel *kernel) {
+    if (kernel->row_rank == kernel->rank) return strategy->split ? "tiles" : "map";
+    return strategy->split == 0 ? "total" : strategy->columns ? "columns" : "rows";
+}
+
+static void print_reduction(const sn_strategy *s, FILE *out) {
+    static const char *const links[] = {
+        [SN_LINK_CLUSTER] = "a cluster",
+        [SN_LINK_LAST] = "the last adds up",
+        [SN_LINK_GRID] = "resident together",
+    };
+    fprintf(out, "%d thread%s to a %s", s->team, s->team == 1 ? "" : "s", s->columns ? "column" : "row");
+    if (s->divided) fprintf(out, " in each of %" PRId64 " blocks (%s)", s->parts, links[s->link]);
+    if (s->sweeps.count > 1)
+        fprintf(out, ", %d sweeps %s", s->sweeps.count, s->held ? "held in registers" : "each reading memory");
+    fputs(", ", out);
+}
+
+void sn_strategy_print(const sn_strategy *strategy, const sn_kernel *kernel, FILE *out) {
+    fprintf(out, "%s: ", sn_strategy_name(strategy, kernel));
+    if (kernel->row_rank < kernel->rank) print_reduction(strategy, out);
+    bool staged = false;
+    for (int a = 0; a < kernel->access_count; a++) staged |= strategy->paths[a] > SN_PATH_VECTOR;
+    if (staged) fputs("through shared memory, ", out);
+    fprintf(out, "%" PRId64 " block%s of %d threads, each thread %d x %d elements at once, %d-bit indices",
+            strategy->blocks, strategy->blocks == 1 ? "" : "s", strategy->threads, strategy->items, strategy->width,
+            strategy->wide ? 64 : 32);
+}
