@@ -5,7 +5,7 @@
 
 #include "reference/model.h"
 
-typedef enum formula { BIAS, TRANSPOSE, SUM, SOFTMAX, CENTER, LOOKUP } formula;
+typedef enum formula { BIAS, TRANSPOSE, WINDOWS, SUM, SOFTMAX, CENTER, LOOKUP } formula;
 
 // The phrase must appear where `explain` has an H100, or no GPU, to plan for.
 static const struct {
@@ -21,6 +21,8 @@ static const struct {
     {TRANSPOSE, 0, SN_F32, 132, 200, "tiles: through shared memory"},
     {TRANSPOSE, 0, SN_F16, 67, 131, "tiles: through shared memory"},
     {TRANSPOSE, 0, SN_F64, 3, 1500, "tiles: through shared memory"},
+    {WINDOWS, 0, SN_F32, 11, 1022, "tiles: "},
+    {WINDOWS, 0, SN_BF16, 7, 601, "tiles: "},
     {LOOKUP, 0, SN_F32, 50, 64, "x 4 elements"},
     {SOFTMAX, 1, SN_F32, 1500, 3, "held in registers, through shared memory"},
     {SOFTMAX, 1, SN_BF16, 700, 17, "held in registers, through shared memory"},
@@ -41,6 +43,14 @@ static term *input(sn_dtype dtype, sn_ints shape) {
     return t_input(dtype <= SN_F64 ? random_tensor(dtype, shape, -2, 2) : random_integers(dtype, shape, 0, 100));
 }
 
+static term *sum_of_windows(const term *padded, int64_t rows, int64_t columns) {
+    const int64_t strides[] = {columns + 2, 1};
+    term *sum = t_strided(padded, 0, SHAPE(rows, columns), strides);
+    for (int64_t i = 1; i <= 2; i++)
+        sum = T(add, sum, t_strided(padded, i * (columns + 3), SHAPE(rows, columns), strides));
+    return sum;
+}
+
 static term *build_case(int n) {
     sn_dtype dtype = cases[n].dtype;
     int64_t rows = cases[n].rows, columns = cases[n].columns, axis = cases[n].axis;
@@ -49,6 +59,7 @@ static term *build_case(int n) {
     case BIAS: return T(add, x, input(dtype, SHAPE(columns)));
     case TRANSPOSE:
         return T(add, x, t_strided(input(dtype, SHAPE(columns, rows)), 0, SHAPE(rows, columns), (int64_t[]){1, rows}));
+    case WINDOWS: return sum_of_windows(input(dtype, SHAPE(rows + 2, columns + 2)), rows, columns);
     case SUM: return t_reduce(SN_SUM, x, SN_INTS(axis));
     case SOFTMAX: return t_reduce(SN_SOFTMAX, x, SN_INTS(axis));
     case CENTER: return T(sub, x, t_reduce(SN_MEAN, x, SN_INTS(axis, SN_KEEPDIMS)));
@@ -99,4 +110,35 @@ static void test_rows_past_the_chip(void) {
     }
 }
 
-TEST_MAIN(ON_DEVICES_OR_DRY(test_strategy, COUNT_OF(cases)), ON_DEVICES_OR_DRY(test_rows_past_the_chip, 1))
+// A map, tiles and column sums over more than 2^31 elements. The tensors have no guards, which would cross the bus.
+static void test_wide_indices(void) {
+    if (test_device() == SN_CPU || test_is_dry()) skip();
+    int64_t rows = scaled(46350), columns = 46351;
+    sn_tensor x = sn_empty(SN_CUDA, SN_U8, rows, columns), turned = sn_empty(SN_CUDA, SN_U8, columns, rows);
+    sn_tensor wrong = blank_tensor(SN_I64, SHAPE(rows));
+    bool fits = sn_check(x) == SN_OK && sn_check(turned) == SN_OK;
+    if (fits) {
+        must_run(sn_set(x, sn_mod(sn_add(sn_index(x, 0), sn_mul(sn_index(x, 1), 3)), 251)));
+        must_run(sn_set(turned, sn_transpose(x)));
+        sn_expr expected = sn_mod(sn_add(sn_index(turned, 1), sn_mul(sn_index(turned, 0), 3)), 251);
+        must_run(sn_set(wrong, sn_sum(sn_ne(turned, expected), 0)));
+    }
+    sn_free(&x);
+    sn_free(&turned);
+    if (!fits) skip();
+    expect_all(wrong, 0);
+}
+
+// The first block to finish must not change a row's value before the others have read it.
+static void test_row_value_in_place(void) {
+    if (test_device() == SN_CPU) skip();
+    int64_t length = test_variant() ? 300001 : 50257;
+    sn_tensor x = filled_tensor(SN_I32, SHAPE(8, length), 1), step = filled_tensor(SN_I32, SHAPE(8, 1), 10);
+    sn_expr most = sn_temp();
+    must_run(sn_let(most, sn_max(x, 1, SN_KEEPDIMS)), sn_set_add(x, sn_add(step, most)), sn_set_add(step, most));
+    expect_all(x, 12);
+    expect_all(step, 11);
+}
+
+TEST_MAIN(ON_DEVICES(test_wide_indices), ON_DEVICES_OR_DRY(test_row_value_in_place, 2),
+          ON_DEVICES_OR_DRY(test_strategy, COUNT_OF(cases)), ON_DEVICES_OR_DRY(test_rows_past_the_chip, 1))
