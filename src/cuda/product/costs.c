@@ -5,31 +5,29 @@
 #include <math.h>
 
 // What the host takes to launch a kernel, and to call cuBLAS where no graph replays the call.
-static const double launch_time = 2.9, blas_call_time = 6;
+static const double launch_time = 2.9, cluster_time = 0.7, blas_call_time = 6;
 
 typedef struct tiled_costs {
     double start;
     double step, step_per_box; // one step of one tile
-    double epilogue_per_box;
+    double epilogue, epilogue_per_box;
     double parts, parts_per_box; // the kernel that adds parts, and each box of sums that a multiprocessor leaves it
     double pass, pass_per_million;
 } tiled_costs;
 
-static const tiled_costs of_halves = {1.36, 0.108, 0.108, 1.54, 2.53, 1.77, 2.0, 2.0};
-static const tiled_costs of_split = {2.26, 0.199, 0.447, 1.21, 2.67, 2.09, 3.28, 3.58};
+static const tiled_costs of_halves = {0.73, 0.063, 0.122, 0.99, 1.29, 3.44, 1.34, 1.51, 1.36};
+static const tiled_costs of_split = {1.2, 0.227, 0.419, 0, 2.36, 4.11, 1.95, 3.28, 3.72};
 
 static double millions(int64_t rows, int64_t columns) {
     return (double)rows * (double)columns * 1e-6;
 }
 
 static double simple_cost(const sn_tiling *tiling, const sn_problem *problem, const sn_panel *panel) {
-    bool doubles = problem->dtype == SN_F64;
-    double step = doubles                      ? 2.0
-                  : sn_is_half(problem->dtype) ? 1.2
-                                               : 1.0,
-           epilogue = doubles ? 0.13 * tiling->tile_rows : 0.3;
+    bool doubles = problem->dtype == SN_F64, tall = tiling->tile_rows > SN_SIMPLE_THREAD_ROWS;
+    double step = doubles ? (tall ? 1.2 : 2.05) : (tall ? 0.77 : 0.98);
+    double epilogue = doubles ? (tall ? 5.0 : 2.15) : (tall ? 0.48 : 0.88);
     double waves = ceil((double)panel->tiles_down * panel->tiles_across / tiling->multiprocessors);
-    return 1 + waves * (step * (double)sn_pieces(problem->k, 1024 / tiling->tile_rows) + epilogue);
+    return (tall ? 1 : 0.4) + waves * (step * (double)sn_pieces(problem->k, tall ? 16 : 64) + epilogue);
 }
 
 // With a third of the split kernel's arithmetic for each byte, halves can be held up by the cache or by memory.
@@ -37,17 +35,18 @@ static double traffic_cost(const sn_problem *problem, const sn_panel *panel) {
     double from_cache = 0;
     for (int s = 0; s < 2; s++) {
         double reads = millions(problem->lines[s], problem->k) * (s ? panel->tiles_down : panel->tiles_across);
-        from_cache += reads * (problem->straddles[s] ? 0.347 : 0.162);
+        from_cache += reads * (problem->straddles[s] ? 0.347 : 0.185);
     }
-    return hypot(from_cache, 0.59 * millions(problem->lines[0] + problem->lines[1], problem->k));
+    return hypot(from_cache, 0.635 * millions(problem->lines[0] + problem->lines[1], problem->k));
 }
 
 static double tiled_cost(const sn_tiling *tiling, const sn_problem *problem, const sn_panel *panel) {
     bool split = tiling->method == SN_METHOD_SPLIT;
     const tiled_costs *of = split ? &of_split : &of_halves;
     double boxes = (double)tiling->tile_columns / SN_BOX, step = of->step + of->step_per_box * boxes;
-    if (split && tiling->f16_slices < 4) step *= 1 + 0.36 / tiling->f16_slices;
-    double products = step * (double)sn_pieces(problem->k, SN_BOX), epilogue = of->epilogue_per_box * boxes;
+    if (split && tiling->f16_slices < 4) step *= 1 + 0.33 / tiling->f16_slices;
+    double products = step * (double)sn_pieces(problem->k, SN_BOX),
+           epilogue = of->epilogue + of->epilogue_per_box * boxes;
 
     int64_t whole_tiles = (int64_t)panel->tiles_down * panel->tiles_across - panel->cut_tiles;
     double busy = (double)sn_pieces(whole_tiles, tiling->multiprocessors / tiling->cluster) * fmax(products, epilogue);
@@ -66,8 +65,9 @@ static double tiled_cost(const sn_tiling *tiling, const sn_problem *problem, con
             copied += millions(sn_padded(problem->lines[s], SN_BOX), sn_padded(problem->k, SN_BLOCK_DEPTH));
     if (copied > 0) launches += split ? 2 : 1;
     double passes = copied > 0 ? of->pass + of->pass_per_million * copied : 0;
-    return fmax(of->start + passes + hypot(busy, split ? 0 : traffic_cost(problem, panel)) + last,
-                launches * launch_time);
+    double start = of->start + (tiling->cluster > 1 ? cluster_time : 0);
+    if (!split) busy = hypot(busy, traffic_cost(problem, panel));
+    return fmax(start + passes + busy + last, launches * launch_time);
 }
 
 double sn_cost_of_tiling(const sn_tiling *tiling, const sn_problem *problem) {
@@ -89,8 +89,8 @@ typedef struct blas_costs {
 } blas_costs;
 
 static const blas_costs of_half_blas = {2.6, 1.15, 2.5, 0.62, 0.7, 2.3};
-static const blas_costs of_unaligned_half_blas = {3.5, 4, 9, 2.5, 1.0, 2.3};
-static const blas_costs of_sgemm = {4.3, 2.8, 46, 2.55, 1.13, 2.0};
+static const blas_costs of_unaligned_half_blas = {4.3, 2.4, 16, 1.55, 1.3, 2.15};
+static const blas_costs of_sgemm = {4.2, 3.0, 46, 2.7, 1.13, 1.95};
 static const blas_costs of_dgemm = {2.8, 3.2, 27.6, 2.24, 2.5, 5.0};
 
 double sn_cost_of_blas(const sn_problem *problem, bool bare) {

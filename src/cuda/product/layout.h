@@ -21,7 +21,6 @@ enum {
     SN_SURVEY_WORDS = 8,
     // Of every kernel but the tiled one.
     SN_PASS_THREADS = 256,
-    SN_PASS_BLOCKS = 4, // that a multiprocessor holds
     SN_SIMPLE_COLUMNS = 64,
     SN_SIMPLE_THREAD_ROWS = 16,
 };

@@ -75,7 +75,23 @@ template <class Step> struct sn_map {
     }
 };
 
-__device__ __align__(16) char sn_sink[SN_RUN * sizeof(double)];
+// Stores a value of 1 to 32 bytes if `live`. Around a plain store the compiler puts a branch, and a patch's stores then
+// come in one burst after all its arithmetic.
+template <class T> inline void sn_store_if(bool live, i64 address, const T &value) {
+    unsigned words[8] = {};
+    memcpy(words, &value, sizeof value);
+#define SN_STORE_IF(instruction, first) \
+    asm volatile("{.reg .pred live; setp.ne.b32 live, %0, 0; @live st.global." instruction ";}" ::"r"(int(live)), \
+                 "l"(address + 4 * first), "r"(words[first]), "r"(words[first + 1]), "r"(words[first + 2]), \
+                 "r"(words[first + 3]) \
+                 : "memory")
+    if (sizeof value == 1) SN_STORE_IF("b8 [%1], %2", 0);
+    if (sizeof value == 2) SN_STORE_IF("b16 [%1], %2", 0);
+    if (sizeof value == 4) SN_STORE_IF("b32 [%1], %2", 0);
+    if (sizeof value == 8) SN_STORE_IF("v2.b32 [%1], {%2, %3}", 0);
+    if (sizeof value >= 16) SN_STORE_IF("v4.b32 [%1], {%2, %3, %4, %5}", 0);
+    if (sizeof value == 32) SN_STORE_IF("v4.b32 [%1], {%2, %3, %4, %5}", 4);
+}
 
 // WIDE says that each run is contiguous and aligned.
 template <class T, bool WIDE, class Step> struct sn_view {
@@ -94,17 +110,16 @@ template <class T, bool WIDE, class Step> struct sn_view {
         }
     }
 
-    // Points that are not live go to the sink. With a branch instead, the stores would all come in one burst after the
-    // arithmetic.
     template <int ROWS, class Value>
     void store(const sn_patch<ROWS> &patch, int r, const Value (&values)[SN_RUN]) const {
+        if constexpr (WIDE) {
+            sn_vector<T, SN_RUN> run;
+            run.store((T *)&run, values);
+            sn_store_if(patch.live(r, 0), map.of(patch, r, 0), run);
+        } else {
 #pragma unroll
-        for (int e = 0; e < (WIDE ? 1 : SN_RUN); e++) {
-            T *to = patch.live(r, e) ? at(patch, r, e) : (T *)sn_sink;
-            if (WIDE)
-                sn_vector<T, SN_RUN>::store(to, values);
-            else
-                *to = sn_narrow<T>(values[e]);
+            for (int e = 0; e < SN_RUN; e++)
+                sn_store_if(patch.live(r, e), map.of(patch, r, e), sn_narrow<T>(values[e]));
         }
     }
 };

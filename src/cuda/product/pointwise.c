@@ -133,7 +133,7 @@ int sn_pointwise_rows(const sn_pointwise *work) {
             registers += instr->type == SN_F64 || instr->type == SN_I64 ? 4 : 2;
         cost += instr->kind == SN_I_MAP ? instr->op->cost : instr->kind == SN_I_RANDOM ? RANDOM_COST : 1;
     }
-    int rows = MOST_ROWS;
+    int rows = work->whole_runs ? MOST_ROWS : MOST_ROWS / 2;
     while (rows > 1 && (rows * RUN * registers > MOST_REGISTERS || rows * cost > MOST_COST)) rows /= 2;
     return rows;
 }
@@ -169,7 +169,9 @@ static void add_statement(sn_text *out, const sn_pointwise *work, int index, int
     sn_text_add(out, "const %s v%d = ", register_type(instr), index);
     switch (instr->kind) {
     case SN_I_PRODUCT: sn_text_add(out, "values[r][e]"); break;
-    case SN_I_PARAM: sn_text_add(out, "sn_number<%s>(arguments.words[%d])", register_type(instr), (*param_word)++); break;
+    case SN_I_PARAM:
+        sn_text_add(out, "sn_number<%s>(arguments.words[%d])", register_type(instr), (*param_word)++);
+        break;
     case SN_I_LOAD: add_load(out, work, index); break;
     case SN_I_INDEX: sn_text_add(out, "map%d.of(patch, r, e)", index); break;
     case SN_I_RANDOM:

@@ -69,7 +69,10 @@ void sn_recipe_init(sn_recipe *recipe, const sn_fused_product *fused, sn_device 
     sn_problem problem = sn_problem_of(product, align_a, align_b, column_dim == 0);
     recipe->tiling = sn_tiling_of(&problem, device);
     for (int s = 0; s < 2 && recipe->tiling.method != SN_METHOD_SIMPLE; s++) sides[s].planes = problem.planes[s];
-    recipe->most_workers = recipe->tiling.multiprocessors * SN_PASS_BLOCKS;
+    // Three blocks have registers to spare and finish sooner, but a fourth hides more of memory's latency.
+    int64_t blocks = sn_pieces(product->m + product->n, SN_BOX) * sn_pieces(product->k, SN_BLOCK_DEPTH);
+    recipe->pass_blocks = blocks < 3 * (int64_t)recipe->tiling.multiprocessors ? 3 : 4;
+    recipe->most_workers = recipe->tiling.multiprocessors * recipe->pass_blocks;
 
     const sn_pointwise *works[] = {&sides[0].work, &sides[1].work, &recipe->epilogue};
     for (int i = 0; i < 3; i++) recipe->first_words[i + 1] = recipe->first_words[i] + sn_pointwise_words(works[i]);

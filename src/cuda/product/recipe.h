@@ -39,6 +39,7 @@ typedef struct sn_recipe {
     sn_tiling tiling;
     // Where the arguments of each side and of the epilogue start, and where they end.
     int first_words[4];
+    int pass_blocks;  // that a multiprocessor holds
     int most_workers; // of a pass
     size_t partial_at, surveys_at, scheme_at, scratch_bytes;
 } sn_recipe;

@@ -28,6 +28,7 @@ template <int LINES> struct sn_stage {
     }
 };
 
+// A thread's sums.
 using sn_quad = sn_real[SN_RUN][SN_RUN];
 
 // Each step sums afresh, which keeps the error below that of one long sum.
@@ -43,7 +44,7 @@ inline void sn_multiply_step(sn_quad &sums, sn_stage<SN_HEIGHT> &a, sn_stage<SN_
     sn_for_patch<SN_RUN>([&](int r, int e) { sums[r][e] += fresh[r][e]; });
 }
 
-// Leaves in sums[0] the total, over all groups, of the square's row whose number is this group's.
+// Leaves in sums[0] the total, over all groups, of the quad's row whose number is this group's.
 inline void sn_join_groups(sn_quad &sums, sn_stage<SN_SIMPLE_COLUMNS> &spare, int group, int down, int across) {
     __syncthreads();
     sn_for_patch<SN_RUN>([&](int r, int e) { spare.runs[group][down * SN_RUN + r][across].words[e] = sums[r][e]; });
@@ -58,7 +59,7 @@ extern "C" __global__ void __launch_bounds__(SN_PASS_THREADS, SN_GROUPS > 1 || s
     sn_simple_product(const __grid_constant__ sn_arguments arguments, const __grid_constant__ sn_panel panel) {
     __shared__ sn_stage<SN_HEIGHT> stage_a;
     __shared__ sn_stage<SN_SIMPLE_COLUMNS> stage_b;
-    // Neighbouring lanes read the same run of B, which shared memory then serves twice as fast.
+    // Neighbouring lanes read the same run of B, so that shared memory has fewer to serve at a time.
     constexpr unsigned GROUP_THREADS = SN_PASS_THREADS / SN_GROUPS;
     unsigned group = threadIdx.x / GROUP_THREADS, across = threadIdx.x % 32 / 2;
     unsigned down = threadIdx.x % GROUP_THREADS / 32 * 2 + threadIdx.x % 2;

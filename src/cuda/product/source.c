@@ -65,10 +65,18 @@ static void add_tiled_constants(sn_text *out, const sn_recipe *recipe) {
     add_wgmma(out, tiling->tile_columns < SN_WGMMA_COLUMNS ? tiling->tile_columns : SN_WGMMA_COLUMNS);
 }
 
-static void add_operands(sn_text *out, const sn_recipe *recipe) {
-    for (int s = 0; s < 2; s++) {
-        const sn_side *side = &recipe->sides[s];
-        sn_pointwise_emit(out, &side->work, s ? "sn_operand_b" : "sn_operand_a", recipe->first_words[s]);
+static void add_constants(sn_text *out, const sn_recipe *recipe, sn_stage stage) {
+    add_flag(out, "BF16", recipe->dtype == SN_BF16);
+    add_flag(out, "A_DEPTH_FASTEST", recipe->sides[0].depth_fastest);
+    add_flag(out, "B_DEPTH_FASTEST", recipe->sides[1].depth_fastest);
+    if (stage == SN_STAGE_SIMPLE) {
+        add_number(out, "HEIGHT", recipe->tiling.tile_rows);
+    } else if (stage < SN_STAGE_TILED) {
+        add_number(out, "PASS_BLOCKS", recipe->pass_blocks);
+    } else {
+        add_number(out, "TILE_COLUMNS", recipe->tiling.tile_columns);
+        add_number(out, "CLUSTER", recipe->tiling.cluster);
+        if (stage == SN_STAGE_TILED) add_tiled_constants(out, recipe);
     }
 }
 
@@ -81,22 +89,15 @@ void sn_recipe_source(const sn_recipe *recipe, sn_stage stage, sn_text *source) 
     add_number(&code, "RUN", 4);
     sn_text_add(&code, "struct sn_arguments {\n    i64 words[%d];\n};\n",
                 recipe->first_words[has_epilogue ? 3 : 2] - first_word);
-    add_flag(&code, "BF16", recipe->dtype == SN_BF16);
-    add_flag(&code, "A_DEPTH_FASTEST", recipe->sides[0].depth_fastest);
-    add_flag(&code, "B_DEPTH_FASTEST", recipe->sides[1].depth_fastest);
-    if (stage == SN_STAGE_SIMPLE) add_number(&code, "HEIGHT", recipe->tiling.tile_rows);
-    if (!reads_operands) {
-        add_number(&code, "TILE_COLUMNS", recipe->tiling.tile_columns);
-        add_number(&code, "CLUSTER", recipe->tiling.cluster);
-    }
-    if (stage == SN_STAGE_TILED) add_tiled_constants(&code, recipe);
+    add_constants(&code, recipe, stage);
     sn_text_add(&code, "\n%s\n%s\n", sn_layout_cuh, sn_patch_cuh);
 
     const sn_kernel *kernels[] = {reads_operands ? recipe->sides[0].work.kernel : NULL,
                                   reads_operands ? recipe->sides[1].work.kernel : NULL,
                                   has_epilogue ? recipe->epilogue.kernel : NULL};
     sn_emit_user_ops(&code, kernels, 3);
-    if (reads_operands) add_operands(&code, recipe);
+    for (int s = 0; s < 2 && reads_operands; s++)
+        sn_pointwise_emit(&code, &recipe->sides[s].work, s ? "sn_operand_b" : "sn_operand_a", recipe->first_words[s]);
     if (has_epilogue) sn_pointwise_emit(&code, &recipe->epilogue, "sn_epilogue", recipe->first_words[2] - first_word);
     for (int i = 0; i < MAX_FILES && stages[stage].files[i]; i++) sn_text_add(&code, "\n%s", stages[stage].files[i]);
     // ptxas 13.0 crashes on nested calls in a kernel whose warps trade registers.
