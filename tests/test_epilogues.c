@@ -20,14 +20,14 @@ static const product_case cases[] = {
 };
 
 typedef struct operands {
-    sn_tensor a, b, column_bias, row_bias, residual, turned, labels;
+    sn_tensor a, b, column_bias, row_bias, residual, turned, rows, labels;
 } operands;
 
 typedef struct results {
     sn_tensor d, turned, flags, wide;
 } results;
 
-enum { FORMULAS = 13, MOST_STATEMENTS = 3, LABELS = 7 };
+enum { FORMULAS = 14, MANY = 40, MOST_STATEMENTS = 3, LABELS = 7 };
 
 static size_t write_formula(int which, const operands *x, const results *y, sn_stmt *out) {
     sn_expr p = sn_dot(x->a, x->b), z = sn_add(sn_mul(p, 0.03125), x->column_bias);
@@ -49,6 +49,11 @@ static size_t write_formula(int which, const operands *x, const results *y, sn_s
     case 10: out[0] = sn_set(y->d, sn_add(z, sn_take(x->residual, x->labels, 0))); return 1;
     case 11:
         out[0] = sn_set(sn_flip(y->d), sn_add(z, sn_pad(sn_slice(x->residual, 1, 3, SN_END, 1), 1, 2, 1, 5)));
+        return 1;
+    case 12:
+        // More operands than there are registers for.
+        for (int i = 0; i < MANY; i++) z = sn_add(z, sn_mul(sn_narrow(x->rows, 0, i, y->d.shape[0]), i));
+        out[0] = sn_set(y->d, z);
         return 1;
     default:
         p = sn_dot(sn_relu(sn_take(x->a, x->labels, 0)), sn_add(x->b, sn_floor(x->column_bias)));
@@ -108,6 +113,7 @@ static void test_formulas(void) {
                   .row_bias = random_tensor(c.dtype, SHAPE(c.m, 1), -2, 2),
                   .residual = random_tensor(c.dtype, SHAPE(c.m, c.n), 1, 2),
                   .turned = sn_transpose(random_tensor(c.dtype, SHAPE(c.n, c.m), -2, 2)),
+                  .rows = random_tensor(c.dtype, SHAPE(c.m + MANY, c.n), -2, 2),
                   .labels = random_integers(SN_I32, SHAPE(c.m), -LABELS, LABELS)};
     results fused = make_results(c, x.residual), expected = make_results(c, x.residual);
 

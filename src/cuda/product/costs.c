@@ -16,7 +16,7 @@ typedef struct tiled_costs {
 } tiled_costs;
 
 static const tiled_costs of_halves = {0.73, 0.063, 0.122, 0.99, 1.29, 3.44, 1.34, 1.51, 1.36};
-static const tiled_costs of_split = {1.2, 0.227, 0.419, 0, 2.36, 4.11, 1.95, 3.28, 3.72};
+static const tiled_costs of_split = {1.2, 0.227, 0.419, 0.5, 2.1, 4.11, 1.95, 3.28, 3.72};
 
 static double millions(int64_t rows, int64_t columns) {
     return (double)rows * (double)columns * 1e-6;
