@@ -1,4 +1,5 @@
 // From a form to a graph: each statement's nodes become terms, as of the memory and temporaries at that statement.
+#include <assert.h>
 #include <inttypes.h>
 
 #include "plan/graph/terms.h"
@@ -91,11 +92,15 @@ static sn_term *index_term(sn_graph *graph, const sn_term *like, unsigned axes, 
     return narrow && count_along(like, axes) <= INT32_MAX ? sn_term_cast(graph, index, SN_I32) : index;
 }
 
+static int64_t size_along(const sn_graph *graph, const sn_term *x, int64_t axis) {
+    return x->shape[sn_checked_axis(graph, axis, x)];
+}
+
 static sn_term *check_same_size(const sn_graph *graph, const sn_operand *operands, const int64_t *axes) {
     sn_term *x = operands[0].term;
     const sn_term *y = operands[1].term;
-    int64_t size = x->shape[sn_checked_axis(graph, axes[0], x)];
-    int64_t other = y->shape[sn_checked_axis(graph, axes[1], y)];
+    int64_t size = size_along(graph, x, axes[0]);
+    int64_t other = size_along(graph, y, axes[1]);
     if (size != other)
         sn_refuse(graph, SN_ERR_SHAPE, "the sizes %" PRId64 " (of %s) and %" PRId64 " (of %s) differ", size,
                   SN_SHAPE_OF(x), other, SN_SHAPE_OF(y));
@@ -107,17 +112,17 @@ static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const 
     const int64_t *p = node->params;
     sn_ints list = {p, SN_HEAD_PARAMS(node->head)};
     sn_term *x = operands[0].term;
-    sn_term *y = operands[1].term;
+    sn_term *y = operands[SN_HEAD_OPERANDS(node->head) > 1].term;
+    assert(x && y);
     switch (SN_HEAD_KIND(node->head)) {
     case SN_N_MAP: return sn_term_map(graph, op_of(node), operands);
     case SN_N_CAST: return code == SN_ANY_FLOAT ? sn_term_floating(graph, x) : sn_term_cast(graph, x, (sn_dtype)code);
     case SN_N_DOT: return sn_term_dot(graph, operands);
     case SN_N_VIEW: return sn_term_view(graph, x, (sn_view_kind)code, list);
-    case SN_N_PAD: return sn_term_pad(graph, x, y, p[0], p[1], p[2]);
+    case SN_N_PAD: return sn_term_pad(graph, x, operands[1].term, p[0], p[1], p[2]);
     case SN_N_CONCAT: return sn_term_concat(graph, operands, SN_HEAD_OPERANDS(node->head), p[0]);
     case SN_N_UNWINDOW:
-        return sn_term_unwindow(graph, x, sn_checked_axis(graph, p[0], x), p[1], p[2],
-                                y->shape[sn_checked_axis(graph, p[3], y)]);
+        return sn_term_unwindow(graph, x, sn_checked_axis(graph, p[0], x), p[1], p[2], size_along(graph, y, p[3]));
     case SN_N_GATHER: return sn_term_gather(graph, operands, list, code);
     case SN_N_INDEX: return index_term(graph, x, sn_checked_axes(graph, list, x), code);
     case SN_N_COUNT: return sn_term_size(graph, count_along(x, sn_checked_axes(graph, list, x)));
@@ -163,6 +168,7 @@ static sn_operand evaluate(builder *b, uint32_t root) {
     }
     b->graph->site = b->site;
     b->graph->doing = "assign";
+    assert(b->states[root].value.term);
     return b->states[root].value;
 }
 

@@ -1,4 +1,5 @@
 // Terms for elementwise ops: broadcasting, promotion, and the ops that are written with others.
+#include <assert.h>
 #include <math.h>
 
 #include "plan/graph/terms.h"
@@ -67,11 +68,11 @@ sn_term *sn_term_floating(sn_graph *graph, sn_term *x) {
 }
 
 sn_term *sn_term_unary(sn_graph *graph, const sn_op *op, sn_term *x) {
-    return sn_term_map(graph, op, (sn_operand[]){{x, NULL}});
+    return sn_term_map(graph, op, (sn_operand[3]){{x, NULL}, {x, NULL}, {x, NULL}});
 }
 
 sn_term *sn_term_binary(sn_graph *graph, const sn_op *op, sn_term *x, sn_term *y) {
-    return sn_term_map(graph, op, (sn_operand[]){{x, NULL}, {y, NULL}});
+    return sn_term_map(graph, op, (sn_operand[3]){{x, NULL}, {y, NULL}, {y, NULL}});
 }
 
 static void broadcast_operands(const sn_graph *graph, sn_term *draft, const sn_operand *operands) {
@@ -174,6 +175,7 @@ static void apply_rule(const sn_graph *graph, sn_term *draft) {
 }
 
 sn_term *sn_term_map(sn_graph *graph, const sn_op *op, const sn_operand *operands) {
+    assert(op->arity >= 1 && op->arity <= 3);
     sn_term *terms[3] = {operands[0].term, operands[op->arity > 1].term, operands[op->arity - 1].term};
     sn_term draft = {.kind = SN_T_MAP, .op = op, .operands = terms, .operand_count = op->arity};
     broadcast_operands(graph, &draft, operands);

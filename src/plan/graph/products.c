@@ -5,7 +5,9 @@
 
 static sn_term *identity_of_empty(sn_graph *graph, const sn_op *op, const sn_term *result) {
     bool lowest = op->id == SN_OP_MAXIMUM;
-    sn_term *value = sn_is_float(result->dtype) ? sn_term_real(graph, lowest ? -INFINITY : op->id != SN_OP_ADD)
+    sn_term *value = sn_is_float(result->dtype) ? sn_term_real(graph, lowest                ? -(double)INFINITY
+                                                                      : op->id == SN_OP_ADD ? 0
+                                                                                            : 1)
                                                 : sn_term_integer(graph, !lowest && op->id != SN_OP_ADD);
     return sn_term_filled(graph, value, result);
 }

@@ -114,6 +114,6 @@ const sn_term *sn_packed_operand(const sn_term *dot);
 // Rewrites a statement on a whole symmetric matrix as BLAS's rank-one update, if it is one.
 bool sn_match_packed_update(sn_graph *graph, sn_statement *statement);
 // Makes the plan hold only while this number is of ordinary size. Returns its f64 param.
-int sn_guard_scale(sn_graph *graph, const sn_term *number);
+int sn_guard_scale(sn_graph *graph, const sn_term *factor);
 
 #endif

@@ -55,7 +55,7 @@ sn_term *sn_term_review(sn_graph *graph, sn_term *x, const sn_term *view) {
         place.geometry = through_view(&place.geometry, view);
         return sn_term_load(graph, &place);
     }
-    int64_t composed[MAP_SIZE];
+    int64_t composed[MAP_SIZE] = {0};
     sn_term draft = sn_draft_like(SN_T_VIEW, x);
     draft.rank = view->rank;
     memcpy(draft.shape, view->shape, sizeof draft.shape);
@@ -99,7 +99,7 @@ sn_term *sn_term_view(sn_graph *graph, sn_term *x, sn_view_kind kind, sn_ints ar
     if (kind == SN_VIEW_RESHAPE || kind == SN_VIEW_MERGE) return sn_term_reshape(graph, x, result.rank, result.shape);
 
     // A view is linear in the strides, so applying it to a unit stride gives the index along that axis.
-    int64_t map[MAP_SIZE];
+    int64_t map[MAP_SIZE] = {0};
     for (int inner = 0; inner < x->rank; inner++) {
         sn_geometry unit = {.rank = x->rank};
         memcpy(unit.shape, x->shape, sizeof unit.shape);

@@ -83,15 +83,15 @@ static int lower_reduce(sn_lowering *l, sn_term *term, const sn_point *point) {
 }
 
 static int compute(sn_lowering *l, sn_term *term, const sn_point *point) {
-    sn_term *x = term->operand_count ? term->operands[0] : NULL;
     switch (term->kind) {
     case SN_T_MAP: return lower_map(l, term, point);
     case SN_T_REDUCE: return lower_reduce(l, term, point);
-    case SN_T_CAST: return sn_lower_as(l, x, point, term->dtype, true);
+    case SN_T_CAST: return sn_lower_as(l, term->operands[0], point, term->dtype, true);
     case SN_T_PACKED:
-    case SN_T_LET: return sn_lower_as(l, x, point, term->dtype, false);
-    case SN_T_VIEW: return sn_lower_as(l, x, sn_point_through_view(l, point, term), term->dtype, false);
-    case SN_T_RESHAPE: return sn_lower_as(l, x, sn_point_through_reshape(l, point, term), term->dtype, false);
+    case SN_T_LET: return sn_lower_as(l, term->operands[0], point, term->dtype, false);
+    case SN_T_VIEW: return sn_lower_as(l, term->operands[0], sn_point_through_view(l, point, term), term->dtype, false);
+    case SN_T_RESHAPE:
+        return sn_lower_as(l, term->operands[0], sn_point_through_reshape(l, point, term), term->dtype, false);
     case SN_T_SPARSE_DOT:
     case SN_T_DOT:
         return sn_emit(l, sn_instr_of(SN_I_PRODUCT, sn_register_type(term->dtype), SN_NONE, SN_NONE, SN_NONE), NULL);
