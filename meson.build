@@ -3,7 +3,7 @@ project(
   'c',
   version: '0.1.0',
   meson_version: '>=0.61',
-  default_options: ['c_std=c11', 'warning_level=3', 'buildtype=debugoptimized'],
+  default_options: ['c_std=c11', 'warning_level=3', 'buildtype=debugoptimized', 'default_library=both'],
 )
 
 cc = meson.get_compiler('c')
@@ -15,7 +15,13 @@ subdir('include/sinter')
 subdir('src')
 
 sinter_dep = declare_dependency(link_with: libsinter, include_directories: public_include, dependencies: libm)
-import('pkgconfig').generate(libsinter, description: 'Lazy array expressions for C, fused for CUDA and SIMD')
+meson.override_dependency('sinter', sinter_dep)
+subdir('packaging')
+
+# Another project wants only the library.
+if meson.is_subproject()
+  subdir_done()
+endif
 
 subdir('tools')
 # Defined here so that it is built as build/sinter. Once installed, it finds the library wherever the prefix is.

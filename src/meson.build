@@ -13,6 +13,11 @@ library_args = cc.get_supported_arguments(
   '-fno-tree-slp-vectorize',
 )
 
+# A subproject follows its parent's build type, which by default does not optimise at all.
+if meson.is_subproject() and get_option('optimization') in ['0', 'g']
+  library_args += '-O2'
+endif
+
 foreach folder : ['base', 'engine', 'cpu', 'cuda', 'blas', 'tensor', 'expr', 'plan', 'library', 'io']
   subdir(folder)
 endforeach
