@@ -12,6 +12,7 @@ test_programs = {
   'cuda_cache': 0,
   'cuda_strategies': 2,
   'cuda_streams': 1,
+  'dlpack': 1,
   'errors': 1,
   'files': 1,
   'formula': 1,
@@ -25,11 +26,13 @@ test_programs = {
   'ops': 4,
   'overlap': 1,
   'packed': 3,
+  'plain': 0,
   'plans': 1,
   'printing': 1,
   'products': 4,
   'random': 1,
   'reductions': 4,
+  'resources': 1,
   'rows': 1,
   'sparse_engines': 4,
   'sparse': 1,
@@ -96,6 +99,8 @@ foreach device : ['cpu', 'cuda']
   tested = [sinter_tool, examples['dense'], examples['demo']]
   test('tool-' + device, tool_test, suite: device, env: tool_env, depends: tested, kwargs: test_settings)
 endforeach
+
+subdir('embedding')
 
 python = find_program('python3', required: false)
 if python.found()

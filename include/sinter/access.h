@@ -11,6 +11,11 @@
 // the positions that it stores; but two sparse matrices must list the same entries in the same order.
 #define sn_copy(dst, src) sn_tensor_copy(dst, src, SN_HERE)
 
+// Queues dst = src on the thread's stream and does not wait, so the host's side must be left alone until the stream has
+// got there. Between the host and a GPU, both must be dense and contiguous, with one shape and dtype; and the driver
+// may still wait unless the host's side is pinned. Any other copy is as sn_copy.
+#define sn_copy_async(dst, src) sn_tensor_copy_async(dst, src, SN_HERE)
+
 // sn_get(x, &value, index...) reads one element, converted as sn_item does. sn_put(x, value, index...) writes one.
 // They take an index for each axis; a negative one counts from the end, and one out of range is SN_ERR_INDEX. Each call
 // is a whole statement, and sn_get waits for a GPU, so move many elements with sn_copy. A position that a
@@ -25,6 +30,7 @@
 
 // The plain functions behind the macros. A trailing SN_END after the indices is ignored.
 SN_API SN_CHECKED sn_status sn_tensor_copy(sn_tensor dst, sn_tensor src, const char *site);
+SN_API SN_CHECKED sn_status sn_tensor_copy_async(sn_tensor dst, sn_tensor src, const char *site);
 SN_API SN_CHECKED sn_status sn_tensor_get(sn_tensor x, void *value, sn_dtype dtype, sn_ints indices, const char *site);
 SN_API SN_CHECKED sn_status sn_tensor_put(sn_tensor x, sn_expr value, sn_ints indices, const char *site);
 SN_API SN_CHECKED sn_status sn_tensor_print(FILE *out, sn_tensor x, const char *site);

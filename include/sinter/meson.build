@@ -1,6 +1,7 @@
 public_headers = files(
   'access.h',
   'create.h',
+  'dlpack.h',
   'each.h',
   'expr.h',
   'files.h',
@@ -11,6 +12,7 @@ public_headers = files(
   'npy.h',
   'op.h',
   'packed.h',
+  'plain.h',
   'plan.h',
   'reduce.h',
   'rows.h',

@@ -36,6 +36,22 @@ typedef enum sn_products {
 } sn_products;
 SN_API void sn_set_products(sn_products products);
 
+// Where compiled kernels are kept on disk; the name is copied. "" keeps none. NULL restores the default:
+// SINTER_CACHE_DIR, or else sinter/ in the user's cache directory. Set it while no other thread runs statements.
+SN_API SN_CHECKED sn_status sn_set_cache_dir(const char *path);
+
+// How much memory may be kept for reuse. A GPU's pool gives idle memory back while it holds more than this in all; the
+// default is an eighth of the GPU. On the CPU it bounds each thread's block of temporaries; the default is 1 GiB.
+SN_API SN_CHECKED sn_status sn_set_pool_limit(sn_device device, size_t bytes);
+
+// The device's memory that the library holds: its tensors, its temporaries, and what it keeps for reuse.
+SN_API size_t sn_held_bytes(sn_device device);
+
+// Waits for the GPUs, and releases all that the library keeps for any thread: plans, formulas, expressions, kernels,
+// scratch and pooled memory, cuBLAS handles and worker threads. No other thread may be inside the library meanwhile.
+// Tensors, prepared plans, kept expressions and settings stay valid, and the library can be used again.
+SN_API sn_status sn_cleanup(void);
+
 // What this thread has done so far.
 typedef struct sn_counters {
     uint64_t plans;      // statement lists planned; a hit in the plan cache is not counted

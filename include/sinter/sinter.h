@@ -4,6 +4,7 @@
 
 #include <sinter/access.h>
 #include <sinter/create.h>
+#include <sinter/dlpack.h>
 #include <sinter/expr.h>
 #include <sinter/files.h>
 #include <sinter/formula.h>
@@ -11,6 +12,7 @@
 #include <sinter/index.h>
 #include <sinter/npy.h>
 #include <sinter/packed.h>
+#include <sinter/plain.h>
 #include <sinter/plan.h>
 #include <sinter/reduce.h>
 #include <sinter/rows.h>

@@ -23,6 +23,10 @@
 #define sn_empty(device, ...) sn_make_(SN_MEMORY_UNWRITTEN, device, SN_INTS(__VA_ARGS__), SN_HERE)
 #define sn_placeholder(device, ...) sn_make_(SN_MEMORY_NONE, device, SN_INTS(__VA_ARGS__), SN_HERE)
 
+// sn_new_pinned(dtype, size...) is sn_new on the CPU, in page-locked memory, which a GPU copies faster and without
+// waiting. Where there is no GPU, it is ordinary memory. Freeing it waits for the GPUs.
+#define sn_new_pinned(...) sn_make_(SN_MEMORY_PINNED, SN_CPU, SN_INTS(__VA_ARGS__), SN_HERE)
+
 // The same with a rank known only at run time: sn_new_shaped(device, dtype, rank, shape).
 #define sn_new_shaped(...) sn_tensor_make(SN_MEMORY_ZEROED, __VA_ARGS__, SN_HERE)
 #define sn_empty_shaped(...) sn_tensor_make(SN_MEMORY_UNWRITTEN, __VA_ARGS__, SN_HERE)
@@ -60,7 +64,7 @@ SN_API void sn_swap(sn_tensor *a, sn_tensor *b);
 SN_API bool sn_same_shape(sn_tensor a, sn_tensor b);
 
 // The plain functions behind the macros.
-typedef enum sn_memory { SN_MEMORY_ZEROED, SN_MEMORY_UNWRITTEN, SN_MEMORY_NONE } sn_memory;
+typedef enum sn_memory { SN_MEMORY_ZEROED, SN_MEMORY_UNWRITTEN, SN_MEMORY_NONE, SN_MEMORY_PINNED } sn_memory;
 SN_API sn_tensor sn_tensor_make(sn_memory memory, sn_device device, sn_dtype dtype, int rank, const int64_t *shape,
                                 const char *site);
 SN_API sn_tensor sn_tensor_make_like(sn_memory memory, sn_tensor like, const char *site);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/holdings.h"
 #include "blas/blas.h"
 #include "cuda/queue.h"
 
@@ -43,12 +44,13 @@ typedef struct session {
 static struct { FUNCTIONS(SN_SYMBOL_MEMBER) } blas;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
-static pthread_key_t sessions_key;
+static _Thread_local session *sessions;
 static bool loaded;
 static char problem[SN_PROBLEM_BYTES];
 
-static void end_sessions(void *first) {
-    for (session *at = first, *next; at; at = next) {
+static void end_sessions(void *state) {
+    session **first = state;
+    for (session *at = *first, *next; at; at = next) {
         const sn_gpu *gpu;
         bool pushed;
         if (sn_gpu_open(at->device, &gpu) == SN_OK && sn_gpu_push(gpu, &pushed) == SN_OK) {
@@ -58,12 +60,12 @@ static void end_sessions(void *first) {
         next = at->next;
         free(at);
     }
+    *first = NULL;
 }
 
 static void load_cublas(void) {
     static const char *const names[] = {FUNCTIONS(SN_SYMBOL_NAME) NULL};
     loaded = sn_load_symbols("libcublas.so." SN_TEXT_(CUBLAS_VER_MAJOR), names, &blas, problem);
-    if (loaded) pthread_key_create(&sessions_key, end_sessions);
 }
 
 static sn_status check(cublasStatus_t result) {
@@ -76,13 +78,12 @@ static sn_status check(cublasStatus_t result) {
 static sn_status find_session(sn_device device, session **found) {
     pthread_once(&once, load_cublas);
     if (!loaded) return sn_fail(SN_ERR_BACKEND, NULL, "cuBLAS cannot be loaded: %s", problem);
-    session *first = pthread_getspecific(sessions_key);
-    for (*found = first; *found; *found = (*found)->next)
+    for (*found = sessions; *found; *found = (*found)->next)
         if ((*found)->device == device) return SN_OK;
 
     session *made = malloc(sizeof *made);
     if (!made) return sn_fail_memory();
-    *made = (session){.device = device, .next = first};
+    *made = (session){.device = device, .next = sessions};
     CUstreamCaptureMode mode = sn_driver_begin_setup();
     cublasStatus_t result = blas.cublasCreate(&made->handle);
     sn_driver_end_setup(mode);
@@ -92,8 +93,8 @@ static sn_status find_session(sn_device device, session **found) {
     }
     // TF32 is off by default. Without this flag, split sums of f16 and bf16 may be added in those types.
     blas.cublasSetMathMode(made->handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
-    pthread_setspecific(sessions_key, made);
-    *found = made;
+    sn_hold(SN_HOLDING_CUBLAS, end_sessions, &sessions);
+    *found = sessions = made;
     return SN_OK;
 }
 

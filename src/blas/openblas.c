@@ -25,25 +25,44 @@ enum {
 static pthread_mutex_t hold_lock = PTHREAD_MUTEX_INITIALIZER;
 static int holders, host_threads;
 
+// An OpenBLAS that is built on OpenMP takes its count from the calling thread's OpenMP setting, and changes that too.
+// These are NULL unless OpenMP is loaded.
+__attribute__((weak)) int omp_get_max_threads(void);
+__attribute__((weak)) void omp_set_num_threads(int count);
+
+// Sets the calling thread's count, and returns what it was.
+static int swap_openmp_threads(int count) {
+    if (!omp_get_max_threads || !omp_set_num_threads) return 0;
+    int before = omp_get_max_threads();
+    omp_set_num_threads(count);
+    return before;
+}
+
+static void set_blas_threads(int count) {
+    int callers = swap_openmp_threads(1);
+    openblas_set_num_threads(count);
+    swap_openmp_threads(callers);
+}
+
 static void hold_threads(void) {
     pthread_mutex_lock(&hold_lock);
     if (holders++ == 0) {
         host_threads = openblas_get_num_threads();
-        if (host_threads > 1) openblas_set_num_threads(1);
+        if (host_threads > 1) set_blas_threads(1);
     }
     pthread_mutex_unlock(&hold_lock);
 }
 
 static void release_threads(void) {
     pthread_mutex_lock(&hold_lock);
-    if (--holders == 0 && host_threads > 1) openblas_set_num_threads(host_threads);
+    if (--holders == 0 && host_threads > 1) set_blas_threads(host_threads);
     pthread_mutex_unlock(&hold_lock);
 }
 
 // The threads that held it do not exist in a forked child.
 static void forget_holders(void) {
     pthread_mutex_init(&hold_lock, NULL);
-    if (holders > 0 && host_threads > 1) openblas_set_num_threads(host_threads);
+    if (holders > 0 && host_threads > 1) set_blas_threads(host_threads);
     holders = 0;
 }
 
@@ -129,12 +148,14 @@ static void run_block(void *context, int64_t part, __attribute__((unused)) int t
     const blasint n = (blasint)sn_cpu_min(run->width, product->n - column);
     const block a = block_at(run, &product->a, batch, row, 0), b = block_at(run, &product->b, batch, 0, column);
     const block c = block_at(run, &product->c, batch, row, column);
+    const int callers = swap_openmp_threads(1);
     if (product->routine == SN_GEMM)
         gemm(run, m, n, a, b, c);
     else if (product->routine == SN_GEMV)
         gemv(run, m, a, b, c);
     else
         ger(run, m, n, a, b, c);
+    swap_openmp_threads(callers);
 }
 
 // Cuts the result into at most `blocks` blocks that are as nearly square as can be, since each packs its own operands.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cpu/memory.h"
+#include "cpu/pool.h"
 #include "cpu/program.h"
 #include "cpu/scatter.h"
 
@@ -59,6 +60,15 @@ static sn_status copy(UNUSED sn_device to_device, void *to, UNUSED sn_device fro
     return SN_OK;
 }
 
+static sn_status limit_pool(UNUSED sn_device device, size_t bytes) {
+    sn_cpu_limit_scratch(bytes);
+    return SN_OK;
+}
+
+static size_t held_bytes(UNUSED sn_device device) {
+    return sn_cpu_held_bytes();
+}
+
 const sn_engine sn_cpu_engine = {
     .open = open_host,
     .print_info = print_info,
@@ -72,4 +82,7 @@ const sn_engine sn_cpu_engine = {
     .borrow_scratch = borrow_scratch,
     .return_scratch = return_scratch,
     .copy = copy,
+    .limit_pool = limit_pool,
+    .held_bytes = held_bytes,
+    .clean_up = sn_cpu_stop_workers,
 };

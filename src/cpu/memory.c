@@ -1,11 +1,12 @@
 #include "cpu/memory.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#include "base/holdings.h"
 
 enum {
     ALIGNMENT = 256,
@@ -14,8 +15,9 @@ enum {
     STAGGERS = 16,
     STAGGER_BYTES = 4096 + ALIGNMENT,
     SMALLEST_BLOCK = 1 << 14,
-    LARGEST_KEPT_SCRATCH = 1 << 30,
 };
+
+static _Atomic size_t held_bytes, largest_kept_scratch = 1 << 30;
 
 static size_t round_up(size_t bytes, size_t unit) {
     return (bytes + unit - 1) / unit * unit;
@@ -36,15 +38,22 @@ static void *map_large(size_t bytes) {
     return mapped + before + stagger;
 }
 
-void *sn_cpu_allocate(size_t bytes, bool zeroed) {
-    if (bytes > SIZE_MAX / 2) return NULL;
-    if (bytes >= HUGE_PAGE) return map_large(bytes);
+static void *allocate_small(size_t bytes, bool zeroed) {
     void *memory = NULL;
     if (posix_memalign(&memory, ALIGNMENT, bytes ? bytes : 1) != 0) return NULL;
     return zeroed ? memset(memory, 0, bytes) : memory;
 }
 
+void *sn_cpu_allocate(size_t bytes, bool zeroed) {
+    if (bytes > SIZE_MAX / 2) return NULL;
+    void *memory = bytes >= HUGE_PAGE ? map_large(bytes) : allocate_small(bytes, zeroed);
+    if (memory) held_bytes += bytes;
+    return memory;
+}
+
 void sn_cpu_release(void *memory, size_t bytes) {
+    if (!memory) return;
+    held_bytes -= bytes;
     if (bytes < HUGE_PAGE) {
         free(memory);
         return;
@@ -58,27 +67,21 @@ typedef struct block {
     size_t bytes;
 } block;
 
-static _Thread_local block workspace, scratch;
-static pthread_key_t exit_key;
+static _Thread_local struct blocks { block workspace, scratch; } thread;
 
 static void free_block(block *own) {
     sn_cpu_release(own->memory, own->bytes);
     *own = (block){0};
 }
 
-static void free_blocks(__attribute__((unused)) void *unused) {
-    free_block(&workspace);
-    free_block(&scratch);
-}
-
-static void create_exit_key(void) {
-    pthread_key_create(&exit_key, free_blocks);
+static void free_blocks(void *state) {
+    struct blocks *own = state;
+    free_block(&own->workspace);
+    free_block(&own->scratch);
 }
 
 static __attribute__((cold)) void *grow(block *own, size_t bytes) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_exit_key);
-    pthread_setspecific(exit_key, own);
+    sn_hold(SN_HOLDING_HOST_BLOCKS, free_blocks, &thread);
     free_block(own);
     if (bytes < SMALLEST_BLOCK) bytes = SMALLEST_BLOCK;
     own->memory = sn_cpu_allocate(bytes, false);
@@ -87,13 +90,23 @@ static __attribute__((cold)) void *grow(block *own, size_t bytes) {
 }
 
 void *sn_cpu_workspace(size_t bytes) {
-    return bytes <= workspace.bytes ? workspace.memory : grow(&workspace, bytes);
+    return bytes <= thread.workspace.bytes ? thread.workspace.memory : grow(&thread.workspace, bytes);
 }
 
 void *sn_cpu_scratch(size_t bytes) {
-    return scratch.memory && bytes <= scratch.bytes ? scratch.memory : grow(&scratch, bytes);
+    block *own = &thread.scratch;
+    return own->memory && bytes <= own->bytes ? own->memory : grow(own, bytes);
 }
 
 void sn_cpu_return_scratch(void) {
-    if (scratch.bytes > LARGEST_KEPT_SCRATCH) free_block(&scratch);
+    if (thread.scratch.bytes > largest_kept_scratch) free_block(&thread.scratch);
+}
+
+void sn_cpu_limit_scratch(size_t bytes) {
+    largest_kept_scratch = bytes;
+    sn_cpu_return_scratch();
+}
+
+size_t sn_cpu_held_bytes(void) {
+    return held_bytes;
 }

@@ -13,8 +13,12 @@ void sn_cpu_release(void *memory, size_t bytes);
 // lasts until the thread asks for that block again, and is freed when the thread exits.
 void *sn_cpu_workspace(size_t bytes);
 void *sn_cpu_scratch(size_t bytes);
-// Says that the scratch block is no longer in use, which frees a very large one.
+// Says that the scratch block is no longer in use, which frees one that is past the limit.
 void sn_cpu_return_scratch(void);
+void sn_cpu_limit_scratch(size_t bytes);
+
+// All that has been allocated here and not released.
+size_t sn_cpu_held_bytes(void);
 
 // Orders this thread's cache-bypassing stores before whatever it writes next.
 static inline void sn_cpu_finish_streams(void) {

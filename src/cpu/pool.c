@@ -42,6 +42,8 @@ static struct {
     _Alignas(SN_CPU_LINE) _Atomic bool taken;
     int workers;
     _Atomic int sleepers;
+    _Atomic bool stopping;
+    pthread_t handles[MAX_THREADS];
 } pool;
 
 static pthread_mutex_t sleep_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -103,9 +105,9 @@ static void *work(void *number) {
         const int threads = atomic_load(&pool.threads);
         if ((gate & GATE_OPEN) && thread < threads) run_parts(thread, threads);
         atomic_fetch_sub(&pool.gate, 1);
+        if (atomic_load(&pool.stopping)) return NULL;
         await_job_after(gate / GATE_JOB, thread < threads);
     }
-    return NULL;
 }
 
 // A forked child has none of the workers, and no other caller.
@@ -127,11 +129,27 @@ static void start_workers(int count) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (pthread_t worker; pool.workers < count; pool.workers++) {
-        if (pthread_create(&worker, NULL, work, (void *)(intptr_t)(pool.workers + 1)) != 0) break;
-        pthread_detach(worker);
+    for (; pool.workers < count; pool.workers++) {
+        pthread_t *handle = &pool.handles[pool.workers];
+        if (pthread_create(handle, NULL, work, (void *)(intptr_t)(pool.workers + 1)) != 0) break;
+        pthread_setname_np(*handle, "sinter-worker");
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void wake_sleepers(void) {
+    if (!atomic_load(&pool.sleepers)) return;
+    pthread_mutex_lock(&sleep_lock);
+    pthread_mutex_unlock(&sleep_lock);
+    pthread_cond_broadcast(&wake);
+}
+
+void sn_cpu_stop_workers(void) {
+    atomic_store(&pool.stopping, true);
+    atomic_fetch_add(&pool.gate, GATE_JOB);
+    wake_sleepers();
+    while (pool.workers) pthread_join(pool.handles[--pool.workers], NULL);
+    atomic_store(&pool.stopping, false);
 }
 
 void sn_cpu_parallel(int threads, int64_t parts, sn_cpu_task *task, void *context) {
@@ -147,11 +165,7 @@ void sn_cpu_parallel(int threads, int64_t parts, sn_cpu_task *task, void *contex
     for (int share = 0; share < threads; share++)
         atomic_store_explicit(&pool.shares[share].next, share_start(threads, share), memory_order_relaxed);
     atomic_fetch_add(&pool.gate, GATE_JOB + GATE_OPEN);
-    if (atomic_load(&pool.sleepers)) {
-        pthread_mutex_lock(&sleep_lock);
-        pthread_mutex_unlock(&sleep_lock);
-        pthread_cond_broadcast(&wake);
-    }
+    wake_sleepers();
 
     run_parts(0, threads);
     atomic_fetch_sub(&pool.gate, GATE_OPEN);

@@ -11,4 +11,7 @@ typedef void sn_cpu_task(void *context, int64_t part, int thread);
 // done. If another caller has the pool, or no thread can be started, the caller runs every part itself.
 void sn_cpu_parallel(int threads, int64_t parts, sn_cpu_task *task, void *context);
 
+// Ends the workers, while no job runs. The next job starts them again.
+void sn_cpu_stop_workers(void);
+
 #endif

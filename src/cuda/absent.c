@@ -14,6 +14,14 @@ int sn_cuda_count(void) {
     return 0;
 }
 
+int sn_cuda_count_if_used(void) {
+    return 0;
+}
+
+sn_status sn_set_cache_dir(UNUSED const char *path) {
+    return SN_OK;
+}
+
 void sn_set_stream(void *stream) {
     thread_stream = stream;
 }
@@ -85,7 +93,9 @@ static sn_status describe_sparse(UNUSED const sn_sparse_product *product, sn_dev
     return refuse(device);
 }
 
-// The calls that are left out take a program or memory, which this engine never gives.
+static void clean_up(void) {}
+
+// The calls that are left out need a GPU, or a program or memory, which this engine never gives.
 const sn_engine sn_cuda_engine = {
     .open = refuse,
     .print_info = print_engine,
@@ -95,6 +105,7 @@ const sn_engine sn_cuda_engine = {
     .allocate = allocate,
     .borrow_scratch = borrow_scratch,
     .copy = copy,
+    .clean_up = clean_up,
 };
 
 const sn_sparse_engine sn_cuda_sparse = {.prepare = prepare_sparse, .learn = learn_sparse, .describe = describe_sparse};

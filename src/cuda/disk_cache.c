@@ -10,6 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <sinter/runtime.h>
+
+#include "base/error.h"
 #include "base/hash.h"
 
 // The hash's first digit puts an entry in one of 16 subfolders, each bounded by itself, so that a write looks at few
@@ -24,13 +27,25 @@ typedef struct header {
     uint64_t key_bytes, value_bytes, checksum;
 } header;
 
+static char chosen_folder[PATH_MAX];
+static bool folder_is_chosen;
+
+sn_status sn_set_cache_dir(const char *path) {
+    if (path && strlen(path) >= PATH_MAX)
+        return sn_fail(SN_ERR_LIMIT, NULL, "the cache directory's name is longer than %d bytes", PATH_MAX - 1);
+    folder_is_chosen = path;
+    if (path) snprintf(chosen_folder, sizeof chosen_folder, "%s", path);
+    return SN_OK;
+}
+
 static const char *setting(const char *name) {
     const char *value = secure_getenv(name);
     return value && *value ? value : NULL;
 }
 
 static bool find_folder(char path[PATH_MAX]) {
-    const char *chosen = setting("SINTER_CACHE_DIR"), *xdg = setting("XDG_CACHE_HOME"), *home = setting("HOME");
+    const char *chosen = folder_is_chosen ? chosen_folder : setting("SINTER_CACHE_DIR");
+    const char *xdg = setting("XDG_CACHE_HOME"), *home = setting("HOME");
     int length = PATH_MAX;
     if (chosen)
         length = snprintf(path, PATH_MAX, "%s", chosen);
@@ -38,7 +53,7 @@ static bool find_folder(char path[PATH_MAX]) {
         length = snprintf(path, PATH_MAX, "%s/sinter", xdg);
     else if (home)
         length = snprintf(path, PATH_MAX, "%s/.cache/sinter", home);
-    return length < PATH_MAX;
+    return length > 0 && length < PATH_MAX;
 }
 
 static void make_folders(char *path) {

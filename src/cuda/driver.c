@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "engine/engine.h"
+
 sn_driver sn_cu;
 
 typedef struct slot {
@@ -16,6 +18,7 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 static slot *slots;
 static int slot_count;
+static _Atomic bool any_open;
 static char problem[SN_PROBLEM_BYTES]; // why there are no slots
 
 static const char *cause_of(CUresult result) {
@@ -93,6 +96,11 @@ sn_gpu_traits sn_gpu_traits_of(sn_device device) {
     return found ? found->gpu.traits : h100;
 }
 
+static CUresult set_pool_limit(sn_gpu *gpu, cuuint64_t bytes) {
+    gpu->pool_limit = bytes;
+    return sn_cu.cuMemPoolSetAttribute(gpu->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes);
+}
+
 // The pool is Sinter's own, so that its settings touch no other library. It keeps up to an eighth of the GPU's memory
 // for reuse; by default it would return everything at each synchronisation.
 static sn_status create_pool(slot *target) {
@@ -102,10 +110,8 @@ static sn_status create_pool(slot *target) {
     };
     size_t total = 0;
     sn_cu.cuDeviceTotalMem(&total, target->handle);
-    cuuint64_t kept = total / 8;
     CUresult result = sn_cu.cuMemPoolCreate(&target->gpu.pool, &properties);
-    if (result == CUDA_SUCCESS)
-        result = sn_cu.cuMemPoolSetAttribute(target->gpu.pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
+    if (result == CUDA_SUCCESS) result = set_pool_limit(&target->gpu, total / 8);
     return sn_driver_check(result, "creating a memory pool");
 }
 
@@ -121,6 +127,7 @@ static sn_status open_slot(slot *target) {
     sn_driver_end_setup(mode);
     sn_gpu_pop(pushed);
     atomic_store(&target->open, status == SN_OK);
+    atomic_store(&any_open, true);
     return status;
 }
 
@@ -136,6 +143,25 @@ sn_status sn_gpu_open(sn_device device, const sn_gpu **gpu) {
     sn_status status = open_slot(found);
     pthread_mutex_unlock(&open_lock);
     return status;
+}
+
+const sn_gpu *sn_gpu_if_open(sn_device device) {
+    const slot *found = sn_cuda_count_if_used() ? slot_of(device) : NULL;
+    return found && atomic_load(&found->open) ? &found->gpu : NULL;
+}
+
+sn_status sn_gpu_limit_pool(sn_device device, size_t bytes) {
+    const sn_gpu *gpu;
+    SN_TRY(sn_gpu_open(device, &gpu));
+    CUstreamCaptureMode mode = sn_driver_begin_setup();
+    CUresult result = set_pool_limit(&slots[device - SN_CUDA].gpu, bytes);
+    if (result == CUDA_SUCCESS) result = sn_cu.cuMemPoolTrimTo(gpu->pool, bytes);
+    sn_driver_end_setup(mode);
+    return sn_driver_check(result, "limiting the memory pool");
+}
+
+int sn_cuda_count_if_used(void) {
+    return atomic_load(&any_open) ? sn_cuda_count() : 0;
 }
 
 sn_status sn_gpu_push(const sn_gpu *gpu, bool *pushed) {

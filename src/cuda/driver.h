@@ -32,9 +32,12 @@
     X(cuLaunchKernelEx) \
     X(cuMemAllocFromPoolAsync) \
     X(cuMemFreeAsync) \
+    X(cuMemFreeHost) \
     X(cuMemHostAlloc) \
     X(cuMemPoolCreate) \
+    X(cuMemPoolGetAttribute) \
     X(cuMemPoolSetAttribute) \
+    X(cuMemPoolTrimTo) \
     X(cuMemcpyAsync) \
     X(cuMemcpyPeer) \
     X(cuMemsetD8Async) \
@@ -80,10 +83,16 @@ typedef struct sn_gpu {
     sn_gpu_traits traits;
     CUcontext context; // the primary one, shared with the CUDA runtime
     CUmemoryPool pool;
+    _Atomic size_t pool_limit; // what the pool may keep for reuse
 } sn_gpu;
 
 // Fails with SN_ERR_DEVICE, naming the cause, if the device is not there or the process is a forked child.
 sn_status sn_gpu_open(sn_device device, const sn_gpu **gpu);
+
+// The GPU if it has been opened, else NULL.
+const sn_gpu *sn_gpu_if_open(sn_device device);
+
+sn_status sn_gpu_limit_pool(sn_device device, size_t bytes);
 
 // Makes the GPU's context current. Pass *pushed to sn_gpu_pop, which restores the caller's.
 sn_status sn_gpu_push(const sn_gpu *gpu, bool *pushed);

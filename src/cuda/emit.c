@@ -117,7 +117,7 @@ static const char *word_of(const sn_kernel *kernel, const sn_instr *instr) {
     }
 }
 
-void sn_emit_summary(sn_text *out, const sn_kernel *kernel) {
+static int add_summary_words(sn_text *out, const sn_kernel *kernel) {
     const char *words[MAX_SUMMARY_WORDS];
     int count = 0;
     for (int i = 0; i < kernel->instr_count && count < MAX_SUMMARY_WORDS; i++) {
@@ -129,5 +129,22 @@ void sn_emit_summary(sn_text *out, const sn_kernel *kernel) {
         sn_text_add(out, "_");
         add_word(out, word);
     }
-    if (count == 0) sn_text_add(out, "_copy");
+    return count;
+}
+
+void sn_emit_summary(sn_text *out, const sn_kernel *kernel) {
+    if (add_summary_words(out, kernel) == 0) sn_text_add(out, "_copy");
+}
+
+void sn_emit_renaming(sn_text *source, sn_text *name, const char *written, const sn_kernel *epilogue) {
+    sn_text made = {0};
+    sn_text_add(&made, "sinter_%s", written + strlen("sn_"));
+    if (epilogue) add_summary_words(&made, epilogue);
+    sn_text_add(source, "#define %s ", written);
+    sn_text_add_text(source, &made);
+    sn_text_add(source, "\n");
+    if (name)
+        *name = made;
+    else
+        sn_text_free(&made);
 }

@@ -34,4 +34,8 @@ void sn_emit_summary(sn_text *out, const sn_kernel *kernel);
 // a line "// --- NAME..." to the next, and is needed if the code or a later needed part has one of those names.
 void sn_emit_link(sn_text *source, const sn_text *code);
 
+// Begins the source of a kernel that a .cuh file calls `written`, and gives it a name that tells its epilogue, if it
+// has one: sn_tiled_product becomes sinter_tiled_product_add_tanh. Unless `name` is NULL, it gets that, to be freed.
+void sn_emit_renaming(sn_text *source, sn_text *name, const char *written, const sn_kernel *epilogue);
+
 #endif

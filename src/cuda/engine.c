@@ -6,6 +6,7 @@
 #include "cuda/driver.h"
 #include "cuda/memory.h"
 #include "cuda/program.h"
+#include "cuda/queue.h"
 #include "cuda/replay.h"
 #include "cuda/scatter.h"
 
@@ -18,6 +19,11 @@ static void print_info(FILE *out) {
     sn_gpu_print_all(out);
     sn_compiler_print_info(out);
     sn_disk_cache_print_info(out);
+}
+
+static void clean_up(void) {
+    sn_module_drop_idle(0);
+    sn_cuda_trim_pools();
 }
 
 const sn_engine sn_cuda_engine = {
@@ -35,4 +41,12 @@ const sn_engine sn_cuda_engine = {
     .borrow_scratch = sn_cuda_borrow_scratch,
     .return_scratch = sn_cuda_return_scratch,
     .copy = sn_cuda_copy,
+    .limit_pool = sn_gpu_limit_pool,
+    .held_bytes = sn_cuda_held_bytes,
+    .clean_up = clean_up,
+    .queue_copy = sn_cuda_queue_copy,
+    .allocate_pinned = sn_cuda_allocate_pinned,
+    .release_pinned = sn_cuda_release_pinned,
+    .try_to_wait = sn_cuda_try_to_wait,
+    .drain = sn_cuda_drain,
 };

@@ -2,6 +2,7 @@
 
 #include "cuda/fault.h"
 #include "cuda/queue.h"
+#include "engine/engine.h"
 
 sn_status sn_cuda_allocate(sn_device device, size_t bytes, bool zeroed, void **memory) {
     sn_scope scope;
@@ -78,4 +79,52 @@ sn_status sn_cuda_copy(sn_device to_device, void *to, sn_device from_device, con
     sn_status status = copy_on(scope.queue, to, from, bytes, with_host);
     sn_queue_leave(&scope);
     return status == SN_OK && to_device == SN_CPU ? sn_fault_report() : status;
+}
+
+sn_status sn_cuda_queue_copy(sn_device device, void *to, const void *from, size_t bytes) {
+    sn_scope scope;
+    SN_TRY(sn_queue_enter(device, &scope));
+    sn_status status = copy_on(scope.queue, to, from, bytes, false);
+    sn_queue_leave(&scope);
+    return status;
+}
+
+// The driver needs a context for pinned memory. A GPU that is in use lends its own, so that no other is opened for it.
+static sn_status push_any_gpu(bool *pushed) {
+    const sn_gpu *gpu = NULL;
+    for (int i = 0; !gpu && i < sn_cuda_count(); i++) gpu = sn_gpu_if_open(SN_CUDA_AT(i));
+    if (!gpu) SN_TRY(sn_gpu_open(SN_CUDA, &gpu));
+    return sn_gpu_push(gpu, pushed);
+}
+
+sn_status sn_cuda_allocate_pinned(size_t bytes, void **memory) {
+    bool pushed;
+    SN_TRY(push_any_gpu(&pushed));
+    CUstreamCaptureMode mode = sn_driver_begin_setup();
+    CUresult result = sn_cu.cuMemHostAlloc(memory, bytes, CU_MEMHOSTALLOC_PORTABLE);
+    sn_driver_end_setup(mode);
+    sn_gpu_pop(pushed);
+    return sn_driver_check(result, "allocating pinned memory");
+}
+
+void sn_cuda_release_pinned(void *memory) {
+    bool pushed;
+    if (push_any_gpu(&pushed) != SN_OK) return;
+    sn_cu.cuMemFreeHost(memory);
+    sn_gpu_pop(pushed);
+}
+
+size_t sn_cuda_held_bytes(sn_device device) {
+    const sn_gpu *gpu = sn_gpu_if_open(device);
+    cuuint64_t bytes = 0;
+    if (gpu) sn_cu.cuMemPoolGetAttribute(gpu->pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
+    return bytes;
+}
+
+// A pool gives back only what it has seen to be idle.
+void sn_cuda_trim_pools(void) {
+    for (int i = 0; i < sn_cuda_count_if_used(); i++) {
+        const sn_gpu *gpu = sn_gpu_if_open(SN_CUDA_AT(i));
+        if (gpu && sn_cuda_drain(SN_CUDA_AT(i)) == SN_OK) sn_cu.cuMemPoolTrimTo(gpu->pool, 0);
+    }
 }

@@ -21,6 +21,9 @@ endif
 cuda_option.require(have_cuda, error_message: 'no CUDA toolkit of version 12.4 or later was found: set -Dtoolkit')
 summary('CUDA', have_cuda, bool_yn: true)
 
+have_nvtx = have_cuda and cc.has_header('nvtx3/nvToolsExt.h', dependencies: cuda_headers)
+sources += files(have_nvtx ? 'ranges.c' : '../base/no_ranges.c')
+
 if not have_cuda
   sources += files('absent.c')
   subdir_done()

@@ -122,16 +122,13 @@ static sn_module *take_cached(const sn_module *wanted) {
     return found;
 }
 
-// Adds a module, and drops the idle ones that are past the limit.
-static void insert(sn_module *module) {
+void sn_module_drop_idle(int kept) {
     sn_module *dropped = NULL;
     int idle = 0;
     lock_list();
-    module->next = modules;
-    modules = module;
     for (sn_module **link = &modules; *link;) {
         sn_module *old = *link;
-        if (old->references == 0 && !old->pinned && ++idle > MAX_IDLE) {
+        if (old->references == 0 && !old->pinned && ++idle > kept) {
             *link = old->next;
             old->next = dropped;
             dropped = old;
@@ -145,6 +142,14 @@ static void insert(sn_module *module) {
         destroy(dropped);
         dropped = next;
     }
+}
+
+static void insert(sn_module *module) {
+    lock_list();
+    module->next = modules;
+    modules = module;
+    unlock_list();
+    sn_module_drop_idle(MAX_IDLE);
 }
 
 sn_status sn_module_acquire(const sn_text *source, sn_device device, bool specific, sn_module **module) {

@@ -14,6 +14,9 @@ sn_status sn_module_acquire(const sn_text *source, sn_device device, bool specif
 // NULL is allowed. The latest modules that nobody holds stay cached.
 void sn_module_release(sn_module *module);
 
+// Unloads the modules that nobody holds, but for the latest `kept`.
+void sn_module_drop_idle(int kept);
+
 // Keeps the module for good: a graph that the caller owns refers to it.
 void sn_module_pin(sn_module *module);
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/holdings.h"
 #include "cuda/fault.h"
 
 enum { MAX_QUEUES = 64 };
@@ -11,13 +12,12 @@ enum { MAX_QUEUES = 64 };
 // A larger workspace goes back to the pool after each use: the work then dwarfs the microsecond that this takes.
 static const size_t kept_workspace_bytes = (size_t)64 << 20;
 
-static _Thread_local struct {
+static _Thread_local struct thread_state {
     CUstream stream;
     sn_queue *queues; // the most recently used first
     bool settled;     // the first queue is that of `stream`
 } thread;
 
-static pthread_key_t exit_key;
 static _Atomic uint64_t layouts;
 
 void sn_set_stream(void *stream) {
@@ -45,14 +45,14 @@ static void destroy_queue(sn_queue *queue) {
     free(queue);
 }
 
-static void destroy_all(void *unused) {
-    (void)unused;
-    while (thread.queues) {
-        sn_queue *queue = thread.queues;
-        thread.queues = queue->next;
+static void destroy_all(void *state) {
+    struct thread_state *owner = state;
+    while (owner->queues) {
+        sn_queue *queue = owner->queues;
+        owner->queues = queue->next;
         destroy_queue(queue);
     }
-    thread.settled = false;
+    owner->settled = false;
 }
 
 static void forget_after_fork(void) {
@@ -65,7 +65,6 @@ static void forget_after_fork(void) {
 }
 
 __attribute__((constructor)) static void set_up(void) {
-    pthread_key_create(&exit_key, destroy_all);
     pthread_atfork(NULL, NULL, forget_after_fork);
 }
 
@@ -104,7 +103,7 @@ static sn_status settle(sn_device device, const sn_gpu *gpu, bool captured) {
         if (!queue) return sn_fail_memory();
         *queue = wanted;
         queue->layout = ++layouts;
-        pthread_setspecific(exit_key, &thread);
+        sn_hold(SN_HOLDING_QUEUES, destroy_all, &thread);
     }
     queue->stream = thread.stream;
     queue->next = thread.queues;
@@ -167,7 +166,8 @@ sn_status sn_queue_borrow(sn_queue *queue, sn_workspace which, size_t bytes, CUd
 
 // The caller's graph may run at any time and on any stream, so it allocates and frees its workspaces itself.
 void sn_queue_return(sn_queue *queue, sn_workspace which) {
-    if (queue->captured || queue->workspaces[which].bytes > kept_workspace_bytes) drop_workspace(queue, which);
+    size_t bytes = queue->workspaces[which].bytes;
+    if (queue->captured || bytes > kept_workspace_bytes || bytes > queue->gpu->pool_limit) drop_workspace(queue, which);
 }
 
 sn_status sn_queue_launch(const sn_queue *queue, const sn_launch *launch, void **arguments) {
@@ -208,6 +208,25 @@ sn_status sn_queue_wait(sn_queue *queue) {
     SN_TRY(sn_queue_can_wait(queue, "synchronising"));
     queue->unfinished = false;
     return sn_driver_check(sn_cu.cuStreamSynchronize(queue->stream), "the GPU's work");
+}
+
+bool sn_cuda_try_to_wait(sn_device device) {
+    sn_scope scope;
+    if (sn_queue_enter(device, &scope) != SN_OK) return false;
+    bool waited = !scope.queue->captured && sn_cu.cuStreamSynchronize(scope.queue->stream) == CUDA_SUCCESS;
+    sn_queue_leave(&scope);
+    return waited;
+}
+
+sn_status sn_cuda_drain(sn_device device) {
+    const sn_gpu *gpu = sn_gpu_if_open(device);
+    if (!gpu) return SN_OK;
+    bool pushed;
+    SN_TRY(sn_gpu_push(gpu, &pushed));
+    sn_status status = sn_queue_can_wait(&(sn_queue){.stream = thread.stream}, "this");
+    if (status == SN_OK) status = sn_driver_check(sn_cu.cuCtxSynchronize(), "the GPU's work");
+    sn_gpu_pop(pushed);
+    return status;
 }
 
 // A stream that the thread has left may no longer exist, so its work is awaited with everything else on that GPU.

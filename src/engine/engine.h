@@ -59,11 +59,31 @@ typedef struct sn_engine {
     // Copies bytes where one side or both are this engine's. Once it returns, the host side may be reused or read; a
     // copy to the host reports deferred errors.
     sn_status (*copy)(sn_device to_device, void *to, sn_device from_device, const void *from, size_t bytes);
+
+    // As sn_set_pool_limit and sn_held_bytes, for a device that is there.
+    sn_status (*limit_pool)(sn_device device, size_t bytes);
+    size_t (*held_bytes)(sn_device device);
+    // Gives back what the engine keeps for all threads together.
+    void (*clean_up)(void);
+
+    // The rest is NULL on the CPU, and is called only for a GPU that is there.
+    // Queues a copy between the device and the host, either way.
+    sn_status (*queue_copy)(sn_device device, void *to, const void *from, size_t bytes);
+    // Page-locked host memory that every GPU can reach.
+    sn_status (*allocate_pinned)(size_t bytes, void **memory);
+    void (*release_pinned)(void *memory);
+    // Waits for the thread's stream, and reports nothing. False if it cannot, as while the stream is being captured.
+    bool (*try_to_wait)(sn_device device);
+    // Waits for every stream of the device, if the library has ever used it.
+    sn_status (*drain)(sn_device device);
 } sn_engine;
 
 extern const sn_engine sn_cpu_engine;
 // In a build without CUDA, every call that can fail does, and says so.
 extern const sn_engine sn_cuda_engine;
+
+// sn_cuda_count if the library has used a GPU, else 0. It never loads the driver.
+int sn_cuda_count_if_used(void);
 
 static inline const sn_engine *sn_engine_of(sn_device device) {
     return device == SN_CPU ? &sn_cpu_engine : &sn_cuda_engine;

@@ -140,6 +140,8 @@ static inline bool sn_node_is_live(sn_expr e) {
 
 sn_status sn_fail_expired(const char *site);
 bool sn_pool_grow(void);
+// Gives the system the memory of the chunks that no thread owns.
+void sn_pool_return_pages(void);
 sn_expr sn_pool_use_old(sn_expr e, const char *site);
 
 // Counts as a use of e, and returns what to use in its place: e itself, this thread's copy of a kept expression, or an

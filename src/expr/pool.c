@@ -6,8 +6,11 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "base/holdings.h"
+#include "base/resize.h"
 #include "expr/node.h"
 
 enum { CHUNKS_A_MAPPING = 16, NODES_BETWEEN_COLLECTIONS = 16384 };
@@ -27,10 +30,12 @@ typedef struct sn_pool_history {
 _Thread_local sn_pool sn_thread_pool;
 
 static _Atomic uint64_t generations = SN_TAG_NODE_;
-static pthread_key_t exit_key;
 
-// Chunks that no thread owns.
-static sn_chunk *unowned;
+// Chunks that no thread owns. They are listed apart so that their pages can go, with room for every chunk there is.
+static struct {
+    sn_chunk **at;
+    size_t count, capacity;
+} unowned;
 static pthread_mutex_t unowned_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void lock_unowned(void) {
@@ -41,22 +46,26 @@ static void unlock_unowned(void) {
     pthread_mutex_unlock(&unowned_lock);
 }
 
-static void push_chunk(sn_chunk **list, sn_chunk *chunk) {
+static void expire(sn_chunk *chunk) {
     atomic_store_explicit(&chunk->generation, 0, memory_order_relaxed);
+}
+
+static void push_chunk(sn_chunk **list, sn_chunk *chunk) {
+    expire(chunk);
     chunk->next = *list;
     *list = chunk;
 }
 
 static void disown(sn_chunk *list) {
-    while (list) {
-        sn_chunk *chunk = list;
-        list = chunk->next;
-        push_chunk(&unowned, chunk);
+    for (sn_chunk *chunk = list; chunk; chunk = chunk->next) {
+        expire(chunk);
+        unowned.at[unowned.count++] = chunk;
     }
 }
 
-static void close_pool(void *argument) {
-    history *past = argument;
+static void close_pool(void *state) {
+    sn_pool *pool = state;
+    history *past = pool->history;
     lock_unowned();
     disown(past->oldest);
     disown(past->spare);
@@ -64,26 +73,37 @@ static void close_pool(void *argument) {
     free(past->roots.at);
     free(past->pending.at);
     free(past);
-    sn_thread_pool = (sn_pool){0};
+    *pool = (sn_pool){0};
 }
 
 __attribute__((constructor)) static void set_up(void) {
-    pthread_key_create(&exit_key, close_pool);
     pthread_atfork(lock_unowned, unlock_unowned, unlock_unowned);
+}
+
+static void map_chunks(void) {
+    if (!sn_resize(&unowned.at, unowned.capacity + CHUNKS_A_MAPPING, sizeof(sn_chunk *))) return;
+    size_t bytes = (size_t)(CHUNKS_A_MAPPING + 1) * SN_CHUNK_BYTES;
+    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return;
+    unowned.capacity += CHUNKS_A_MAPPING;
+    for (size_t i = CHUNKS_A_MAPPING; i > 0; i--)
+        unowned.at[unowned.count++] = sn_chunk_of(memory + i * SN_CHUNK_BYTES);
 }
 
 static sn_chunk *take_unowned(void) {
     lock_unowned();
-    if (!unowned) {
-        size_t bytes = (size_t)(CHUNKS_A_MAPPING + 1) * SN_CHUNK_BYTES;
-        char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        for (size_t i = CHUNKS_A_MAPPING; memory != MAP_FAILED && i > 0; i--)
-            push_chunk(&unowned, sn_chunk_of(memory + i * SN_CHUNK_BYTES));
-    }
-    sn_chunk *chunk = unowned;
-    if (chunk) unowned = chunk->next;
+    if (!unowned.count) map_chunks();
+    sn_chunk *chunk = unowned.count ? unowned.at[--unowned.count] : NULL;
     unlock_unowned();
     return chunk;
+}
+
+// The addresses stay mapped and read as zeros, which is no handle's generation.
+void sn_pool_return_pages(void) {
+    if (sysconf(_SC_PAGESIZE) > SN_CHUNK_BYTES) return;
+    lock_unowned();
+    for (size_t i = 0; i < unowned.count; i++) madvise(unowned.at[i], SN_CHUNK_BYTES, MADV_DONTNEED);
+    unlock_unowned();
 }
 
 static bool append(node_list *list, sn_node *node) {
@@ -161,7 +181,7 @@ bool sn_pool_grow(void) {
     if (!pool->history) {
         pool->history = calloc(1, sizeof(history));
         if (!pool->history) return false;
-        pthread_setspecific(exit_key, pool->history);
+        sn_hold(SN_HOLDING_NODES, close_pool, pool);
     }
     history *past = pool->history;
     if (past->newest) {
@@ -187,8 +207,8 @@ bool sn_pool_grow(void) {
 
 sn_status sn_fail_expired(const char *site) {
     return sn_fail(SN_ERR_EXPIRED, site,
-                   "an expression has expired: it went unused for over %d nodes, or belongs to another thread; "
-                   "sn_keep makes one last",
+                   "an expression has expired: it went unused for over %d nodes, belongs to another thread, or "
+                   "is from before sn_cleanup; sn_keep makes one last",
                    SN_LIFETIME);
 }
 

@@ -5,7 +5,7 @@ sources += files(
   'load.c',
   'mtx_read.c',
   'mtx_write.c',
-  'npy.c',
+  'dlpack.c', 'npy.c',
   'npy_header.c',
   'output.c',
   'text.c',

@@ -77,10 +77,14 @@ static sn_status copy_through(const sn_tensor *dst, sn_tensor source, const char
     return status;
 }
 
+static sn_status check_ends(const sn_tensor *dst, const sn_tensor *src, const char *site) {
+    SN_TRY(sn_tensor_check_memory(dst, "copy", site));
+    SN_TRY(sn_tensor_check_memory(src, "copy", site));
+    return dst->read_only ? sn_fail(SN_ERR_ARGUMENT, site, "copy: the destination is read-only") : SN_OK;
+}
+
 sn_status sn_tensor_copy(sn_tensor dst, sn_tensor src, const char *site) {
-    SN_TRY(sn_tensor_check_memory(&dst, "copy", site));
-    SN_TRY(sn_tensor_check_memory(&src, "copy", site));
-    if (dst.read_only) return sn_fail(SN_ERR_ARGUMENT, site, "copy: the destination is read-only");
+    SN_TRY(check_ends(&dst, &src, site));
     if (!broadcasts_to(&dst, &src))
         return sn_fail(SN_ERR_SHAPE, site, "copy: the source is %s but the destination is %s",
                        sn_shape_phrase(src.rank, src.shape).text, sn_shape_phrase(dst.rank, dst.shape).text);
@@ -92,6 +96,23 @@ sn_status sn_tensor_copy(sn_tensor dst, sn_tensor src, const char *site) {
     if (dst.layout == src.layout && sn_same_shape(dst, src)) return copy_values(&dst, &src, site);
     if (dst.device != src.device) return copy_through(&dst, sn_tensor_clone(src, dst.device, site), site);
     return assign(&dst, sn_lazy(src), site);
+}
+
+static bool is_one_block(const sn_tensor *x) {
+    return x->layout == SN_DENSE && sn_tensor_is_contiguous(x);
+}
+
+sn_status sn_tensor_copy_async(sn_tensor dst, sn_tensor src, const char *site) {
+    if ((dst.device == SN_CPU) == (src.device == SN_CPU)) return sn_tensor_copy(dst, src, site);
+    SN_TRY(check_ends(&dst, &src, site));
+    if (!is_one_block(&dst) || !is_one_block(&src) || dst.dtype != src.dtype || !sn_same_shape(dst, src))
+        return sn_fail(SN_ERR_ARGUMENT, site,
+                       "copy_async: both tensors must be dense and contiguous, with one shape and dtype; sn_copy takes "
+                       "any");
+    sn_device gpu = dst.device == SN_CPU ? src.device : dst.device;
+    sn_status status = sn_cuda_engine.open(gpu);
+    if (status == SN_OK) status = sn_cuda_engine.queue_copy(gpu, dst.data, src.data, sn_tensor_bytes(&src));
+    return status == SN_OK ? SN_OK : sn_fail_at(status, site);
 }
 
 sn_status sn_host_dense_of(const sn_tensor *x, sn_dtype dtype, sn_tensor *readable, sn_tensor *copy, const char *site) {

@@ -1,1 +1,1 @@
-sources += files('access.c', 'create.c', 'element.c', 'image.c', 'packed.c', 'print.c', 'rows.c', 'sparse.c', 'spellings.c', 'top_k.c')
+sources += files('access.c', 'resources.c', 'plain.c', 'create.c', 'element.c', 'image.c', 'packed.c', 'print.c', 'rows.c', 'sparse.c', 'spellings.c', 'top_k.c')

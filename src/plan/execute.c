@@ -54,7 +54,8 @@ static size_t state_words(const sn_schedule *schedule) {
     return 1 + 2 * (size_t)schedule->leaf_count + (size_t)schedule->patterns.count;
 }
 
-static sn_status make_ready(sn_executable *executable) {
+sn_status sn_executable_make_ready(sn_executable *executable) {
+    if (executable->ready) return SN_OK;
     const sn_schedule *schedule = &executable->schedule;
     const sn_engine *engine = sn_engine_of(schedule->device);
     SN_TRY(engine->open(schedule->device));
@@ -146,7 +147,7 @@ static sn_status replay_steps(sn_executable *executable, run *r, void *scratch) 
 sn_status sn_executable_run(sn_executable *executable, sn_binding *binding) {
     const sn_schedule *schedule = &executable->schedule;
     const sn_engine *engine = sn_engine_of(schedule->device);
-    if (!executable->ready) SN_TRY(make_ready(executable));
+    if (!executable->ready) SN_TRY(sn_executable_make_ready(executable));
     if (schedule->patterns.count) SN_TRY(bind_patterns(executable, binding));
     void *scratch = NULL;
     if (schedule->temp_bytes) SN_TRY(engine->borrow_scratch(schedule->device, schedule->temp_bytes, &scratch));

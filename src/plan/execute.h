@@ -20,6 +20,9 @@ typedef struct sn_executable {
 // Compiles every kernel, which needs no device.
 sn_status sn_executable_compile(sn_executable *executable);
 
+// Opens the device and compiles, which the first run would otherwise do.
+sn_status sn_executable_make_ready(sn_executable *executable);
+
 // Computes the plan's numbers, and says whether its scale factors are ones that it was planned for.
 sn_status sn_executable_bind(const sn_executable *executable, sn_binding *binding, bool *holds);
 

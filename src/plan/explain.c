@@ -10,7 +10,6 @@ enum { WHAT, HOW, CODE, SOURCE, TEXT_COUNT };
 
 // A step in words.
 typedef struct account {
-    const char *engine;
     int launches;
     FILE *streams[TEXT_COUNT];
     char *texts[TEXT_COUNT];
@@ -76,38 +75,41 @@ static void summarise_sparse(const sn_sparse_product *product, FILE *out) {
     summarise_kernel(product->epilogue, out);
 }
 
-static sn_status write_account(const sn_step *step, sn_device device, bool source, account *a) {
+const char *sn_step_engine(const sn_step *step) {
     static const char *const routines[] = {[SN_GEMM] = "gemm", [SN_GEMV] = "gemv", [SN_GER] = "ger",
                                            [SN_SPMV] = "spmv", [SN_TPMV] = "tpmv", [SN_SPR] = "spr"};
+    static const char *const others[] = {[SN_STEP_KERNEL] = "fused",
+                                         [SN_STEP_FUSED_PRODUCT] = "gemm",
+                                         [SN_STEP_SPARSE_PRODUCT] = "sparse",
+                                         [SN_STEP_SCATTER] = "scatter"};
+    return step->kind == SN_STEP_BLAS ? routines[step->fused.product.routine] : others[step->kind];
+}
+
+static sn_status write_account(const sn_step *step, sn_device device, bool source, account *a) {
     FILE *what = a->streams[WHAT];
     FILE *how = a->streams[HOW];
     FILE *code = source ? a->streams[SOURCE] : NULL;
     if (source && step->kernel.instr_count) sn_kernel_print(&step->kernel, a->streams[CODE]);
     switch (step->kind) {
     case SN_STEP_KERNEL:
-        a->engine = "fused";
         summarise_space(&step->kernel, what);
         fputs(", ", what);
         summarise_kernel(&step->kernel, what);
         return sn_engine_of(device)->describe(&step->kernel, device, how, code);
     case SN_STEP_BLAS:
-        a->engine = routines[step->fused.product.routine];
         summarise_product(step, what);
         fputs(device == SN_CPU ? "OpenBLAS" : "cuBLAS", how);
         return SN_OK;
     case SN_STEP_FUSED_PRODUCT:
-        a->engine = "gemm";
         summarise_product(step, what);
         fputs(", with an epilogue of ", what);
         summarise_kernel(&step->kernel, what);
         return sn_fuser_of(device)->describe(&step->fused, device, step->align[0], step->align[1], how, code,
                                              &a->launches);
     case SN_STEP_SPARSE_PRODUCT:
-        a->engine = "sparse";
         summarise_sparse(&step->sparse, what);
         return sn_sparse_engine_of(device)->describe(&step->sparse, device, how, code);
     default:
-        a->engine = "scatter";
         fprintf(what, "%" PRId64 " positions, %" PRId64 " elements each", step->scatter.count,
                 sn_shape_count(step->scatter.rank, step->scatter.sizes));
         fputs(step->scatter.add ? "repeated positions add up" : "the last of a repeated position wins", how);
@@ -131,7 +133,8 @@ static void write_json_member(FILE *out, const char *name, const char *text) {
 
 static void write_step(const sn_step *step, int number, const account *a, unsigned flags, FILE *out) {
     if (flags & SN_EXPLAIN_JSON) {
-        fprintf(out, "%s\n  {\"engine\": \"%s\", \"launches\": %d", number > 1 ? "," : "", a->engine, a->launches);
+        fprintf(out, "%s\n  {\"engine\": \"%s\", \"launches\": %d", number > 1 ? "," : "", sn_step_engine(step),
+                a->launches);
         write_json_member(out, "work", a->texts[WHAT]);
         write_json_member(out, "strategy", a->texts[HOW]);
         write_json_member(out, "choice", step->choice);
@@ -141,7 +144,7 @@ static void write_step(const sn_step *step, int number, const account *a, unsign
         fputc('}', out);
         return;
     }
-    fprintf(out, "%d. %s: %s\n   %s\n", number, a->engine, a->texts[WHAT], a->texts[HOW]);
+    fprintf(out, "%d. %s: %s\n   %s\n", number, sn_step_engine(step), a->texts[WHAT], a->texts[HOW]);
     if (step->choice) fprintf(out, "   chosen because %s\n", step->choice);
     if (number > 1) fprintf(out, "   a step of its own because %s\n", step->reason);
     for (int text = CODE; text <= SOURCE; text++)

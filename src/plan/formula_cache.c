@@ -1,10 +1,10 @@
 #include "plan/formula_cache.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/holdings.h"
 #include "expr/node.h"
 #include "library/spellings.h"
 
@@ -26,7 +26,6 @@ typedef struct cache {
 } cache;
 
 static _Thread_local cache *thread_cache;
-static pthread_key_t exit_key;
 
 // An argument, taken apart.
 typedef struct binding {
@@ -166,14 +165,11 @@ static void evict(cache *c, int slot) {
     c->entries[slot] = (entry){0};
 }
 
-static void free_cache(void *c) {
-    for (int slot = 0; slot < ENTRIES; slot++) evict(c, slot);
-    free(c);
-    thread_cache = NULL;
-}
-
-__attribute__((constructor)) static void set_up(void) {
-    pthread_key_create(&exit_key, free_cache);
+static void free_cache(void *state) {
+    cache **place = state;
+    for (int slot = 0; slot < ENTRIES; slot++) evict(*place, slot);
+    free(*place);
+    *place = NULL;
 }
 
 // The slot that has gone unused for longest, among the full ones or among all.
@@ -214,7 +210,7 @@ sn_status sn_formula_look_up(sn_parsed_formula **formula, const sn_formula_reque
     if (!c) {
         c = thread_cache = calloc(1, sizeof *c);
         if (!c) return sn_fail_memory();
-        pthread_setspecific(exit_key, c);
+        sn_hold(SN_HOLDING_FORMULAS, free_cache, &thread_cache);
     }
     uint8_t *hint = &c->hints[sn_hash_word((uintptr_t)request->text << 16, (uintptr_t)request->written) % HINTS];
     int slot = *hint;

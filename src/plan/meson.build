@@ -34,5 +34,7 @@ sources += files(
   'schedule/products.c',
   'schedule/scatter.c',
   'schedule/schedule.c',
+  'traffic.c',
+  'watch.c',
   'schedule/sparse.c',
 )

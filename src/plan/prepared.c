@@ -7,6 +7,7 @@
 
 #include "base/resize.h"
 #include "plan/runner.h"
+#include "plan/watch.h"
 
 struct sn_plan {
     sn_form *form;
@@ -183,14 +184,23 @@ sn_status sn_plan_run_(const sn_plan *plan, const sn_expr *padded, size_t count,
 
 typedef enum compiling { NEVER, UNLESS_PLACEHOLDERS, ALWAYS } compiling;
 
+static sn_status plan_and_compile(sn_runner *runner, const sn_call *call, compiling when, sn_executable **executable) {
+    SN_TRY(sn_runner_plan(runner, call, executable));
+    if (when == NEVER || (when == UNLESS_PLACEHOLDERS && runner->binding.has_placeholder)) return SN_OK;
+    sn_status status = sn_executable_compile(*executable);
+    return status == SN_OK ? SN_OK : sn_fail_at(status, call->site);
+}
+
 static sn_status plan_as_prepared(const sn_plan *plan, compiling when, sn_executable **executable) {
     sn_runner *runner;
     sn_call call;
     SN_TRY(begin_call(plan, NULL, &runner, &call));
-    SN_TRY(sn_runner_plan(runner, &call, executable));
-    if (when == NEVER || (when == UNLESS_PLACEHOLDERS && runner->binding.has_placeholder)) return SN_OK;
-    sn_status status = sn_executable_compile(*executable);
-    return status == SN_OK ? SN_OK : sn_fail_at(status, call.site);
+    if (when == NEVER) return plan_and_compile(runner, &call, when, executable);
+    sn_watch watch;
+    sn_watch_begin(&watch, call.site);
+    sn_status status = plan_and_compile(runner, &call, when, executable);
+    sn_watch_end(&watch, status, status == SN_OK ? &(*executable)->schedule : NULL, NULL);
+    return status;
 }
 
 sn_status sn_prepare_array(sn_plan **plan, const sn_stmt *statements, size_t count) {

@@ -64,6 +64,9 @@ sn_status sn_schedule_make(sn_schedule *schedule, const sn_form *form, const sn_
 // The device's own products, or NULL if it has none.
 const sn_fuser *sn_fuser_of(sn_device device);
 
+// "fused", "gemm" and so on.
+const char *sn_step_engine(const sn_step *step);
+
 sn_status sn_schedule_explain(const sn_schedule *schedule, unsigned flags, FILE *out);
 
 #endif

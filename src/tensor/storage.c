@@ -3,7 +3,9 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include <sinter/runtime.h>
 #include <sinter/storage.h>
 
 #include "base/error.h"
@@ -27,18 +29,27 @@ __attribute__((constructor)) static void survive_fork(void) {
     pthread_atfork(lock_records, unlock_records, unlock_records);
 }
 
-static sn_storage *take_record(void) {
+static sn_storage *take_record(sn_device device) {
     lock_records();
     sn_storage *record = free_records;
     if (record) free_records = record->next_free;
     unlock_records();
-    return record ? record : calloc(1, sizeof *record);
+    if (!record) record = calloc(1, sizeof *record);
+    if (!record) return NULL;
+    record->device = device;
+    record->dispose = NULL;
+    atomic_store_explicit(&record->holders, 1, memory_order_relaxed);
+    atomic_store_explicit(&record->shared, false, memory_order_relaxed);
+    return record;
 }
 
 // Frees what a record holds, and lets it be used again.
 static sn_status return_record(sn_storage *record) {
     sn_status freed = SN_OK, released = record->pattern ? sn_pattern_release(record->pattern) : SN_OK;
-    if (record->memory) freed = sn_engine_of(record->device)->release(record->device, record->memory, record->bytes);
+    if (record->dispose)
+        record->dispose(record->memory);
+    else if (record->memory)
+        freed = sn_engine_of(record->device)->release(record->device, record->memory, record->bytes);
     record->memory = NULL;
     record->pattern = NULL;
     lock_records();
@@ -48,37 +59,78 @@ static sn_status return_record(sn_storage *record) {
     return freed == SN_OK ? released : freed;
 }
 
-static sn_status allocate(sn_storage *record, size_t bytes, bool zeroed) {
+static sn_status allocate_pinned(sn_storage *record) {
+    void *memory;
+    SN_TRY(sn_cuda_engine.allocate_pinned(record->bytes, &memory));
+    record->memory = memset(memory, 0, record->bytes);
+    record->dispose = sn_cuda_engine.release_pinned;
+    record->shared = true;
+    return SN_OK;
+}
+
+static sn_status allocate(sn_storage *record, size_t bytes, sn_memory kind) {
     const sn_engine *engine = sn_engine_of(record->device);
     SN_TRY(engine->open(record->device));
     // Even a tensor without elements gets an address of its own, so that it needs no special case.
     record->bytes = bytes ? bytes : 1;
+    if (kind == SN_MEMORY_PINNED && record->device == SN_CPU && sn_cuda_count() > 0) return allocate_pinned(record);
     void *memory;
-    SN_TRY(engine->allocate(record->device, record->bytes, zeroed, &memory));
+    SN_TRY(engine->allocate(record->device, record->bytes, kind != SN_MEMORY_UNWRITTEN, &memory));
     record->memory = memory;
     return SN_OK;
 }
 
+static void give_to(sn_tensor *tensor, sn_storage *record) {
+    tensor->storage_ = record;
+    tensor->owner_ = true;
+    tensor->generation_ = atomic_load(&record->generation);
+}
+
 sn_status sn_tensor_own(sn_tensor *tensor, sn_memory memory, sn_pattern *pattern) {
-    sn_storage *record = take_record();
+    sn_storage *record = take_record(tensor->device);
     if (!record) {
         if (pattern) sn_pattern_release(pattern);
         return sn_fail_memory();
     }
-    record->device = tensor->device;
     record->pattern = pattern;
     tensor->storage_ = record;
-    sn_status status =
-        memory == SN_MEMORY_NONE ? SN_OK : allocate(record, sn_tensor_bytes(tensor), memory != SN_MEMORY_UNWRITTEN);
+    sn_status status = memory == SN_MEMORY_NONE ? SN_OK : allocate(record, sn_tensor_bytes(tensor), memory);
     if (status != SN_OK) {
         return_record(record);
         return status;
     }
     tensor->data = record->memory;
     tensor->read_only = !record->memory;
-    tensor->owner_ = true;
-    tensor->generation_ = atomic_load(&record->generation);
+    give_to(tensor, record);
     return SN_OK;
+}
+
+sn_status sn_tensor_adopt(sn_tensor *tensor, void (*dispose)(void *handle), void *handle) {
+    sn_storage *record = take_record(tensor->device);
+    if (!record) return sn_fail_memory();
+    record->memory = handle;
+    record->dispose = dispose;
+    record->shared = tensor->device != SN_CPU;
+    give_to(tensor, record);
+    return SN_OK;
+}
+
+// Freeing shared memory is not ordered on the streams that use it, so it waits for them all. Pinned memory may be in
+// use on any GPU.
+static sn_status await_users(const sn_storage *record) {
+    for (int i = 0; record->shared && i < sn_cuda_count_if_used(); i++)
+        if (record->device == SN_CPU || record->device == SN_CUDA_AT(i)) SN_TRY(sn_cuda_engine.drain(SN_CUDA_AT(i)));
+    return SN_OK;
+}
+
+void sn_storage_share(sn_storage *record) {
+    record->holders++;
+    if (record->device != SN_CPU) record->shared = true;
+}
+
+// Memory that a GPU may still be using is better lost than handed out again.
+void sn_storage_let_go(sn_storage *record) {
+    if (--record->holders == 0 && await_users(record) == SN_OK) return_record(record);
 }
 
 // A descriptor with memory of its own, and with the pattern on its device if there is one.
@@ -133,10 +185,13 @@ sn_status sn_free(sn_tensor *tensor) {
     if (!record) return sn_fail(SN_ERR_ARGUMENT, NULL, "free: the tensor only borrows its memory");
     if (!tensor->owner_) return sn_fail(SN_ERR_ARGUMENT, NULL, "free: the tensor is a view; free what it views");
 
-    // Of several threads that free copies of one tensor, only one raises the generation.
     uint64_t generation = tensor->generation_;
+    sn_status waited = sn_storage_is_live(record, generation) ? await_users(record) : SN_OK;
+    if (waited != SN_OK) return sn_fail_at(waited, "free");
+
+    // Of several threads that free copies of one tensor, only one raises the generation.
     if (!atomic_compare_exchange_strong(&record->generation, &generation, generation + 1))
         return sn_fail(SN_ERR_EXPIRED, NULL, "free: the tensor's memory has already been freed");
     tensor->data = NULL;
-    return return_record(record);
+    return --record->holders == 0 ? return_record(record) : SN_OK;
 }

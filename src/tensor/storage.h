@@ -12,6 +12,10 @@ typedef struct sn_storage {
     size_t bytes;
     sn_device device;
     struct sn_pattern *pattern; // a sparse matrix's, of which this holds a reference; else NULL
+    _Atomic int holders;        // the owning tensor, until it is freed, and each export
+    _Atomic bool shared;        // streams other than the freeing thread's may be using the memory
+    // If not NULL, what frees `memory`, in place of the device's engine.
+    void (*dispose)(void *memory);
     struct sn_storage *next_free;
 } sn_storage;
 
@@ -29,6 +33,13 @@ sn_status sn_matrix_describe(sn_tensor *matrix, const char *what, sn_layout layo
 
 // Gives a descriptor storage of its own. Takes over a reference to the pattern of a sparse one, even if it fails.
 sn_status sn_tensor_own(sn_tensor *tensor, sn_memory memory, struct sn_pattern *pattern);
+
+// Makes a descriptor of borrowed memory its owner: freeing it calls dispose(handle), once the GPU has finished with it.
+sn_status sn_tensor_adopt(sn_tensor *tensor, void (*dispose)(void *handle), void *handle);
+
+// Keeps a live record's memory for another library, whether or not its tensor is freed, until sn_storage_let_go.
+void sn_storage_share(sn_storage *record);
+void sn_storage_let_go(sn_storage *record);
 
 // A new tensor with the shape, layout and pattern of a valid one.
 sn_tensor sn_tensor_make_as(sn_memory memory, const sn_tensor *like, sn_device device, sn_dtype dtype,

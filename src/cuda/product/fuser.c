@@ -42,12 +42,14 @@ static sn_status prepare_stage(sn_fused_program *program, sn_stage stage) {
             tiling->slots * sn_slot_bytes(tiling) + tiling->chunks * SN_CHUNK_BYTES + SN_BARRIER_BYTES;
         launch->cluster = tiling->cluster > 1 ? tiling->cluster : 0;
     }
-    sn_text source = {0};
-    sn_recipe_source(&program->recipe, stage, &source);
+    sn_text source = {0}, name = {0};
+    sn_recipe_source(&program->recipe, stage, &source, &name);
     sn_status status = sn_module_acquire(&source, program->device, stage == SN_STAGE_TILED, &launch->module);
+    if (status == SN_OK)
+        status = sn_module_function(launch->module, name.chars, launch->shared_bytes, &launch->function);
     sn_text_free(&source);
-    SN_TRY(status);
-    return sn_module_function(launch->module, sn_stage_name(stage), launch->shared_bytes, &launch->function);
+    sn_text_free(&name);
+    return status;
 }
 
 static sn_status prepare(const sn_fused_product *fused, sn_device device, int align_a, int align_b,
@@ -209,7 +211,7 @@ static sn_status describe(const sn_fused_product *fused, sn_device device, int a
     for (sn_stage stage = 0; stage < SN_STAGE_COUNT; stage++) {
         if (!sn_recipe_has(&recipe, stage)) continue;
         *launches += panels;
-        if (source) sn_recipe_source(&recipe, stage, &text);
+        if (source) sn_recipe_source(&recipe, stage, &text, NULL);
     }
     sn_status status = sn_text_status(&text);
     if (source && status == SN_OK) fputs(text.chars, source);

@@ -51,8 +51,7 @@ bool sn_recipe_has(const sn_recipe *recipe, sn_stage stage);
 // The first of the argument words that a stage's kernel takes.
 int sn_recipe_first_word(const sn_recipe *recipe, sn_stage stage);
 
-// The name of a stage's kernel, and its whole source.
-const char *sn_stage_name(sn_stage stage);
-void sn_recipe_source(const sn_recipe *recipe, sn_stage stage, sn_text *source);
+// A stage's whole source. Unless `name` is NULL, it gets the kernel's name, to be freed.
+void sn_recipe_source(const sn_recipe *recipe, sn_stage stage, sn_text *source, sn_text *name);
 
 #endif

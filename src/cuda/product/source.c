@@ -24,10 +24,6 @@ static const struct {
     [SN_STAGE_PARTS] = {"sn_add_parts", {sn_result_cuh, sn_tiles_cuh, sn_parts_cuh}},
 };
 
-const char *sn_stage_name(sn_stage stage) {
-    return stages[stage].name;
-}
-
 static void add_number(sn_text *out, const char *name, int value) {
     sn_text_add(out, "constexpr int SN_%s = %d;\n", name, value);
 }
@@ -80,7 +76,7 @@ static void add_constants(sn_text *out, const sn_recipe *recipe, sn_stage stage)
     }
 }
 
-void sn_recipe_source(const sn_recipe *recipe, sn_stage stage, sn_text *source) {
+void sn_recipe_source(const sn_recipe *recipe, sn_stage stage, sn_text *source, sn_text *name) {
     bool reads_operands = stage < SN_STAGE_TILED;
     bool has_epilogue = stage == SN_STAGE_SIMPLE || !reads_operands;
     int first_word = sn_recipe_first_word(recipe, stage);
@@ -100,6 +96,7 @@ void sn_recipe_source(const sn_recipe *recipe, sn_stage stage, sn_text *source) 
         sn_pointwise_emit(&code, &recipe->sides[s].work, s ? "sn_operand_b" : "sn_operand_a", recipe->first_words[s]);
     if (has_epilogue) sn_pointwise_emit(&code, &recipe->epilogue, "sn_epilogue", recipe->first_words[2] - first_word);
     for (int i = 0; i < MAX_FILES && stages[stage].files[i]; i++) sn_text_add(&code, "\n%s", stages[stage].files[i]);
+    sn_emit_renaming(source, name, stages[stage].name, has_epilogue ? recipe->epilogue.kernel : NULL);
     // ptxas 13.0 crashes on nested calls in a kernel whose warps trade registers.
     if (stage == SN_STAGE_TILED) sn_text_add(source, "#undef __noinline__\n#define __noinline__ __forceinline__\n");
     sn_emit_link(source, &code);

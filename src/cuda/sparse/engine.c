@@ -61,7 +61,7 @@ static int resident_blocks(const cuda_program *program) {
     return program->shape.run > 1 && !program->product.wide && sn_pointwise_rows(&program->epilogue) == 4 ? 6 : 4;
 }
 
-static void write_source(const cuda_program *program, sn_text *source) {
+static void write_source(const cuda_program *program, sn_text *source, sn_text *name) {
     const sn_sparse_product *product = &program->product;
     const sn_sparse_shape *shape = &program->shape;
     sn_text code = {0};
@@ -77,6 +77,7 @@ static void write_source(const cuda_program *program, sn_text *source) {
     sn_emit_user_ops(&code, &program->epilogue.kernel, 1);
     sn_pointwise_emit(&code, &program->epilogue, "sn_epilogue", 0);
     sn_text_add(&code, "\n%s", sn_sparse_product_cuh);
+    sn_emit_renaming(source, name, "sn_sparse_product", program->epilogue.kernel);
     sn_emit_link(source, &code);
     sn_text_free(&code);
 }
@@ -84,12 +85,11 @@ static void write_source(const cuda_program *program, sn_text *source) {
 static sn_status prepare(const sn_sparse_product *product, sn_device device, sn_sparse_program **prepared) {
     cuda_program *program;
     SN_TRY(lay_out(product, device, &program));
-    sn_text source = {0};
-    write_source(program, &source);
-    sn_status status = sn_text_status(&source);
-    if (status == SN_OK) status = sn_module_acquire(&source, device, false, &program->launch.module);
-    if (status == SN_OK)
-        status = sn_module_function(program->launch.module, "sn_sparse_product", 0, &program->launch.function);
+    sn_text source = {0}, name = {0};
+    write_source(program, &source, &name);
+    sn_status status = sn_module_acquire(&source, device, false, &program->launch.module);
+    if (status == SN_OK) status = sn_module_function(program->launch.module, name.chars, 0, &program->launch.function);
+    sn_text_free(&name);
     sn_text_free(&source);
     if (status == SN_OK)
         *prepared = (sn_sparse_program *)program;
@@ -150,7 +150,7 @@ static sn_status describe(const sn_sparse_product *product, sn_device device, FI
     fprintf(strategy, "%" PRId64 " slab%s of %d column%s, rows shared out by length", shape->slabs,
             shape->slabs == 1 ? "" : "s", sn_slab_columns(shape), sn_slab_columns(shape) == 1 ? "" : "s");
     sn_text text = {0};
-    if (source) write_source(program, &text);
+    if (source) write_source(program, &text, NULL);
     const sn_status status = sn_text_status(&text);
     if (source && status == SN_OK) fputs(text.chars, source);
     sn_text_free(&text);
