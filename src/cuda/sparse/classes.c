@@ -6,14 +6,20 @@
 #include "base/error.h"
 #include "cuda/memory.h"
 
-// Class 0 is the empty rows. Short rows stay together in class 1, since neighbours share cache lines. Then the lengths
-// double from class to class, and from LONG_ROW on, where a row has a block or more to itself, they grow fourfold.
-enum { SHORT_ROW = 16, LONG_ROW = 2048 };
+// Short rows are not listed, but taken as they come, since neighbours share cache lines. Above them the lengths double
+// from class to class, and from LONG_ROW on, where a row has a block or more to itself, they grow fourfold.
+enum { SHORT_ROW = 8, LONG_ROW = 2048, LISTED_CLASSES = SN_SPARSE_CLASSES - 1 };
 
+typedef struct sorted_rows {
+    int32_t *list; // on the device, class by class
+    sn_row_classes listed;
+    int64_t listed_rows, listed_entries;
+} sorted_rows;
+
+// The longest rows have the lowest number, and short ones LISTED_CLASSES.
 static int class_of(int64_t length) {
-    int number = length > 0;
-    for (int64_t most = SHORT_ROW; length > most && number < SN_SPARSE_CLASSES - 1; number++)
-        most *= most < LONG_ROW ? 2 : 4;
+    int number = LISTED_CLASSES;
+    for (int64_t most = SHORT_ROW; length > most && number > 0; number--) most *= most < LONG_ROW ? 2 : 4;
     return number;
 }
 
@@ -22,68 +28,79 @@ static int64_t length_of(const sn_compressed *s, int64_t row) {
 }
 
 static bool is_even(const sn_compressed *s) {
-    return s->longest <= 2 * (s->count / s->lines) + SHORT_ROW;
+    return s->longest <= 2 * (s->count / s->lines + SHORT_ROW);
 }
 
-// A counting sort, which keeps each class in ascending order.
-static void sort_rows(const sn_compressed *s, sn_row_classes *classes, int32_t *rows) {
-    sn_row_class all[SN_SPARSE_CLASSES] = {0};
+static void count_rows(const sn_compressed *s, sn_row_class classes[SN_SPARSE_CLASSES]) {
     for (int64_t row = 0; row < s->lines; row++) {
         const int64_t length = length_of(s, row);
-        sn_row_class *own = &all[class_of(length)];
+        sn_row_class *own = &classes[class_of(length)];
         own->rows++;
         own->entries += length;
         if (length > own->longest) own->longest = length;
     }
-    int32_t *next[SN_SPARSE_CLASSES];
-    for (int number = SN_SPARSE_CLASSES - 1; number >= 0; number--) {
-        next[number] = rows;
-        rows += all[number].rows;
-        if (all[number].rows) classes->at[classes->count++] = all[number];
+}
+
+// A counting sort, which keeps each class in ascending order.
+static void sort_rows(const sn_compressed *s, sn_row_class classes[SN_SPARSE_CLASSES], sorted_rows *sorted,
+                      int32_t *list) {
+    int64_t next[LISTED_CLASSES], start = 0;
+    for (int number = 0; number < LISTED_CLASSES; number++) {
+        next[number] = start;
+        classes[number].list = sorted->list + start;
+        start += classes[number].rows;
+        if (classes[number].rows) sorted->listed.at[sorted->listed.count++] = classes[number];
     }
-    for (int64_t row = 0; row < s->lines; row++) *next[class_of(length_of(s, row))]++ = (int32_t)row;
+    for (int64_t row = 0; row < s->lines; row++) {
+        const int number = class_of(length_of(s, row));
+        if (number < LISTED_CLASSES) list[next[number]++] = (int32_t)row;
+    }
 }
 
 // The copy has ended when this returns, so the list is ready for any stream.
-static sn_status list_rows(const sn_compressed *s, sn_device device, sn_row_classes *classes) {
-    const size_t bytes = (size_t)s->lines * sizeof(int32_t);
-    int32_t *rows = malloc(bytes);
-    if (!rows) return sn_fail_memory();
-    sort_rows(s, classes, rows);
-    void *list = NULL;
-    sn_status status = sn_cuda_allocate(device, bytes, false, &list);
-    classes->rows = list;
-    if (status == SN_OK) status = sn_cuda_copy(device, list, SN_CPU, rows, bytes);
-    free(rows);
+static sn_status list_rows(const sn_compressed *s, sn_device device, sorted_rows *sorted) {
+    sn_row_class classes[SN_SPARSE_CLASSES] = {0};
+    count_rows(s, classes);
+    sorted->listed_rows = s->lines - classes[LISTED_CLASSES].rows;
+    sorted->listed_entries = s->count - classes[LISTED_CLASSES].entries;
+    const size_t bytes = (size_t)sorted->listed_rows * sizeof(int32_t);
+    void *on_device;
+    SN_TRY(sn_cuda_allocate(device, bytes, false, &on_device));
+    sorted->list = on_device;
+    int32_t *list = malloc(bytes);
+    if (!list) return sn_fail_memory();
+    sort_rows(s, classes, sorted, list);
+    const sn_status status = sn_cuda_copy(device, on_device, SN_CPU, list, bytes);
+    free(list);
     return status;
 }
 
 sn_status sn_row_classes_learn(sn_compressed *s, sn_device device) {
     if (atomic_load(&s->learned) || is_even(s)) return SN_OK;
-    sn_row_classes *classes = calloc(1, sizeof *classes);
-    if (!classes) return sn_fail_memory();
-    const sn_status status = list_rows(s, device, classes);
+    sorted_rows *sorted = calloc(1, sizeof *sorted);
+    if (!sorted) return sn_fail_memory();
+    const sn_status status = list_rows(s, device, sorted);
     void *none = NULL;
-    if (status != SN_OK || !atomic_compare_exchange_strong(&s->learned, &none, classes))
-        sn_row_classes_forget(classes, device);
+    if (status != SN_OK || !atomic_compare_exchange_strong(&s->learned, &none, sorted))
+        sn_row_classes_forget(sorted, device);
     return status;
 }
 
 void sn_row_classes_forget(void *learned, sn_device device) {
-    sn_row_classes *classes = learned;
-    if (classes && classes->rows) (void)sn_cuda_release(device, (void *)classes->rows, 0);
-    free(classes);
+    sorted_rows *sorted = learned;
+    if (sorted->list) (void)sn_cuda_release(device, sorted->list, (size_t)sorted->listed_rows * sizeof(int32_t));
+    free(sorted);
 }
 
 void sn_row_classes_of(const sn_compressed *s, bool occupied_only, sn_row_classes *classes) {
-    const sn_row_classes *learned = atomic_load(&s->learned);
-    if (learned) {
-        *classes = *learned;
-    } else {
-        const bool listed = occupied_only && s->count > 0;
-        classes->rows = listed ? s->occupied : NULL;
-        classes->count = 1;
-        classes->at[0] = (sn_row_class){listed ? s->occupied_count : s->lines, s->count, s->longest};
+    const sorted_rows *sorted = atomic_load(&s->learned);
+    sn_row_class rest = {NULL, s->lines, s->count, s->longest};
+    if (occupied_only) rest = (sn_row_class){s->occupied, s->occupied_count, s->count, s->longest};
+    classes->count = 0;
+    if (sorted) {
+        *classes = sorted->listed;
+        rest.entries -= sorted->listed_entries;
+        rest.longest = SHORT_ROW;
     }
-    if (occupied_only && classes->at[classes->count - 1].entries == 0) classes->count--;
+    if (rest.rows > (sorted ? sorted->listed_rows : 0)) classes->at[classes->count++] = rest;
 }

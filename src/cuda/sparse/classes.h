@@ -6,11 +6,11 @@
 #include "engine/sparse.h"
 
 typedef struct sn_row_class {
+    const int32_t *list; // on the device, or NULL for 0, 1, 2... Rows in it that are over `longest` do not count
     int64_t rows, entries, longest;
 } sn_row_class;
 
 typedef struct sn_row_classes {
-    const int32_t *rows; // on the device, class by class, or NULL for 0, 1, 2...
     int count;
     sn_row_class at[SN_SPARSE_CLASSES]; // the longest first. None is without rows
 } sn_row_classes;

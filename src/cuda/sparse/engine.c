@@ -58,7 +58,8 @@ static sn_status lay_out(const sn_sparse_product *product, sn_device device, cud
 
 // Six blocks to a multiprocessor leave a thread 40 registers, which is enough for aligned runs and a light epilogue.
 static int resident_blocks(const cuda_program *program) {
-    return program->shape.run > 1 && !program->product.wide && sn_pointwise_rows(&program->epilogue) == 4 ? 6 : 4;
+    const bool is_light = !program->product.wide && sn_pointwise_rows(&program->epilogue) > 1;
+    return program->shape.run > 1 && program->shape.runs == 1 && is_light ? 6 : 4;
 }
 
 static void write_source(const cuda_program *program, sn_text *source, sn_text *name) {
@@ -128,7 +129,6 @@ static sn_status run(sn_sparse_program *prepared, const sn_compressed *s, void *
     work->offsets = s->offsets;
     work->order = s->order;
     work->indices = s->indices;
-    work->rows = classes.rows;
     work->values = sn_sparse_operand(product, buffers, product->values, product->values_offset);
     work->b = sn_sparse_operand(product, buffers, product->b, product->b_offset);
 

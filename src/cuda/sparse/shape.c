@@ -9,6 +9,7 @@ enum {
     LINE_TEAM = 8,         // threads whose runs fill a cache line
     SLAB_BYTES = 13 << 20, // of b. Each half of L2 keeps its own copy, and the other operands pass through
     BUSY_THREADS = 2048,   // for each multiprocessor, that keep it busy
+    PIECE_DEPTH = 32,      // entries of a way that make it worth cutting a row
     PIECES_EACH = 64,      // no block has more than one part in this many of a multiprocessor's entries
 };
 
@@ -41,11 +42,11 @@ static int choose_team(const sn_sparse_product *product, int64_t thread_columns)
 
 sn_sparse_shape sn_sparse_shape_of(const sn_sparse_product *product, sn_device device) {
     const int size = (int)sn_element_size(product->dtype), widest = ACCESS_BYTES / size;
-    const bool aligned = product->b != SN_NONE && product->b_align >= ACCESS_BYTES && product->n % widest == 0 &&
-                         product->b_step % widest == 0;
-    sn_sparse_shape shape = {.run = aligned ? widest : 1, .runs = 1};
-    // Single elements are spread over the threads first, so that neighbours read neighbours.
-    if (!aligned) shape.runs = (int)clamp(pieces_of(product->n, LINE_TEAM), 1, widest);
+    sn_sparse_shape shape = {.run = product->b == SN_NONE ? 1 : widest};
+    while (shape.run > 1 && (product->b_align < shape.run * size || (product->n | product->b_step) % shape.run))
+        shape.run /= 2;
+    // Short runs are spread over the threads first, so that neighbours read neighbours.
+    shape.runs = (int)clamp(pieces_of(product->n / shape.run, LINE_TEAM), 1, widest / shape.run);
     shape.team = choose_team(product, (int64_t)shape.run * shape.runs);
     // Narrow loads need longer batches to keep as many bytes on their way.
     shape.batch = shape.runs > 1 ? 8 : 4;
@@ -60,16 +61,16 @@ sn_status sn_sparse_share(const sn_sparse_shape *shape, const sn_row_classes *cl
     const int64_t load = entries / shape->multiprocessors * shape->slabs;
     // The entries of a way. Narrow teams need many ways, for a warp to read whole cache lines of entries.
     const int64_t depth = clamp(load * shape->team / BUSY_THREADS, shape->batch, (int64_t)shape->batch * shape->team);
-    const int64_t piece = clamp(load / PIECES_EACH, 2 * depth * teams, INT64_MAX);
-    int64_t blocks = 0, rows = 0, cut_blocks = 0;
+    const int64_t piece = clamp(load / PIECES_EACH, clamp(2 * depth, PIECE_DEPTH, INT64_MAX) * teams, INT64_MAX);
+    int64_t blocks = 0, cut_blocks = 0;
     for (int i = 0; i < classes->count; i++) {
         const sn_row_class *own = &classes->at[i];
         const int64_t pieces = own->longest > piece ? pieces_of(own->longest, piece) : 1;
         const int64_t ways = pieces > 1 ? teams : clamp(pieces_of(own->entries / own->rows, depth), 1, teams);
         const int ways_log = covering_log(ways);
-        work->sections[i] = (sn_sparse_section){(int)blocks, (int)rows, (int)own->rows, ways_log, (int)pieces};
+        work->sections[i] =
+            (sn_sparse_section){own->list, own->longest, (int)own->rows, (int)blocks, ways_log, (int)pieces};
         blocks += pieces_of(own->rows, teams >> ways_log) * pieces;
-        rows += own->rows;
         if (pieces > 1) cut_blocks = blocks;
     }
     if (blocks > INT32_MAX / shape->slabs)

@@ -6,16 +6,17 @@ enum { SN_SPARSE_THREADS = 256, SN_SPARSE_CLASSES = 16 };
 
 // The blocks that compute one class of rows, for one slab of columns.
 typedef struct sn_sparse_section {
+    const int *rows;   // or null for 0, 1, 2...
+    long long longest; // a listed row with more entries belongs to another section
+    int row_count;
     int first_block;
-    int first_row, row_count; // in the list of rows
-    int ways_log;             // 2^ways_log teams share a row
-    int pieces;               // and this many blocks. If more than one, a block has no other row
+    int ways_log; // 2^ways_log teams share a row
+    int pieces;   // and this many blocks. If more than one, a block has no other row
 } sn_sparse_section;
 
 typedef struct sn_sparse_work {
     const void *offsets, *order, *values, *b;
     const int *indices;
-    const int *rows; // the list, or null for 0, 1, 2...
     unsigned *counters;
     void *partials;
     long long b_step; // in bytes

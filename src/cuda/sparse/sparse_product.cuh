@@ -16,8 +16,9 @@ struct sn_sums {
 // Where a thread stands.
 struct sn_seat {
     int member, way, ways, piece, pieces;
-    int slab, block; // within the slab
-    int row;         // -1 for none
+    int slab, block;      // within the slab
+    int row;              // -1 for none
+    sn_offset first, end; // the row's entries
 
     explicit sn_seat(const sn_sparse_work &work) {
         slab = SN_ONE_SLAB ? 0 : blockIdx.x / work.slab_blocks;
@@ -34,7 +35,12 @@ struct sn_seat {
         u32 slot = own * u32(SN_SPARSE_THREADS / SN_TEAM >> section.ways_log) + (team >> section.ways_log);
         piece = 0;
         if (pieces > 1) slot = own / pieces, piece = own - slot * pieces;
-        row = slot >= section.row_count ? -1 : work.rows ? work.rows[section.first_row + slot] : slot;
+        row = slot >= section.row_count ? -1 : section.rows ? section.rows[slot] : slot;
+        if (row < 0) return;
+        const sn_offset *offsets = (const sn_offset *)work.offsets + row;
+        first = offsets[0];
+        end = offsets[1];
+        if (end - first > sn_offset(section.longest)) row = -1;
     }
 
     int column(int run) const {
@@ -81,8 +87,7 @@ inline sn_sums sn_add_batch(const sn_sparse_work &work, const i64 (&origins)[SN_
 inline sn_sums sn_add_entries(const sn_sparse_work &work, const sn_seat &seat) {
     sn_sums sums = {};
     if (seat.row < 0) return sums;
-    const sn_offset *offsets = (const sn_offset *)work.offsets + seat.row;
-    sn_offset entry = offsets[0], end = offsets[1];
+    sn_offset entry = seat.first, end = seat.end;
     if (seat.pieces > 1) {
         const sn_offset length = (end - entry + seat.pieces - 1) / seat.pieces;
         entry += seat.piece * length;
