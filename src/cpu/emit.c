@@ -103,7 +103,8 @@ static void emit_product(sn_cpu_builder *builder, int index) {
     const int size = sn_cpu_lane_bytes(instr_at(builder, index)->type);
     const sn_cpu_home out = sn_cpu_add_home(builder, index, size);
     builder->slots[out.place].bytes += SN_CPU_LINE;
-    begin_step(builder, index, multiply, out);
+    sn_cpu_step *step = begin_step(builder, index, multiply, out);
+    for (int i = 0; i < 2; i++) set_input(builder, step, i, instr_at(builder, index)->args[i]);
 }
 
 // A NULL loop stands for the user's op.

@@ -24,7 +24,9 @@ static sn_status prepare(const sn_kernel *kernel, UNUSED sn_device device, sn_pr
 }
 
 static sn_status run(sn_program *program, void *const *buffers, const sn_value *params) {
-    return sn_cpu_run(program, buffers, params, NULL);
+    if (!program->dots) return sn_cpu_run(program, buffers, params, NULL);
+    const sn_cpu_dot_factors rows = {{.multiply = program->dots->multiply}, program->dots, buffers};
+    return sn_cpu_run(program, buffers, params, &rows.factors);
 }
 
 static sn_status describe(const sn_kernel *kernel, UNUSED sn_device device, FILE *strategy, UNUSED FILE *source) {

@@ -14,6 +14,7 @@ sources += files(
   'scalar.c',
   'scatter.c',
   'slots.c',
+  'sparse/dots.c',
   'sparse/engine.c',
   'tiling.c',
 )
@@ -32,7 +33,7 @@ simd_args = ['-fno-math-errno', '-foptimize-sibling-calls'] + cc.get_supported_a
   '-fno-var-tracking-assignments',
 )
 simd_sources = files('simd/chain.c', 'simd/fold.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c', 'simd/move.c', 'simd/product.c')
-simd_sources += files('sparse/rows.c')
+simd_sources += files('sparse/dot_rows.c', 'sparse/rows.c')
 
 foreach level : simd_levels
   foreach lane_bits : [32, 64]

@@ -26,9 +26,10 @@ static sn_status compile_to_fit(sn_program *program, int64_t depth) {
 sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **prepared) {
     sn_program *program = calloc(1, sizeof *program);
     if (!program) return sn_fail_memory();
-    program->kernel = kernel;
     program->level = sn_cpu_current_level();
-    sn_status status = compile_to_fit(program, depth);
+    program->dots = sn_cpu_find_dots(kernel, program->level);
+    program->kernel = program->dots ? &program->dots->epilogue : kernel;
+    sn_status status = compile_to_fit(program, program->dots ? program->dots->length : depth);
     if (status == SN_OK)
         *prepared = program;
     else
@@ -37,7 +38,9 @@ sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **pr
 }
 
 void sn_cpu_discard(sn_program *program) {
-    if (program) sn_cpu_free_steps(program);
+    if (!program) return;
+    sn_cpu_free_steps(program);
+    free(program->dots);
     free(program);
 }
 
@@ -45,6 +48,7 @@ void sn_cpu_describe(const sn_program *program, FILE *out) {
     const sn_cpu_tiling *tiling = &program->tiling;
     fprintf(out, "%s on %d thread%s, tiles of %" PRId64 "x%" PRId64, program->level->name, tiling->threads,
             tiling->threads == 1 ? "" : "s", tiling->height, tiling->width);
+    if (program->dots) fputs(" inner products, each read in place", out);
     if (tiling->flat) fputs(" with the rows end to end", out);
     if (program->reduction_count > 0)
         fprintf(out, ", reducing %s", tiling->x >= program->kernel->row_rank ? "along vectors" : "across vectors");

@@ -6,6 +6,7 @@
 #define SN_CPU_PROGRAM_H
 
 #include "cpu/level.h"
+#include "cpu/sparse/dots.h"
 #include "engine/engine.h"
 
 typedef struct sn_cpu_tiling {
@@ -56,6 +57,7 @@ typedef struct sn_cpu_sweep {
 
 struct sn_program {
     const sn_kernel *kernel;
+    sn_cpu_dots *dots; // NULL, or what `kernel` was rewritten as and lies in
     const sn_cpu_level *level;
     sn_cpu_step *steps;
     sn_cpu_code *codes;

@@ -265,7 +265,7 @@ sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *
     sn_cpu_tiling tiling = {.threads = depth == SN_CPU_SPARSE ? 1 : count_threads(kernel, depth)};
     double share = points_in(kernel, UINT32_MAX) / tiling.threads;
     if (tiling.threads > 1 && share < (double)points) points = (int64_t)share;
-    if (depth)
+    if (depth && kernel->rank == 2)
         choose_product_tile(kernel, level, depth, points, &tiling);
     else
         choose_extents(kernel, level, choose_dims(kernel, level, &tiling), points, &tiling);

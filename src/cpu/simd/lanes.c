@@ -10,6 +10,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .fold = OF_LEVEL(sn_fold),
     .bound = OF_LEVEL(sn_bound),
     .multiply = OF_LEVEL(sn_multiply),
+    .dots = OF_LEVEL(sn_dots),
     .sparse_rows = OF_LEVEL(sn_sparse_rows),
     .index = OF_LEVEL(sn_index),
 #if NARROW

@@ -1,6 +1,7 @@
 // Sparse products on the CPU. The epilogue is an ordinary program whose first step sums a tile of rows, and the threads
 // share the rows by their entries.
 #include <stdlib.h>
+#include <string.h>
 
 #include <sinter/runtime.h>
 
@@ -17,14 +18,15 @@ enum {
     THREAD_WORK = 16384, // entries times cache lines in a row of b: what repays waking a thread
     PARTS_PER_THREAD = 8,
     NEAR_BYTES = 512 << 10, // of b, up to which it stays in L2 and needs no prefetching
+    FAR_BYTES = 7 << 20,    // and up to which it stays in L3
+    SLAB_UNIT = 2 * SN_CPU_LINE,
+    SLAB_READS = 8, // of each row of b, that repay copying it
 };
 
 struct sn_sparse_program {
     sn_sparse_product product;
     sn_kernel *kernel; // the epilogue as a matrix. A vector result is its one row, for the chains to run along
     sn_program *epilogue;
-    char *chunk_sums;
-    size_t chunk_bytes;
 };
 
 typedef struct job {
@@ -37,14 +39,16 @@ typedef struct job {
     int64_t row_count;
     int threads;
     int64_t parts;
-    char *chunk_sums;
+    int64_t columns; // of the current slab, which starts at operands.first_column
+    char *chunk_sums, *slab;
+    const sn_sparse_product *product;
+    const char *b; // the caller's
 } job;
 
 static void discard(sn_sparse_program *program) {
     if (!program) return;
     sn_cpu_discard(program->epilogue);
     free(program->kernel);
-    free(program->chunk_sums);
     free(program);
 }
 
@@ -107,14 +111,15 @@ static int64_t part_start(const job *run, int64_t part) {
 
 static void walk(const sn_cpu_walker *walker, const sn_cpu_factors *factors, int64_t part, int thread) {
     const job *run = (const job *)factors;
-    const int64_t n = run->operands.n, end = part_start(run, part + 1);
+    const int64_t n = run->operands.n, column = run->operands.first_column, end = part_start(run, part + 1);
     for (int64_t place = part_start(run, part), next; place < end; place = next) {
         const int64_t first = row_at(run, place);
         next = run->list ? place + 1 : end;
         while (next < end && run->list[next] == first + (next - place)) next++;
         const int64_t last = first + (next - place);
         sn_cpu_run_window(walker, thread,
-                          n == 1 ? (sn_cpu_window){0, 1, first, last} : (sn_cpu_window){first, last, 0, n});
+                          n == 1 ? (sn_cpu_window){0, 1, first, last}
+                                 : (sn_cpu_window){first, last, column, column + run->columns});
     }
 }
 
@@ -126,27 +131,62 @@ static void sum_chunk(void *context, int64_t chunk, UNUSED int thread) {
     if (sn_offset_at(s->offsets, s->wide, row + 1) < end) return;
     const int64_t wide[] = {first, end};
     const int32_t narrow[] = {(int32_t)first, (int32_t)end};
+    const int64_t column = run->operands.first_column;
     run->add_rows(&run->operands, s->wide ? (const void *)wide : narrow, 1,
-                  (sn_cpu_sparse_target){run->chunk_sums + chunk * n * run->size, 0, 0, n});
+                  (sn_cpu_sparse_target){run->chunk_sums + (chunk * n + column) * run->size, 0, column, run->columns});
 }
 
-// A row with much of a thread's share would keep the others waiting, so they all sum its chunks beforehand.
-static sn_status sum_long_rows(sn_sparse_program *program, job *run) {
+// A row with much of a thread's share would keep the others waiting, so they all sum its chunks beforehand. Gives the
+// entries of a chunk, or 0.
+static int64_t choose_chunk(const job *run) {
     const sn_compressed *s = run->operands.s;
-    int64_t chunk = 2 * SN_CPU_SPARSE_BLOCK;
+    int64_t chunk = INT64_C(2) * SN_CPU_SPARSE_BLOCK;
     while (chunk * 2 * run->parts < s->count) chunk *= 2;
-    if (s->longest < 4 * chunk) return SN_OK;
-    const size_t bytes = (size_t)(s->count / chunk * run->operands.n * run->size);
-    if (bytes > program->chunk_bytes) {
-        free(program->chunk_sums);
-        program->chunk_sums = malloc(bytes);
-        program->chunk_bytes = program->chunk_sums ? bytes : 0;
-        if (!program->chunk_sums) return sn_fail_memory();
+    return run->threads > 1 && s->longest >= 4 * chunk ? chunk : 0;
+}
+
+// Where the rows of b are read many times but do not stay in L3, it is copied and used a slab of columns at a
+// time. Gives the bytes in a row of a slab, or 0.
+static int64_t choose_slab(const sn_sparse_program *program, const job *run) {
+    const int64_t k = program->product.k, row_bytes = program->product.n * run->size;
+    if (run->operands.s->count < SLAB_READS * k || k == 0 || program->epilogue->tiling.flat) return 0;
+    if (row_bytes < INT64_C(3) * FAR_BYTES / k || k * SLAB_UNIT > INT64_C(2) * FAR_BYTES) return 0;
+    const int64_t slab_bytes = sn_cpu_max(FAR_BYTES / k / SLAB_UNIT, 1) * SLAB_UNIT;
+    return row_bytes >= 2 * slab_bytes ? slab_bytes : 0;
+}
+
+static void copy_slab(void *context, int64_t part, UNUSED int thread) {
+    const job *run = context;
+    const int64_t k = run->product->k, from_step = run->product->b_step * run->size, to_step = run->operands.b_step;
+    const char *from = run->b + run->operands.first_column * run->size;
+    for (int64_t row = k * part / run->parts; row < k * (part + 1) / run->parts; row++)
+        memcpy(run->slab + row * to_step, from + row * from_step, (size_t)(run->columns * run->size));
+}
+
+static sn_status run_slabs(const sn_sparse_program *program, job *run, void *const *buffers, const sn_value *params) {
+    sn_cpu_sparse_operands *operands = &run->operands;
+    const int64_t n = operands->n, slab_bytes = choose_slab(program, run), chunk = choose_chunk(run);
+    const int64_t width = slab_bytes ? slab_bytes / run->size : n, chunks = chunk ? operands->s->count / chunk : 0;
+    // The epilogue's frames take the start of the workspace.
+    const int64_t slab_at = sn_cpu_round_up(program->epilogue->workspace_bytes * run->threads, SLAB_UNIT);
+    const int64_t chunks_at = slab_at + program->product.k * slab_bytes;
+    char *workspace = sn_cpu_workspace((size_t)(chunks_at + chunks * n * run->size));
+    if (!workspace) return sn_fail_memory();
+    run->slab = workspace + slab_at;
+    run->chunk_sums = workspace + chunks_at;
+    operands->chunk = chunk;
+    operands->prefetches = program->product.k > NEAR_BYTES / run->size / width;
+    operands->b = slab_bytes ? run->slab : run->b;
+    operands->b_step = slab_bytes ? slab_bytes : program->product.b_step * run->size;
+
+    for (operands->first_column = 0; operands->first_column < n; operands->first_column += width) {
+        run->columns = sn_cpu_min(width, n - operands->first_column);
+        if (slab_bytes) sn_cpu_parallel(run->threads, run->parts, copy_slab, run);
+        operands->chunk_sums = NULL;
+        if (chunks) sn_cpu_parallel(run->threads, chunks, sum_chunk, run);
+        operands->chunk_sums = chunks ? run->chunk_sums : NULL;
+        SN_TRY(sn_cpu_run_parts(program->epilogue, buffers, params, &run->factors, run->threads, run->parts, walk));
     }
-    run->operands.chunk = chunk;
-    run->chunk_sums = program->chunk_sums;
-    sn_cpu_parallel(run->threads, s->count / chunk, sum_chunk, run);
-    run->operands.chunk_sums = program->chunk_sums;
     return SN_OK;
 }
 
@@ -158,10 +198,9 @@ static sn_status run_product(sn_sparse_program *program, const sn_compressed *s,
         .factors = {.multiply = multiply},
         .operands = {.s = s,
                      .values = sn_sparse_operand(product, buffers, product->values, product->values_offset),
-                     .b = sn_sparse_operand(product, buffers, product->b, product->b_offset),
-                     .b_step = product->b_step * size,
-                     .n = product->n,
-                     .prefetches = product->k > NEAR_BYTES / size / product->n},
+                     .n = product->n},
+        .product = product,
+        .b = sn_sparse_operand(product, buffers, product->b, product->b_offset),
         .add_rows = sn_cpu_lanes_for(program->epilogue->level, (int)size)->sparse_rows,
         .size = size,
         .list = product->occupied_only ? s->occupied : NULL,
@@ -170,8 +209,7 @@ static sn_status run_product(sn_sparse_program *program, const sn_compressed *s,
     const double shares = (double)cost_of(&run) * (double)sn_cpu_pieces(product->n * size, SN_CPU_LINE) / THREAD_WORK;
     run.threads = shares < 2 ? 1 : shares < sn_threads() ? (int)shares : sn_threads();
     run.parts = run.threads > 1 ? run.threads * PARTS_PER_THREAD : 1;
-    if (run.threads > 1) SN_TRY(sum_long_rows(program, &run));
-    return sn_cpu_run_parts(program->epilogue, buffers, params, &run.factors, run.threads, run.parts, walk);
+    return run_slabs(program, &run, buffers, params);
 }
 
 static sn_status learn(UNUSED sn_compressed *s, UNUSED sn_device device) {

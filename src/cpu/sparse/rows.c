@@ -6,7 +6,6 @@
 enum {
     PANEL = AVX512 ? 16 : 8, // vectors: half of the registers
     PANEL_BYTES = PANEL * SN_VECTOR_BYTES,
-    PREFETCH_LINES = 48, // that are on their way at once. Measured on Zen 4
 };
 
 // Rows and columns that one pass over the entries computes.
@@ -29,25 +28,17 @@ static value_source source_of(const sn_cpu_sparse_operands *operands) {
     return !operands->values ? ONES : operands->s->order ? REORDERED : IN_ORDER;
 }
 
-// Less than a vector, or with 0 bytes a whole one.
-INLINE vreal load_some(const char *from, int bytes) {
-#if AVX2
-    if (bytes) return X86(maskload)((const real *)from, (__m256i)(lane_numbers() < bytes / LANE_BYTES));
-#endif
-    return bytes ? load_part(from, bytes) : load(from);
-}
-
 // The last vector ends where the patch does, so it may overlap the one before. 0 vectors stands for part of one.
 // Returns how many rows it did before it came to a long one.
 INLINE int64_t add_vectors(const sn_cpu_sparse_operands *operands, patch at, int vectors) {
     const sn_compressed s = *operands->s;
     const real *values = (const real *)operands->values;
     const value_source source = source_of(operands);
-    const char *b = operands->b + at.column * LANE_BYTES;
+    const char *b = operands->b + (at.column - operands->first_column) * LANE_BYTES;
     const int64_t step = operands->b_step, last = vectors ? at.bytes - SN_VECTOR_BYTES : 0;
-    const int before_last = vectors ? vectors - 1 : 0, part = vectors ? 0 : at.bytes;
-    if (!vectors && !part) __builtin_unreachable();
-    const int lines = before_last * SN_VECTOR_BYTES / SN_CPU_LINE + 1, ahead = PREFETCH_LINES / lines;
+    const int before_last = vectors ? vectors - 1 : 0, part = vectors ? 0 : at.bytes / LANE_BYTES;
+    if (!vectors && (part <= 0 || part >= LANES)) __builtin_unreachable();
+    const int lines = before_last * SN_VECTOR_BYTES / SN_CPU_LINE + 1, ahead = SN_CPU_SPARSE_PREFETCH / lines;
     const int64_t prefetch_end = operands->prefetches ? s.count - ahead : 0;
     const bool straddles = ((uintptr_t)b | step) % SN_CPU_LINE;
 
@@ -58,19 +49,19 @@ INLINE int64_t add_vectors(const sn_cpu_sparse_operands *operands, patch at, int
         UNROLLED for (int v = 0; v < before_last; v++) sums[v] = last_sum;
         for (int64_t entry = first; entry < end; entry++) {
             if (entry < prefetch_end) {
-                const char *soon = b + s.indices[entry + ahead] * step;
-                UNROLLED for (int line = 0; line < lines; line++) __builtin_prefetch(soon + line * SN_CPU_LINE);
-                if (straddles) __builtin_prefetch(soon + at.bytes - 1);
+                const uintptr_t soon = (uintptr_t)(b + s.indices[entry + ahead] * step);
+                UNROLLED for (int line = 0; line < lines; line++) prefetch_far(soon + line * SN_CPU_LINE);
+                if (straddles) prefetch_far(soon + at.bytes - 1);
             }
             const char *from = b + s.indices[entry] * step;
             const vreal value = splat(value_of(&s, values, source, entry));
             UNROLLED for (int v = 0; v < before_last; v++) sums[v] =
                 fused(value, load(from + v * SN_VECTOR_BYTES), sums[v]);
-            last_sum = fused(value, load_some(from + last, part), last_sum);
+            last_sum = fused(value, part ? load_up_to(from, part) : load(from + last), last_sum);
         }
         UNROLLED for (int v = 0; v < before_last; v++) store(at.out + v * SN_VECTOR_BYTES, sums[v]);
         if (part)
-            store_part(at.out, last_sum, part);
+            store_up_to(at.out, last_sum, part);
         else
             store(at.out + last, last_sum);
     }

@@ -4,12 +4,16 @@
 
 #include "engine/sparse.h"
 
-enum { SN_CPU_SPARSE_BLOCK = 256 }; // entries that are added one after another. Longer rows are added pairwise
+enum {
+    SN_CPU_SPARSE_BLOCK = 256,    // entries that are added one after another. Longer rows are added pairwise
+    SN_CPU_SPARSE_PREFETCH = 128, // cache lines of gathered rows that are on their way at once. Measured on Zen 4
+};
 
 typedef struct sn_cpu_sparse_operands {
     const sn_compressed *s;
     const char *values, *b; // either is NULL for ones
     int64_t b_step;         // in bytes
+    int64_t first_column;   // the one that b points to
     int64_t n;
     bool prefetches;
     // NULL, or n sums for each chunk of entries that lies within one row. A chunk is a power of two, and aligned.
