@@ -100,9 +100,9 @@ foreach device : ['cpu', 'cuda']
   test('tool-' + device, tool_test, suite: device, env: tool_env, depends: tested, kwargs: test_settings)
 endforeach
 
-subdir('embedding')
-
 python = find_program('python3', required: false)
 if python.found()
   test('numpy', python, args: [files('numpy_oracle.py'), sinter_tool], suite: 'cpu', env: test_env, kwargs: test_settings)
 endif
+
+subdir('embedding')

@@ -24,3 +24,19 @@ foreach name, extra : host_programs
     test(name + '-' + device, program, suite: device, env: env, depends: host_tools, kwargs: test_settings)
   endforeach
 endforeach
+
+if python.found() and get_option('default_library') != 'static' and get_option('b_sanitize') == 'none'
+  shared = get_option('default_library') == 'both' ? libsinter.get_shared_lib() : libsinter
+  foreach peer, device : {'numpy': 'cpu', 'torch-cuda': 'cuda'}
+    binding = [files('binding.py'), shared, peer]
+    test('binding-' + peer, python, args: binding, suite: device, env: test_env, kwargs: test_settings)
+  endforeach
+endif
+
+# These run only with `--suite packaging`.
+foreach name : ['installed', 'subproject']
+  arguments = [name, meson.project_build_root()]
+  installed = [sinter_tool] + (get_option('default_library') == 'both' ? [libsinter.get_static_lib()] : [])
+  test(name, find_program('packaging.sh'), args: arguments, suite: 'packaging', depends: installed, timeout: 1800)
+endforeach
+add_test_setup('default', exclude_suites: 'packaging', is_default: true)
