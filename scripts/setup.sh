@@ -114,7 +114,7 @@ configure() {
 run_tests() {
     local status=0
     (($# > 1)) || ninja -C "$1"
-    rm -f "$1/meson-logs/testlog.txt"
+    rm -f "$1"/meson-logs/testlog*.txt
     meson test -C "$1" --print-errorlogs "${@:2}" || status=$?
     # A program that crashed printed no totals, and counts as one failure.
     awk '/^\[ +(PASSED|FAILED|SKIPPED) +\] .*[0-9]+ test\(s\)/ {
@@ -125,6 +125,6 @@ run_tests() {
          END {
              failed = cases["FAILED"] > programs ? cases["FAILED"] : programs
              printf "%d passed, %d failed, %d skipped\n", cases["PASSED"], failed, cases["SKIPPED"]
-         }' "$1/meson-logs/testlog.txt"
+         }' "$1"/meson-logs/testlog*.txt
     return "$status"
 }
