@@ -229,14 +229,22 @@ sn_status sn_cuda_drain(sn_device device) {
     return status;
 }
 
+// A new stream may have the handle of a destroyed one.
+static bool is_current(const sn_queue *queue) {
+    if (queue->stream != thread.stream) return false;
+    if (!queue->unfinished || (thread.settled && queue == thread.queues) || is_captured(queue->stream)) return true;
+    unsigned long long id = 0;
+    return sn_cu.cuStreamGetId(queue->stream, &id) == CUDA_SUCCESS && id == queue->stream_id;
+}
+
 // A stream that the thread has left may no longer exist, so its work is awaited with everything else on that GPU.
 static sn_status finish(sn_queue *queue) {
-    bool current = queue->stream == thread.stream;
-    if (!current && !queue->unfinished) return SN_OK;
+    if (queue->stream != thread.stream && !queue->unfinished) return SN_OK;
     bool pushed;
     SN_TRY(sn_gpu_push(queue->gpu, &pushed));
-    sn_status status =
-        current || !queue->stream ? sn_queue_wait(queue) : sn_driver_check(sn_cu.cuCtxSynchronize(), "the GPU's work");
+    sn_status status = !queue->stream || is_current(queue)
+                           ? sn_queue_wait(queue)
+                           : sn_driver_check(sn_cu.cuCtxSynchronize(), "the GPU's work");
     if (status == SN_OK) queue->unfinished = false;
     sn_gpu_pop(pushed);
     return status;

@@ -149,13 +149,11 @@ bool sn_rereads_rows(const sn_kernel *kernel) {
     return false;
 }
 
-// Whether a load may have the address of a row store at every point.
-static bool may_be_stored(const sn_strategy *strategy, const sn_kernel *kernel, const sn_access *load) {
-    for (int i = 0; i < kernel->instr_count && load->shift == SN_NONE; i++) {
+static bool is_overwritten_by_row(const sn_strategy *strategy, const sn_kernel *kernel, const sn_access *load) {
+    for (int i = 0; i < kernel->instr_count && load->overlap; i++) {
         const sn_instr *store = &kernel->instrs[i];
         if (store->kind != SN_I_STORE || sn_is_point(&strategy->sweeps, store)) continue;
-        if (memcmp(kernel->accesses[store->access].strides, load->strides, (size_t)kernel->rank * sizeof(int64_t)) == 0)
-            return true;
+        if (kernel->accesses[store->access].overlap == load->overlap) return true;
     }
     return false;
 }
@@ -165,7 +163,7 @@ bool sn_needs_fence(const sn_strategy *strategy, const sn_kernel *kernel) {
     for (int i = 0; i < kernel->instr_count; i++) {
         if (kernel->instrs[i].kind != SN_I_LOAD) continue;
         const sn_access *load = &kernel->accesses[kernel->instrs[i].access];
-        if ((strategy->divided || load->guard != SN_NONE) && may_be_stored(strategy, kernel, load)) return true;
+        if ((strategy->divided || load->guard != SN_NONE) && is_overwritten_by_row(strategy, kernel, load)) return true;
     }
     return false;
 }

@@ -11,12 +11,13 @@ enum {
 };
 
 static int work_of(const sn_instr *instr) {
-    return instr->kind == SN_I_RANDOM ? CALL_WORK : instr->kind == SN_I_MAP ? clamp(instr->op->cost, 1, CALL_WORK) : 1;
+    if (instr->kind == SN_I_RANDOM) return CALL_WORK;
+    return instr->kind == SN_I_MAP ? clamp(instr->op->cost, 1, CALL_WORK) : 1;
 }
 
 static sn_demands find_demands(const sn_sweeps *sweeps, const sn_kernel *kernel) {
     sn_demands need = {.largest_bytes = 1};
-    int work = 1, early_bytes = 0;
+    int work = 0, early_bytes = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         const sn_instr *instr = &kernel->instrs[i];
         int bytes = (int)sn_dtype_size(instr->type);
@@ -32,8 +33,8 @@ static sn_demands find_demands(const sn_sweeps *sweeps, const sn_kernel *kernel)
     // Blocks that only write would end faster than the GPU starts them, so their threads take twice as much.
     if (need.streamed_bytes == 0) need.streamed_bytes = (need.largest_bytes + 1) / 2;
     int held_bytes = clamp(sn_sweeps_held_bytes(sweeps, kernel), early_bytes / 2, INT32_MAX);
-    need.tight_points =
-        power_below(least(POINT_BYTES / clamp(held_bytes, 1, POINT_BYTES), MAX_WORK / work), SN_MAX_POINTS);
+    need.tight_points = power_below(
+        least(POINT_BYTES / clamp(held_bytes, 1, POINT_BYTES), MAX_WORK / clamp(work, 1, MAX_WORK)), SN_MAX_POINTS);
     need.points = power_below(POINT_BYTES / clamp(early_bytes, 1, POINT_BYTES), need.tight_points);
     return need;
 }

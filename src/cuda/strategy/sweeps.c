@@ -20,8 +20,9 @@ void sn_sweeps_find(sn_sweeps *sweeps, const sn_kernel *kernel, int split) {
         const sn_instr *instr = &kernel->instrs[i];
         if (instr->kind != SN_I_REDUCE && !sn_is_point(sweeps, instr)) continue;
         if (instr->kind == SN_I_REDUCE || instr->kind == SN_I_STORE) {
-            sweeps->first[i] = instr->kind == SN_I_REDUCE ? instr->stage - 1 : sweeps->count - 1;
-            sweeps->needed[i] = 1U << sweeps->first[i];
+            int ended = instr->kind == SN_I_REDUCE ? instr->stage : sweeps->count; // the sweeps, once it is done
+            sweeps->first[i] = ended - 1;
+            sweeps->needed[i] = (1U << ended) / 2;
         }
         int inputs[SN_MAX_INPUTS], sweep = sweeps->first[i];
         for (int n = sn_instr_inputs(kernel, instr, inputs) - 1; n >= 0; n--) {
