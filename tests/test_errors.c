@@ -101,7 +101,7 @@ static void test_failed_values_carry_their_error(void) {
     expect_error(sn_assign(x, sn_sum(x, 5)), SN_ERR_SHAPE); // another error in between
     expect_refused(sn_set(x, sn_tanh(sn_transpose(failed))), SN_ERR_ARGUMENT, "slice", "step");
     expect_refused(sn_set(failed, 1), SN_ERR_ARGUMENT, "slice", "step");
-    expect_error(sn_assign(x, (sn_tensor){0}), SN_ERR_ARGUMENT, "tensor");
+    expect_refused(sn_set(x, (sn_tensor){0}), SN_ERR_ARGUMENT, "tensor");
 }
 
 static void test_misuse_of_the_interface(void) {

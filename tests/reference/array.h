@@ -11,12 +11,12 @@
 typedef struct array {
     ref_type type;
     int rank;
+    // Some zeros are not stored, so whether they make NaN of an infinity or a NaN is left open.
+    bool may_skip_zeros;
     int64_t shape[SN_MAX_RANK], strides[SN_MAX_RANK];
     estimate *at;
     // BLAS may add a product to what follows it one term at a time, rounding this often.
     int64_t loose_terms;
-    // Some zeros are not stored, so whether they make NaN of an infinity or a NaN is left open.
-    bool may_skip_zeros;
 } array;
 
 array array_new(ref_type type, int rank, const int64_t *shape);
