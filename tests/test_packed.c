@@ -118,6 +118,24 @@ static void test_diagonal_and_trace(void) {
     }
 }
 
+static void test_stored_values_in_formulas(void) {
+    // The second round finds the text in the cache, with another matrix.
+    for (int64_t n = 3; n < 5; n++) {
+        matrix p = sample(n);
+        sn_tensor P = p.tensor, t = blank_tensor(test_dtype(), SCALAR);
+        expect_ok(sn_formula("values(P) *= 2; packed_diagonal(P) += 1; t = trace(P)", P, t));
+        number trace = 0;
+        EACH_POSITION(p) p.at[at] *= 2;
+        EACH_POSITION(p) if (i == j) trace += ++p.at[at];
+        expect_done(p);
+        expect_values(t, &trace, 1);
+        expect_error(sn_formula("t = sum(values(2*P))", P, t), SN_ERR_ARGUMENT, "only a tensor");
+
+        EACH_POSITION(p) p.at[at] = p.at[at] > 0;
+        expect_matrix(case_tensor(sn_eval(sn_gt(P, 0))), p);
+    }
+}
+
 static void test_scale_and_add(void) {
     matrix p = sample(21), m = sample(21);
     sn_tensor P = p.tensor, M = m.tensor;
@@ -261,7 +279,7 @@ static void test_bad_arguments(void) {
 
 TEST_MAIN(ON_DEVICES(test_order_of_values), FOR_EACH_LAYOUT(test_large_matrices_print_their_corners),
           FOR_EACH_LAYOUT(test_elements), FOR_EACH_LAYOUT(test_zero_unit_and_random),
-          FOR_EACH_LAYOUT(test_diagonal_and_trace), FOR_EACH_LAYOUT(test_scale_and_add),
-          FOR_EACH_LAYOUT(test_resize_and_swap), FOR_EACH_LAYOUT(test_copies),
+          FOR_EACH_LAYOUT(test_diagonal_and_trace), FOR_EACH_LAYOUT(test_stored_values_in_formulas),
+          FOR_EACH_LAYOUT(test_scale_and_add), FOR_EACH_LAYOUT(test_resize_and_swap), FOR_EACH_LAYOUT(test_copies),
           ON_TARGETS_TIMES(test_layouts_mix, COUNT_OF(layouts)), FOR_EACH_LAYOUT(test_views_and_reductions),
           FOR_EACH_LAYOUT_AND_DTYPE(test_products), ON_HOST(test_sizes_past_32_bits), ON_HOST(test_bad_arguments))

@@ -115,7 +115,8 @@ static void test_sparse_and_packed_files(void) {
     succeeded(TOOL("bench", "S += Q", "S=S.mtx", "Q=layouts/Q.kaldi", "--device", device()));
     if (test_built_with_cuda()) succeeded(TOOL("explain", formula, "S=S.mtx", "P=P.txt", "--device", "cuda"));
     expect_refusal(TOOL("eval", "S *= 2", "S=S.mtx", "--out", "."), 1, "never rewritten");
-    expect_refusal(TOOL("eval", "D = exp(S)", "S=S.mtx"), 1, "sn_to_dense");
+    expect_refusal(TOOL("eval", "D = exp(S)", "S=S.mtx"), 1, "NAME=dense:FILE");
+    assert_non_null(strstr(succeeded(TOOL("eval", "D = S + 1", "S=dense:S.mtx")), "[[1. 4.]\n [0. 1.]]"));
 }
 
 static void test_help_and_info(void) {

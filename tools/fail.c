@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "progress.h"
 
@@ -18,7 +19,9 @@ void fail(int exit_status, const char *format, ...) {
 }
 
 void require(sn_status status) {
-    if (status != SN_OK) fail(status == SN_ERR_SYNTAX ? EXIT_USAGE : EXIT_FAILURE, "%s", sn_error());
+    if (status == SN_OK) return;
+    const char *hint = strstr(sn_error(), "sn_to_dense") ? "\nHere, write the operand as NAME=dense:FILE." : "";
+    fail(status == SN_ERR_SYNTAX ? EXIT_USAGE : EXIT_FAILURE, "%s%s", sn_error(), hint);
 }
 
 void *allocate(size_t count, size_t bytes) {

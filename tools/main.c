@@ -22,6 +22,7 @@ static const char operand_help[] =
     "FORMULA is statements in NumPy's syntax, separated by ';'. Its results are the assigned\n"
     "names that are operands, or that no later statement reads. An OPERAND is one of:\n"
     "  A=FILE        a NumPy, Matrix Market or Kaldi file, which is never rewritten\n"
+    "  A=dense:FILE  the same, with a sparse or packed matrix made dense\n"
     "  A=f32[64,32]  random values with a fixed seed: f16, bf16, f32, f64, i32, i64, u8 or bool\n"
     "  lr=0.01       a number\n"
     "\n"

@@ -62,6 +62,19 @@ static bool has_extension(const char *text) {
     return dot && isalpha((unsigned char)dot[1]);
 }
 
+static void read_file(operand *o, const char *value) {
+    static const char prefix[] = "dense:";
+    bool as_dense = strncmp(value, prefix, strlen(prefix)) == 0;
+    o->path = as_dense ? value + strlen(prefix) : value;
+    o->loaded = sn_load(o->path, SN_CPU);
+    if (as_dense) {
+        sn_tensor stored = o->loaded;
+        o->loaded = sn_tensor_to_dense(stored, NULL);
+        sn_free(&stored);
+    }
+    require(sn_check(o->loaded));
+}
+
 void operand_parse(operand *o, const char *argument, sn_device device) {
     size_t length = name_length(argument);
     if (length == 0 || argument[length] != '=' || argument[length + 1] == '\0')
@@ -82,9 +95,7 @@ void operand_parse(operand *o, const char *argument, sn_device device) {
         o->tensor = sn_tensor_make(SN_MEMORY_NONE, device, dtype, rank, shape, argument);
     } else {
         o->kind = OPERAND_FILE;
-        o->path = value;
-        o->loaded = sn_load(value, SN_CPU);
-        require(sn_check(o->loaded));
+        read_file(o, value);
         o->tensor = sn_tensor_placeholder_like(o->loaded, device, argument);
     }
     require(sn_check(o->tensor));

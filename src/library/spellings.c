@@ -1,6 +1,7 @@
 #include "library/spellings.h"
 
 #include <sinter/image.h>
+#include <sinter/packed.h>
 #include <sinter/rows.h>
 
 // The arguments of `call`, by slot.
@@ -99,6 +100,23 @@ static sn_expr uniform_between(const sn_function_call *call) {
     return sn_expr_uniform_between(like, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3), call->site);
 }
 
+// The stored values belong to one tensor, so the tree cannot serve for another in its place.
+static sn_tensor stored_matrix(const sn_function_call *call) {
+    sn_tensor matrix = {0};
+    if (!sn_builder_tensor(OPERAND(0), &matrix))
+        sn_builder_fail(call->builder, call->arguments[0], SN_ERR_ARGUMENT, "only a tensor has stored values");
+    sn_builder_fix(call->builder, call->arguments[0]);
+    return matrix;
+}
+
+static sn_expr values(const sn_function_call *call) {
+    return sn_lazy(sn_tensor_values(stored_matrix(call), call->site));
+}
+
+static sn_expr packed_diagonal(const sn_function_call *call) {
+    return sn_expr_packed_diagonal(stored_matrix(call), call->site);
+}
+
 #define POOL "x, ky, kx, stride, height=None, width=None"
 #define UNPOOL "x, pooled, gradient, ky, kx, stride"
 
@@ -131,5 +149,7 @@ const sn_function sn_library_spellings[] = {
     {"axpby", "a, x, b, y", .build = axpby},
     {"accumulate", "keep, old, meaning", .build = accumulate},
     {"uniform_between", "low, high, seed, offset, like|size=None", .build = uniform_between},
+    {"values", "x", values, .is_view = true},
+    {"packed_diagonal", "p", packed_diagonal, .is_view = true},
     {0},
 };

@@ -51,6 +51,8 @@ sn_status sn_infer(sn_tensor *like, sn_expr e, const sn_stmt *statements, size_t
     SN_TRY(status);
     *like = sn_tensor_placeholder(found.device, found.dtype, found.rank, found.shape, NULL);
     if (like->error_) return sn_error_raise(like->error_);
+    // Only these two dtypes can be stored packed.
+    if (sn_is_packed(found.layout) && found.dtype != SN_F32 && found.dtype != SN_F64) return SN_OK;
     like->layout = found.layout;
     like->storage_ = found.storage_;
     like->generation_ = found.generation_;

@@ -32,6 +32,16 @@ static inline bool sn_is_packed(sn_layout layout) {
     return layout >= SN_PACKED;
 }
 
+static inline sn_layout sn_layout_transposed(sn_layout layout) {
+    static const sn_layout transposed[] = {[SN_DENSE] = SN_DENSE,
+                                           [SN_CSR] = SN_CSC,
+                                           [SN_CSC] = SN_CSR,
+                                           [SN_PACKED] = SN_PACKED,
+                                           [SN_PACKED_LOWER] = SN_PACKED_UPPER,
+                                           [SN_PACKED_UPPER] = SN_PACKED_LOWER};
+    return transposed[layout];
+}
+
 // The values of a packed matrix of n rows.
 static inline int64_t sn_packed_count(int64_t n) {
     return n * (n + 1) / 2;

@@ -353,11 +353,6 @@ sn_status sn_geometry_view(sn_geometry *geometry, sn_view_kind kind, sn_ints arg
 
 // The only views of a sparse or packed matrix are those that reorder its two axes.
 static sn_status view_matrix(sn_tensor *x, sn_view_kind kind, sn_ints arguments) {
-    static const sn_layout transposed[] = {[SN_CSR] = SN_CSC,
-                                           [SN_CSC] = SN_CSR,
-                                           [SN_PACKED] = SN_PACKED,
-                                           [SN_PACKED_LOWER] = SN_PACKED_UPPER,
-                                           [SN_PACKED_UPPER] = SN_PACKED_LOWER};
     if (x->layout == SN_DENSE || (unsigned)x->layout > SN_PACKED_UPPER || x->rank != 2)
         return sn_fail(SN_ERR_ARGUMENT, NULL, "the tensor does not come from a constructor such as sn_new or sn_wrap");
     if (kind != SN_VIEW_TRANSPOSE && kind != SN_VIEW_SWAPAXES && (size_t)kind < sizeof views / sizeof *views)
@@ -369,7 +364,7 @@ static sn_status view_matrix(sn_tensor *x, sn_view_kind kind, sn_ints arguments)
     int64_t axes[SN_MAX_RANK] = {0, 1};
     frame g = {2, 0, x->shape, axes};
     SN_TRY(apply_view(&g, kind, arguments));
-    if (axes[0] == 1) x->layout = transposed[x->layout];
+    if (axes[0] == 1) x->layout = sn_layout_transposed(x->layout);
     return SN_OK;
 }
 

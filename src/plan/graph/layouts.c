@@ -9,16 +9,6 @@ void sn_refuse_dense(const sn_graph *graph, const char *why) {
               why);
 }
 
-sn_layout sn_layout_transposed(sn_layout layout) {
-    static const sn_layout transposed[] = {[SN_DENSE] = SN_DENSE,
-                                           [SN_CSR] = SN_CSC,
-                                           [SN_CSC] = SN_CSR,
-                                           [SN_PACKED] = SN_PACKED,
-                                           [SN_PACKED_LOWER] = SN_PACKED_UPPER,
-                                           [SN_PACKED_UPPER] = SN_PACKED_LOWER};
-    return transposed[layout];
-}
-
 // Each element of the full matrix, picked from the values.
 static sn_term *unpacked(sn_graph *graph, sn_term *values, const sn_term *matrix, sn_layout layout) {
     sn_dtype type = sn_term_count(matrix) > INT32_MAX / 2 ? SN_I64 : SN_I32;
