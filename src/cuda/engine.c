@@ -45,8 +45,10 @@ const sn_engine sn_cuda_engine = {
     .held_bytes = sn_cuda_held_bytes,
     .clean_up = clean_up,
     .queue_copy = sn_cuda_queue_copy,
+    .upload = sn_cuda_upload,
     .allocate_pinned = sn_cuda_allocate_pinned,
     .release_pinned = sn_cuda_release_pinned,
+    .is_capturing = sn_cuda_is_capturing,
     .try_to_wait = sn_cuda_try_to_wait,
     .drain = sn_cuda_drain,
 };

@@ -210,6 +210,10 @@ sn_status sn_queue_wait(sn_queue *queue) {
     return sn_driver_check(sn_cu.cuStreamSynchronize(queue->stream), "the GPU's work");
 }
 
+bool sn_cuda_is_capturing(void) {
+    return sn_cuda_count() > 0 && is_captured(thread.stream);
+}
+
 bool sn_cuda_try_to_wait(sn_device device) {
     sn_scope scope;
     if (sn_queue_enter(device, &scope) != SN_OK) return false;
@@ -223,7 +227,7 @@ sn_status sn_cuda_drain(sn_device device) {
     if (!gpu) return SN_OK;
     bool pushed;
     SN_TRY(sn_gpu_push(gpu, &pushed));
-    sn_status status = sn_queue_can_wait(&(sn_queue){.stream = thread.stream}, "this");
+    sn_status status = sn_queue_can_wait(&(sn_queue){.stream = thread.stream}, "the call");
     if (status == SN_OK) status = sn_driver_check(sn_cu.cuCtxSynchronize(), "the GPU's work");
     sn_gpu_pop(pushed);
     return status;

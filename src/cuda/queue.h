@@ -70,6 +70,7 @@ sn_status sn_queue_can_wait(const sn_queue *queue, const char *action);
 sn_status sn_queue_wait(sn_queue *queue);
 
 // The engine's calls of these names.
+bool sn_cuda_is_capturing(void);
 bool sn_cuda_try_to_wait(sn_device device);
 sn_status sn_cuda_drain(sn_device device);
 

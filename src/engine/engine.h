@@ -69,9 +69,14 @@ typedef struct sn_engine {
     // The rest is NULL on the CPU, and is called only for a GPU that is there.
     // Queues a copy between the device and the host, either way.
     sn_status (*queue_copy)(sn_device device, void *to, const void *from, size_t bytes);
+    // New memory, for `release`, with a copy of host bytes. It is ready for any stream on return, and is no part of a
+    // graph that the caller is capturing.
+    sn_status (*upload)(sn_device device, const void *from, size_t bytes, void **memory);
     // Page-locked host memory that every GPU can reach.
     sn_status (*allocate_pinned)(size_t bytes, void **memory);
     void (*release_pinned)(void *memory);
+    // Whether the caller is capturing the thread's stream into a graph.
+    bool (*is_capturing)(void);
     // Waits for the thread's stream, and reports nothing. False if it cannot, as while the stream is being captured.
     bool (*try_to_wait)(sn_device device);
     // Waits for every stream of the device, if the library has ever used it.

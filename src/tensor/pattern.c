@@ -69,13 +69,11 @@ static sn_status keep(record *r, sn_device device, void *memory, size_t bytes) {
 // Points *array, which is on the host, to the same bytes on the pattern's device.
 static sn_status upload(record *r, const void **array, size_t bytes) {
     if (r->device == SN_CPU) return SN_OK;
-    const sn_engine *engine = sn_engine_of(r->device);
-    const void *from = *array;
     void *to;
-    SN_TRY(engine->allocate(r->device, bytes ? bytes : 1, false, &to));
+    SN_TRY(sn_engine_of(r->device)->upload(r->device, *array, bytes, &to));
     SN_TRY(keep(r, r->device, to, bytes ? bytes : 1));
     *array = to;
-    return bytes ? engine->copy(r->device, to, SN_CPU, from, bytes) : SN_OK;
+    return SN_OK;
 }
 
 // The other way: *array is on the pattern's device.
@@ -225,6 +223,8 @@ static sn_status keep_and_upload(record *r) {
     SN_TRY(keep(r, SN_CPU, (void *)r->host.indices, 0));
     SN_TRY(kept);
     SN_TRY(sn_engine_of(r->device)->open(r->device));
+    if (r->device != SN_CPU && sn_cuda_engine.is_capturing())
+        return sn_fail(SN_ERR_ARGUMENT, NULL, "no sparse pattern can be made while the stream is being captured");
     SN_TRY(upload(r, &r->along.offsets, offset_bytes(&r->host)));
     const void *indices = r->host.indices;
     SN_TRY(upload(r, &indices, index_bytes(&r->host)));

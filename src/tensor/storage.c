@@ -38,6 +38,7 @@ static sn_storage *take_record(sn_device device) {
     if (!record) return NULL;
     record->device = device;
     record->dispose = NULL;
+    record->in_graph = false;
     atomic_store_explicit(&record->holders, 1, memory_order_relaxed);
     atomic_store_explicit(&record->shared, false, memory_order_relaxed);
     return record;
@@ -76,6 +77,7 @@ static sn_status allocate(sn_storage *record, size_t bytes, sn_memory kind) {
     if (kind == SN_MEMORY_PINNED && record->device == SN_CPU && sn_cuda_count() > 0) return allocate_pinned(record);
     void *memory;
     SN_TRY(engine->allocate(record->device, record->bytes, kind != SN_MEMORY_UNWRITTEN, &memory));
+    record->in_graph = record->device != SN_CPU && engine->is_capturing();
     record->memory = memory;
     return SN_OK;
 }
@@ -123,6 +125,15 @@ static sn_status await_users(const sn_storage *record) {
     return SN_OK;
 }
 
+// The driver lets a graph free only what it has allocated.
+static sn_status make_freeable(const sn_storage *record) {
+    bool pooled = record->device != SN_CPU && !record->dispose && !record->in_graph;
+    if (pooled && sn_cuda_engine.is_capturing())
+        return sn_fail(SN_ERR_ARGUMENT, NULL,
+                       "the stream is being captured, and the tensor is from before the capture");
+    return await_users(record);
+}
+
 void sn_storage_share(sn_storage *record) {
     record->holders++;
     if (record->device != SN_CPU) record->shared = true;
@@ -130,7 +141,7 @@ void sn_storage_share(sn_storage *record) {
 
 // Memory that a GPU may still be using is better lost than handed out again.
 void sn_storage_let_go(sn_storage *record) {
-    if (--record->holders == 0 && await_users(record) == SN_OK) return_record(record);
+    if (--record->holders == 0 && make_freeable(record) == SN_OK) return_record(record);
 }
 
 // A descriptor with memory of its own, and with the pattern on its device if there is one.
@@ -186,8 +197,8 @@ sn_status sn_free(sn_tensor *tensor) {
     if (!tensor->owner_) return sn_fail(SN_ERR_ARGUMENT, NULL, "free: the tensor is a view; free what it views");
 
     uint64_t generation = tensor->generation_;
-    sn_status waited = sn_storage_is_live(record, generation) ? await_users(record) : SN_OK;
-    if (waited != SN_OK) return sn_fail_at(waited, "free");
+    sn_status status = sn_storage_is_live(record, generation) ? make_freeable(record) : SN_OK;
+    if (status != SN_OK) return sn_fail_at(status, "free");
 
     // Of several threads that free copies of one tensor, only one raises the generation.
     if (!atomic_compare_exchange_strong(&record->generation, &generation, generation + 1))

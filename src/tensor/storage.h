@@ -14,6 +14,7 @@ typedef struct sn_storage {
     struct sn_pattern *pattern; // a sparse matrix's, of which this holds a reference; else NULL
     _Atomic int holders;        // the owning tensor, until it is freed, and each export
     _Atomic bool shared;        // streams other than the freeing thread's may be using the memory
+    bool in_graph;              // made while the caller was capturing a graph, which then owns the memory
     // If not NULL, what frees `memory`, in place of the device's engine.
     void (*dispose)(void *memory);
     struct sn_storage *next_free;

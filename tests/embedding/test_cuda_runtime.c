@@ -102,7 +102,11 @@ static void test_a_first_call_can_be_captured(void) {
     sn_tensor x = case_tensor(sn_new(SN_CUDA, SN_F32, side, side));
     sn_tensor y = case_tensor(sn_new_like(x)), direct = case_tensor(sn_new_like(x));
     must_run(sn_set(x, sn_uniform(x, 1, 0)));
-    if (captures[test_variant()].sparse) x = case_tensor(sn_to_csr(x));
+    if (captures[test_variant()].sparse) {
+        // Lines of uneven length need the most to be worked out about them.
+        expect_ok(sn_formula("x[1:, 1:] *= x[1:, 1:] > 0.98", x));
+        x = case_tensor(sn_to_csr(x));
+    }
     sn_set_products(captures[test_variant()].products);
     expect_ok(sn_cleanup());
 
@@ -133,7 +137,10 @@ static void test_a_first_call_can_be_captured(void) {
 static void test_calls_that_wait_spoil_no_capture(void) {
     cudaStream_t stream = begin_with_stream();
     sn_tensor host = sn_new_pinned(SN_F32, 4), x = filled_tensor(SN_F32, SHAPE(4), 0);
+    sn_tensor older = sn_ones(SN_CUDA, SN_F32, 2, 2),
+              sparse = case_tensor(sn_to_csr(case_tensor(sn_identity(SN_CPU, SN_F32, 3))));
     float value;
+    expect_ok(sn_sync());
     cudaGraph_t graph;
     cudaGraphExec_t runnable;
     sn_set_stream(stream);
@@ -144,6 +151,8 @@ static void test_calls_that_wait_spoil_no_capture(void) {
     expect_error(sn_copy(host, x), SN_ERR_ARGUMENT, "captured");
     expect_error(sn_free(&host), SN_ERR_ARGUMENT, "captured");
     expect_error(sn_cleanup(), SN_ERR_ARGUMENT, "captured");
+    expect_error(sn_free(&older), SN_ERR_ARGUMENT, "before the capture");
+    expect_error(sn_check(sn_clone_to(sparse, SN_CUDA)), SN_ERR_ARGUMENT, "captured");
     expect_ok(sn_copy_async(host, inner));
     expect_ok(sn_free(&inner));
     expect_cuda(cudaStreamEndCapture(stream, &graph));
@@ -153,6 +162,8 @@ static void test_calls_that_wait_spoil_no_capture(void) {
     expect_ok(sn_sync());
     expect_all(host, 6);
     expect_ok(sn_free(&host));
+    expect_all(older, 1);
+    expect_ok(sn_free(&older));
     expect_cuda(cudaGraphExecDestroy(runnable));
     expect_cuda(cudaGraphDestroy(graph));
     end_with_stream(stream);

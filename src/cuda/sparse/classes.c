@@ -42,14 +42,11 @@ static void count_rows(const sn_compressed *s, sn_row_class classes[SN_SPARSE_CL
 }
 
 // A counting sort, which keeps each class in ascending order.
-static void sort_rows(const sn_compressed *s, sn_row_class classes[SN_SPARSE_CLASSES], sorted_rows *sorted,
-                      int32_t *list) {
+static void sort_rows(const sn_compressed *s, const sn_row_class classes[SN_SPARSE_CLASSES], int32_t *list) {
     int64_t next[LISTED_CLASSES], start = 0;
     for (int number = 0; number < LISTED_CLASSES; number++) {
         next[number] = start;
-        classes[number].list = sorted->list + start;
         start += classes[number].rows;
-        if (classes[number].rows) sorted->listed.at[sorted->listed.count++] = classes[number];
     }
     for (int64_t row = 0; row < s->lines; row++) {
         const int number = class_of(length_of(s, row));
@@ -64,15 +61,19 @@ static sn_status list_rows(const sn_compressed *s, sn_device device, sorted_rows
     sorted->listed_rows = s->lines - classes[LISTED_CLASSES].rows;
     sorted->listed_entries = s->count - classes[LISTED_CLASSES].entries;
     const size_t bytes = (size_t)sorted->listed_rows * sizeof(int32_t);
-    void *on_device;
-    SN_TRY(sn_cuda_allocate(device, bytes, false, &on_device));
-    sorted->list = on_device;
     int32_t *list = malloc(bytes);
     if (!list) return sn_fail_memory();
-    sort_rows(s, classes, sorted, list);
-    const sn_status status = sn_cuda_copy(device, on_device, SN_CPU, list, bytes);
+    sort_rows(s, classes, list);
+    void *on_device;
+    const sn_status status = sn_cuda_upload(device, list, bytes, &on_device);
     free(list);
-    return status;
+    SN_TRY(status);
+    sorted->list = on_device;
+    for (int64_t number = 0, start = 0; number < LISTED_CLASSES; start += classes[number++].rows) {
+        classes[number].list = sorted->list + start;
+        if (classes[number].rows) sorted->listed.at[sorted->listed.count++] = classes[number];
+    }
+    return SN_OK;
 }
 
 sn_status sn_row_classes_learn(sn_compressed *s, sn_device device) {
