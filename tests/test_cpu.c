@@ -44,8 +44,8 @@ static void broadcasts(sn_dtype dtype, const int64_t *shape, layout kind) {
     term *x = operand(dtype, shape, kind), *y = operand(dtype, shape, CONTIGUOUS);
     term *by_column = T(exp, t_input(random_tensor(dtype, SHAPE(shape[2]), -1, 1)));
     term *by_row = T(sin, t_input(random_tensor(dtype, SHAPE(shape[0], shape[1], 1), -1, 1)));
-    term *position = t_cast(t_index(SHAPE(shape[0], shape[1], shape[2]), SN_INTS(1)), SN_F32);
-    model_assign(y, SN_SET_SUB, T(add, T(mul, x, by_column), T(where, T(lt, y, x), by_row, position)));
+    term *row_number = t_cast(t_index(SHAPE(shape[0], shape[1], shape[2]), SN_INTS(1)), SN_F32);
+    model_assign(y, SN_SET_SUB, T(add, T(mul, x, by_column), T(where, T(lt, y, x), by_row, row_number)));
     model_assign(x, SN_SET, T(arctan2, by_row, by_column));
 }
 

@@ -1,7 +1,5 @@
 #include "cpu/builder.h"
 
-#include "cpu/scalar.h"
-
 static const sn_cpu_view no_view = {0};
 
 sn_cpu_shape sn_cpu_shape_of(const sn_cpu_builder *builder, uint32_t dims) {
@@ -84,7 +82,7 @@ sn_cpu_step *sn_cpu_add_step(sn_cpu_builder *builder, sn_cpu_work *work, uint32_
 }
 
 void sn_cpu_add_copy(sn_cpu_builder *builder, uint32_t dims, sn_cpu_home to, sn_cpu_home from) {
-    sn_cpu_work *work = to.size < 4 ? sn_cpu_copy_elements : sn_cpu_lanes_for(builder->program->level, to.size)->copy;
+    sn_cpu_work *work = sn_cpu_lanes_for(builder->program->level, to.size)->copy;
     sn_cpu_step *step = sn_cpu_add_step(builder, work, dims, to);
     step->in[0] = sn_cpu_view_of(from, step->shape);
     step->from_columns = from.columns;
@@ -156,10 +154,10 @@ void sn_cpu_add_code(sn_cpu_builder *builder, sn_cpu_opcode opcode, sn_cpu_view 
     sn_program *program = builder->program;
     sn_cpu_code *next = &program->codes[program->code_count];
     if (program->code_count > builder->first_code && next[-1].opcode == SN_C_LOAD && with_load(opcode) != SN_C_END) {
-        next[-1] = (sn_cpu_code){with_load(opcode), next[-1].x, x};
+        next[-1] = (sn_cpu_code){.opcode = with_load(opcode), .x = next[-1].x, .y = x};
         return;
     }
-    *next = (sn_cpu_code){opcode, x, y};
+    *next = (sn_cpu_code){.opcode = opcode, .x = x, .y = y};
     program->code_count++;
 }
 

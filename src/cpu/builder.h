@@ -23,6 +23,7 @@ typedef struct sn_cpu_value {
     sn_cpu_home home;
     sn_cpu_home spread; // a copy that repeats it over `spread_shape`
     sn_cpu_shape spread_shape;
+    bool is_deferred; // a scaled vector that its one reader may compute in passing
 } sn_cpu_value;
 
 // What slots.c needs to know of a place.

@@ -106,6 +106,9 @@ typedef enum sn_cpu_opcode {
     SN_CPU_FORMS_X_(GE),
     SN_CPU_FORMS_X_(EQ),
     SN_CPU_FORMS_X_(NE),
+    SN_CPU_FORMS_X_(SQUARE_FMA), // with `a` as both factors
+    SN_CPU_FORMS_X_(SQUARE_FMS),
+    SN_CPU_FORMS_X_(SQUARE_FNMA),
     SN_CPU_FORMS_X_(IADD),
     SN_CPU_FORMS_X_(ISUB),
     SN_CPU_FORMS_X_(IRSUB),
@@ -136,18 +139,24 @@ typedef enum sn_cpu_opcode {
     SN_CPU_FORMS_X_(RFMA),
     SN_CPU_FORMS_X_(RFMS),
     SN_CPU_FORMS_X_(RFNMA),
+    // With a vector that the number at z scales, which would otherwise be spilled: a*x + y*z, and x*z / a.
+    SN_CPU_FORMS_X_(FMA_SCALED),
+    SN_C_RDIV_SCALED,
 
     // Combines `a` into the row at x, which a tile's first row overwrites.
     SN_CPU_FOLDS_(ACROSS),
     SN_CPU_FOLDS_(IACROSS),
-    // Combines all of a row's `a` into the vector at x, by way of another at y.
+    // Combines all of a row's `a` into the vector at y, by way of another at z. The last two add up a*a and a*x.
     SN_CPU_FOLDS_(ALONG),
     SN_CPU_FOLDS_(IALONG),
+    SN_C_ALONG_SQUARES,
+    SN_C_ALONG_PRODUCTS,
     SN_C_COUNT,
 } sn_cpu_opcode;
 
 typedef struct sn_cpu_code {
     sn_cpu_opcode opcode;
+    int z; // a place that is the same for the whole run
     sn_cpu_view x, y;
 } sn_cpu_code;
 

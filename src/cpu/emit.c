@@ -186,7 +186,77 @@ static bool starts_from_second(const sn_cpu_builder *builder, int a, int b) {
     return builder->running != a && (builder->running == b || !varies_along_columns(builder, a));
 }
 
+static sn_cpu_code *last_code(const sn_cpu_builder *builder) {
+    return &builder->program->codes[builder->program->code_count - 1];
+}
+
+// The instruction that reads this value, if it is read just once in the kernel, or else SN_NONE.
+static int sole_reader(const sn_cpu_builder *builder, int value) {
+    int reader = SN_NONE, readings = 0;
+    for (int i = value + 1; i < builder->kernel->instr_count; i++) {
+        int inputs[SN_MAX_INPUTS];
+        for (int n = sn_instr_inputs(builder->kernel, instr_at(builder, i), inputs); n-- > 0;) {
+            if (inputs[n] != value) continue;
+            reader = i;
+            readings++;
+        }
+    }
+    return readings == 1 ? reader : SN_NONE;
+}
+
+static bool is_number(const sn_cpu_builder *builder, int value) {
+    return instr_at(builder, value)->kind == SN_I_PARAM || instr_at(builder, value)->kind == SN_I_CONST;
+}
+
+// Whether this is a number times a vector that has a home, and is only the term of an FMA or a dividend.
+static bool may_defer(const sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = instr_at(builder, index);
+    const sn_cpu_value *state = &builder->values[index];
+    if (instr->op->id != SN_OP_MUL || !sn_is_float(instr->type) || state->last_sweep > builder->sweep) return false;
+    const bool scale_is_first = is_number(builder, instr->args[0]);
+    if (scale_is_first == is_number(builder, instr->args[1])) return false;
+    const int reader = sole_reader(builder, index);
+    if (builder->values[instr->args[scale_is_first]].home.place == SN_NONE || reader == SN_NONE ||
+        builder->values[reader].dims != state->dims)
+        return false;
+    const sn_instr *use = instr_at(builder, reader);
+    return use->kind == SN_I_FMA ? use->args[2] == index
+                                 : use->kind == SN_I_MAP && use->op->id == SN_OP_DIV && use->args[0] == index;
+}
+
+// Emits an instruction on the running value, the operand `other` or SN_NONE, and the deferred `product`.
+static void emit_scaled(sn_cpu_builder *builder, int index, int other, int product) {
+    const int *factors = instr_at(builder, product)->args;
+    const bool scale_is_first = is_number(builder, factors[0]);
+    const sn_cpu_view vector = sn_cpu_operand(builder, factors[scale_is_first], builder->chain_dims, true);
+    begin_code(builder, index, builder->running, other, SN_NONE);
+    consume_inputs(builder, product);
+    if (other == SN_NONE) {
+        sn_cpu_add_code(builder, SN_C_RDIV_SCALED, vector, no_view);
+    } else {
+        const sn_cpu_view x = sn_cpu_operand(builder, other, builder->chain_dims, false);
+        sn_cpu_add_code(builder, x.column_step ? SN_C_FMA_SCALED : SN_C_FMA_SCALED_S, x, vector);
+    }
+    last_code(builder)->z = builder->values[factors[!scale_is_first]].home.place;
+    builder->values[product].is_deferred = false;
+}
+
+static void emit_binary(sn_cpu_builder *builder, int index, sn_op_id op, sn_dtype type) {
+    const int a = instr_at(builder, index)->args[0], b = instr_at(builder, index)->args[1];
+    const bool reversed = starts_from_second(builder, a, b);
+    emit_code(builder, index, sn_cpu_opcode_of(op, type, reversed), reversed ? b : a, reversed ? a : b, SN_NONE);
+}
+
+// Computes a product that was deferred in vain.
+static void catch_up(sn_cpu_builder *builder, int value) {
+    if (!builder->values[value].is_deferred) return;
+    builder->values[value].is_deferred = false;
+    emit_binary(builder, value, SN_OP_MUL, type_of(builder, value));
+}
+
 static void emit_map(sn_cpu_builder *builder, int index) {
+    builder->values[index].is_deferred = may_defer(builder, index);
+    if (builder->values[index].is_deferred) return;
     const sn_instr *instr = instr_at(builder, index);
     const int a = instr->args[0], b = instr->args[1];
     const sn_dtype type = type_of(builder, instr->op->id == SN_OP_WHERE ? b : a);
@@ -202,22 +272,32 @@ static void emit_map(sn_cpu_builder *builder, int index) {
         emit_code(builder, index, SN_C_WHERE, a, b, instr->args[2]);
     } else if (b == SN_NONE || op == SN_OP_SQUARE) {
         emit_code(builder, index, sn_cpu_opcode_of(op, type, false), a, SN_NONE, SN_NONE);
+    } else if (builder->values[a].is_deferred && builder->running == b) {
+        emit_scaled(builder, index, SN_NONE, a);
     } else {
-        bool reversed = starts_from_second(builder, a, b);
-        emit_code(builder, index, sn_cpu_opcode_of(op, type, reversed), reversed ? b : a, reversed ? a : b, SN_NONE);
+        catch_up(builder, a);
+        emit_binary(builder, index, op, type);
     }
 }
 
 static void emit_fused(sn_cpu_builder *builder, int index) {
     static const sn_cpu_opcode from_factor[] = {SN_C_FMA, SN_C_FMS, SN_C_FNMA};
     static const sn_cpu_opcode from_term[] = {SN_C_RFMA, SN_C_RFMS, SN_C_RFNMA};
+    static const sn_cpu_opcode from_square[] = {SN_C_SQUARE_FMA, SN_C_SQUARE_FMS, SN_C_SQUARE_FNMA};
     const sn_instr *instr = instr_at(builder, index);
     const int variant = (int)instr->kind - SN_I_FMA, term = instr->args[2];
     sn_cpu_open_chain(builder, builder->values[index].dims, sn_cpu_lane_bytes(instr->type));
     const bool swapped = starts_from_second(builder, instr->args[0], instr->args[1]);
     const int factor = instr->args[swapped], other = instr->args[!swapped];
+    if (builder->values[term].is_deferred && builder->running == factor) {
+        emit_scaled(builder, index, other, term);
+        return;
+    }
+    catch_up(builder, term);
     if (builder->running == term && term != factor && varies_along_columns(builder, factor))
         emit_code(builder, index, from_term[variant], term, other, factor);
+    else if (factor == other)
+        emit_code(builder, index, from_square[variant], factor, term, SN_NONE);
     else
         emit_code(builder, index, from_factor[variant], factor, other, term);
 }
@@ -269,6 +349,19 @@ static uint32_t dims_of_vectors(const sn_cpu_tiling *tiling) {
     return tiling->flat ? 0 : sn_cpu_dim_bit(tiling->y);
 }
 
+// Makes the code that has just multiplied add the products up too, if nothing else wants them.
+static bool absorb_product(sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
+    const int product = builder->running;
+    if (reduction->along != SN_C_ALONG_ADD || builder->values[product].home.place != SN_NONE ||
+        sole_reader(builder, product) == SN_NONE)
+        return false;
+    sn_cpu_code *code = last_code(builder);
+    if (code->opcode != SN_C_SQUARE && code->opcode != SN_C_MUL) return false;
+    code->opcode = code->opcode == SN_C_SQUARE ? SN_C_ALONG_SQUARES : SN_C_ALONG_PRODUCTS;
+    builder->running = SN_NONE;
+    return true;
+}
+
 static void reduce_running(sn_cpu_builder *builder, sn_cpu_reduction *reduction, sn_cpu_home slot) {
     const sn_cpu_tiling *tiling = builder->tiling;
     const sn_op_id op = reduction->instr->op->id;
@@ -276,10 +369,12 @@ static void reduce_running(sn_cpu_builder *builder, sn_cpu_reduction *reduction,
     const int which = op == SN_OP_ADD ? 0 : op == SN_OP_MUL ? 1 : op == SN_OP_MAXIMUM ? 2 : 3;
     if (tiling->x >= builder->kernel->row_rank) {
         const sn_cpu_home vectors = sn_cpu_add_slot(builder, dims_of_vectors(tiling), SN_CPU_LINE);
-        const sn_cpu_view runs = {.place = sn_cpu_add_bytes(builder, SN_CPU_LINE, true)};
+
         reduction->along = (is_float ? SN_C_ALONG_ADD : SN_C_IALONG_ADD) + which;
         reduction->vectors = vectors.place;
-        sn_cpu_add_code(builder, reduction->along, chain_view(builder, vectors), runs);
+        if (!absorb_product(builder, reduction)) sn_cpu_add_code(builder, reduction->along, no_view, no_view);
+        last_code(builder)->y = chain_view(builder, vectors);
+        last_code(builder)->z = sn_cpu_add_bytes(builder, SN_CPU_LINE, true);
     } else if (tiling->y >= builder->kernel->row_rank && !tiling->flat) {
         sn_cpu_add_code(builder, (is_float ? SN_C_ACROSS_ADD : SN_C_IACROSS_ADD) + which, chain_view(builder, slot),
                         no_view);

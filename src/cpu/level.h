@@ -10,7 +10,7 @@ typedef struct sn_cpu_lanes {
     int panel_width; // of a product's packed operand
     // Interprets step->codes. Their views' column steps are one element, or 0 for a number or a block's own spill.
     sn_cpu_work *chain;
-    // out = in[0], for elements of the lane's size and any steps.
+    // out = in[0], for elements no wider than a lane and any steps.
     sn_cpu_work *copy;
     // out = source[shift] where the guard is not 0, for elements of the lane's size.
     sn_cpu_work *gather;
@@ -27,7 +27,7 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *index;
     // 32-bit lanes only. The source is as for `index`.
     sn_cpu_work *random;
-    // By op, the loops for the float functions that a chain lacks.
+    // By op, the loops for what a chain and scalar.h both lack.
     sn_cpu_loop *const *library;
 } sn_cpu_lanes;
 

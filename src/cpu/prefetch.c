@@ -115,7 +115,7 @@ sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {
             const sn_cpu_place *place = &program->places[index];
             sn_cpu_view view = sn_cpu_view_of(sn_cpu_map_home(builder, place->access, index, place->size), step->shape);
 
-            *next++ = (sn_cpu_code){SN_C_PREFETCH, view, {.column_step = distance}};
+            *next++ = (sn_cpu_code){.opcode = SN_C_PREFETCH, .x = view, .y.column_step = distance};
         }
         do *next++ = *old;
         while (old++->opcode != SN_C_END);

@@ -210,11 +210,9 @@ static float odd_from_integer(int64_t a, __attribute__((unused)) int64_t b) {
     }
 DEFINE_LOOP(floordiv_f32, float, float, floordiv_float)
 DEFINE_LOOP(floordiv_f64, double, double, floordiv_double)
-DEFINE_LOOP(floordiv_i32, int32_t, int32_t, floordiv_integer)
 DEFINE_LOOP(floordiv_i64, int64_t, int64_t, floordiv_integer)
 DEFINE_LOOP(mod_f32, float, float, mod_float)
 DEFINE_LOOP(mod_f64, double, double, mod_double)
-DEFINE_LOOP(mod_i32, int32_t, int32_t, mod_integer)
 DEFINE_LOOP(mod_i64, int64_t, int64_t, mod_integer)
 DEFINE_LOOP(pow_i32, int32_t, int32_t, pow_integer)
 DEFINE_LOOP(pow_i64, int64_t, int64_t, pow_integer)
@@ -224,8 +222,8 @@ DEFINE_LOOP(odd_i64, float, int64_t, odd_from_integer)
 
 sn_cpu_loop *sn_cpu_scalar_loop(sn_op_id op, sn_dtype type) {
     static sn_cpu_loop *const loops[SN_OP_POW + 1][SN_I64 + 1] = {
-        [SN_OP_FLOORDIV] = {[SN_F32] = floordiv_f32, floordiv_f64, floordiv_i32, floordiv_i64},
-        [SN_OP_MOD] = {[SN_F32] = mod_f32, mod_f64, mod_i32, mod_i64},
+        [SN_OP_FLOORDIV] = {[SN_F32] = floordiv_f32, floordiv_f64, [SN_I64] = floordiv_i64},
+        [SN_OP_MOD] = {[SN_F32] = mod_f32, mod_f64, [SN_I64] = mod_i64},
         [SN_OP_POW] = {[SN_I32] = pow_i32, pow_i64},
     };
     return op <= SN_OP_POW ? loops[op][type] : NULL;

@@ -10,7 +10,7 @@ sn_cpu_work sn_cpu_copy_elements, sn_cpu_gather_elements, sn_cpu_check_bounds;
 // Calls step->loop, or the user's op, on each row of in[0] to in[2].
 sn_cpu_work sn_cpu_call_loop, sn_cpu_call_user;
 
-// The loop for //, % or an integer power on a register type, or NULL for any other op.
+// The loop for an integer power, or for // or % on a register type other than i32, or else NULL.
 sn_cpu_loop *sn_cpu_scalar_loop(sn_op_id op, sn_dtype type);
 
 // The loop that converts f64, i32 or i64 to an f32 from which rounding to 16 bits gives the nearest value.

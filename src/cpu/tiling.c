@@ -147,6 +147,14 @@ static bool is_better_flat(const sn_kernel *kernel, const sn_cpu_level *level, c
     return flat < alone;
 }
 
+// The shortest rows that are better reduced one at a time than transposed. One transpose serves every sweep.
+static int64_t shortest_along(const sn_kernel *kernel, const sn_cpu_level *level) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].stage > 0 && kernel->instrs[i].dims >> kernel->row_rank)
+            return sn_cpu_max(SHORT_ROW, INT64_C(4) * level->narrow->count);
+    return SHORT_ROW;
+}
+
 // Returns whether an operand is transposed.
 static bool choose_dims(const sn_kernel *kernel, const sn_cpu_level *level, sn_cpu_tiling *tiling) {
     tiling->x = tiling->y = SN_NONE;
@@ -158,7 +166,8 @@ static bool choose_dims(const sn_kernel *kernel, const sn_cpu_level *level, sn_c
         tiling->y = transposed;
         return true;
     }
-    if (is_reduced(kernel, x) && tiling->y != SN_NONE && !is_reduced(kernel, tiling->y) && columns < SHORT_ROW &&
+    if (is_reduced(kernel, x) && tiling->y != SN_NONE && !is_reduced(kernel, tiling->y) &&
+        columns < shortest_along(kernel, level) &&
         points_in(kernel, (UINT32_C(1) << kernel->row_rank) - 1) >= (double)sn_cpu_min(columns, level->narrow->count)) {
         // Short rows are reduced side by side, a row in each lane.
         choose_columns(kernel, natural_dim(kernel, kernel->row_rank), tiling);

@@ -93,6 +93,9 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
     X(GE, (a >= x) & 1) \
     X(EQ, (a == x) & 1) \
     X(NE, (a != x) & 1) \
+    X(SQUARE_FMA, fused(a, a, x)) \
+    X(SQUARE_FMS, fused(a, a, -x)) \
+    X(SQUARE_FNMA, fused(-a, a, x)) \
     X(IADD, u + v) \
     X(ISUB, u - v) \
     X(IRSUB, v - u) \

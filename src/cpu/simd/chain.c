@@ -55,6 +55,10 @@ INLINE vreal fetch_vector(block b, const char *at, int k) {
     return b.vectors == PARTIAL ? load_up_to(at, lanes_of(b)) : load(at + start_of(b, k) * LANE_BYTES);
 }
 
+INLINE vreal fetch_scaled(block b, const sn_cpu_code *code, const char *at, int k) {
+    return fetch_vector(b, at, k) * load_number(b.places[code->z]);
+}
+
 INLINE void store_block(block b, char *at, const vreal *value) {
     if (b.vectors == PARTIAL)
         store_up_to(at, value[0], lanes_of(b));
@@ -86,14 +90,33 @@ INLINE vreal own_lanes(block b, vreal value, int k, vreal identity) {
 
 typedef vreal combiner(vreal a, vreal x, vreal unused);
 
-// Combines as a tree: the block's vectors, then a run of blocks in *result, then the row's runs in *earlier_runs.
-INLINE void reduce_along(block b, const vreal *value, combiner *combine, vreal identity, vreal *result,
-                         vreal *earlier_runs) {
+INLINE vreal combine_tree(const vreal *leaves, int count, combiner *combine) {
     vreal tree[2 * FULL - 1];
-    EACH_VECTOR tree[k] = own_lanes(b, value[k], k, identity);
-    UNROLLED for (int64_t k = 0; k < b.vectors - 1; k++) tree[b.vectors + k] =
-        combine(tree[2 * k], tree[2 * k + 1], NONE);
-    vreal all = tree[2 * b.vectors - 2];
+    UNROLLED for (int k = 0; k < count; k++) tree[k] = leaves[k];
+    UNROLLED for (int64_t k = 0; k < count - 1; k++) tree[count + k] = combine(tree[2 * k], tree[2 * k + 1], NONE);
+    return tree[2 * count - 2];
+}
+
+INLINE vreal combine_block(block b, const vreal *value, combiner *combine, vreal identity) {
+    vreal own[FULL];
+    EACH_VECTOR own[k] = own_lanes(b, value[k], k, identity);
+    return combine_tree(own, b.vectors, combine);
+}
+
+// The other factors are at x, unless these are squares.
+INLINE vreal sum_products(block b, const vreal *value, bool squares, const char *x) {
+    vreal factors[FULL], products[FULL];
+    EACH_VECTOR factors[k] = squares ? value[k] : fetch_vector(b, x, k);
+    EACH_VECTOR products[k] = value[k] * factors[k];
+    if (b.vectors != FULL) return combine_block(b, products, apply_ADD, splat(-0.0F));
+    UNROLLED for (int k = 0; k < FULL / 2; k++) products[k] =
+        fused(value[FULL / 2 + k], factors[FULL / 2 + k], products[k]);
+    return combine_tree(products, FULL / 2, apply_ADD);
+}
+
+// Combines a block's result with its run of blocks at y, and at the run's end with the row's earlier runs at z.
+INLINE void reduce_along(block b, const sn_cpu_code *code, combiner *combine, vreal all) {
+    vreal *result = (vreal *)b.places[code->y.place], *earlier_runs = (vreal *)b.places[code->z];
     if (b.column & (RUN - 1)) all = combine(*result, all, NONE);
     if (b.column + b.length >= RUN) {
         const bool ends_run = ((b.column + b.length) & (RUN - 1)) == 0;
@@ -115,13 +138,11 @@ INLINE void reduce_across(block b, const vreal *value, combiner *combine, char *
 
 // The functions for the codes.
 
-typedef struct handlers handlers;
 #define PARAMETERS \
-    const sn_cpu_code *code, const handlers *table, char *const *places, int64_t column, int64_t end, int64_t row, \
-        vreal v0, vreal v1, vreal v2, vreal v3, vreal v4, vreal v5, vreal v6, vreal v7
-struct handlers {
-    void (*of[SN_C_COUNT])(PARAMETERS);
-};
+    const sn_cpu_code *code, char *const *places, int64_t column, int64_t end, int64_t row, vreal v0, vreal v1, \
+        vreal v2, vreal v3, vreal v4, vreal v5, vreal v6, vreal v7
+typedef void handler(PARAMETERS);
+static handler *const FULL_handlers[SN_C_COUNT], *const SHORT_handlers[SN_C_COUNT], *const PARTIAL_handlers[SN_C_COUNT];
 
 // The statement works on value[], and finds the code's vector operands at x and y.
 #define DEFINE_FOR_KIND(kind, name, statement) \
@@ -130,10 +151,23 @@ struct handlers {
         __attribute__((unused)) char *x = address_of(b, &code->x), *y = address_of(b, &code->y); \
         vreal value[FULL] = {v0, v1, v2, v3, v4, v5, v6, v7}; \
         statement; \
-        if ((++code)->opcode == SN_C_END) return; \
-        table->of[code->opcode](code, table, places, column, end, row, value[0], value[1], value[2], value[3], \
-                                value[4], value[5], value[6], value[7]); \
+        code++; \
+        kind##_handlers[code->opcode](code, places, column, end, row, value[0], value[1], value[2], value[3], \
+                                      value[4], value[5], value[6], value[7]); \
     }
+
+// A chain ends with a code that writes. Such a code looks ahead, which saves a jump.
+#define WRITING_HANDLER(name, statement) HANDLER(name, statement; if (code[1].opcode == SN_C_END) return )
+
+// Left alone, GCC works on the last vector first. The hardware's prefetcher wants loads in the order of their
+// addresses.
+INLINE vreal in_order(vreal value) {
+#if !PORTABLE
+    __asm__ volatile("" : "+v"(value));
+#endif
+    return value;
+}
+#define SET_EACH(result) EACH_VECTOR value[k] = in_order(result)
 
 // Each of these is HANDLER(name, statement) for every code that a row of a table in arithmetic.h stands for.
 
@@ -142,18 +176,17 @@ struct handlers {
         name, EACH_VECTOR { \
             const char *at = x + start_of(b, k) * (bytes); \
             const int count = lanes_of(b); \
-            value[k] = (vreal)(result); \
+            value[k] = in_order((vreal)(result)); \
         })
 #define STORE_HANDLER(name, bytes, statement) \
-    HANDLER( \
+    WRITING_HANDLER( \
         name, EACH_VECTOR { \
             char *at = x + start_of(b, k) * (bytes); \
             const int count = lanes_of(b); \
             const vreal a = value[k]; \
             statement; \
         })
-#define FORM(name, suffix, first, second) \
-    HANDLER(name##suffix, EACH_VECTOR value[k] = apply_##name(value[k], first, second))
+#define FORM(name, suffix, first, second) HANDLER(name##suffix, SET_EACH(apply_##name(value[k], first, second)))
 #define UNARY_HANDLER(name, result) FORM(name, , NONE, NONE)
 #define BINARY_HANDLERS(name, result) \
     FORM(name, , fetch_vector(b, x, k), NONE) \
@@ -166,19 +199,25 @@ struct handlers {
     FORM(name, _VS, fetch_vector(b, x, k), fetch_number(b, &code->y)) \
     FORM(name, _SS, fetch_number(b, &code->x), fetch_number(b, &code->y))
 #define LOADING_HANDLERS(name) \
-    HANDLER(LOAD_##name, EACH_VECTOR value[k] = apply_##name(fetch_vector(b, x, k), fetch_vector(b, y, k), NONE)) \
-    HANDLER(LOAD_##name##_S, \
-            EACH_VECTOR value[k] = apply_##name(fetch_vector(b, x, k), fetch_number(b, &code->y), NONE))
+    HANDLER(LOAD_##name, SET_EACH(apply_##name(fetch_vector(b, x, k), fetch_vector(b, y, k), NONE))) \
+    HANDLER(LOAD_##name##_S, SET_EACH(apply_##name(fetch_vector(b, x, k), fetch_number(b, &code->y), NONE)))
 #define REDUCTION_HANDLERS(I, name, identity) \
-    HANDLER(I##ACROSS_##name, reduce_across(b, value, apply_##I##name, x, row == 0)) \
-    HANDLER(I##ALONG_##name, reduce_along(b, value, apply_##I##name, (vreal)(identity), (vreal *)x, (vreal *)y))
+    WRITING_HANDLER(I##ACROSS_##name, reduce_across(b, value, apply_##I##name, x, row == 0)) \
+    WRITING_HANDLER(I##ALONG_##name, reduce_along(b, code, apply_##I##name, \
+                                                  combine_block(b, value, apply_##I##name, (vreal)(identity))))
 
 #define ALL_HANDLERS \
+    HANDLER(END, return ) \
     HANDLER(PREFETCH, prefetch_block(b, (uintptr_t)x + code->y.column_step, code->x.column_step)) \
-    HANDLER(LOAD, EACH_VECTOR value[k] = fetch_vector(b, x, k)) \
-    HANDLER(LOAD_S, EACH_VECTOR value[k] = fetch_number(b, &code->x)) \
-    HANDLER(STORE, store_block(b, x, value)) \
-    HANDLER(STREAM, stream_block(b, x, value)) \
+    HANDLER(LOAD, SET_EACH(fetch_vector(b, x, k))) \
+    HANDLER(LOAD_S, SET_EACH(fetch_number(b, &code->x))) \
+    WRITING_HANDLER(STORE, store_block(b, x, value)) \
+    WRITING_HANDLER(STREAM, stream_block(b, x, value)) \
+    HANDLER(FMA_SCALED, SET_EACH(fused(value[k], fetch_vector(b, x, k), fetch_scaled(b, code, y, k)))) \
+    HANDLER(FMA_SCALED_S, SET_EACH(fused(value[k], fetch_number(b, &code->x), fetch_scaled(b, code, y, k)))) \
+    HANDLER(RDIV_SCALED, SET_EACH(fetch_scaled(b, code, x, k) / value[k])) \
+    WRITING_HANDLER(ALONG_SQUARES, reduce_along(b, code, apply_ADD, sum_products(b, value, true, x))) \
+    WRITING_HANDLER(ALONG_PRODUCTS, reduce_along(b, code, apply_ADD, sum_products(b, value, false, x))) \
     LOADING_HANDLERS(ADD) \
     LOADING_HANDLERS(SUB) \
     LOADING_HANDLERS(MUL) \
@@ -198,25 +237,25 @@ ALL_HANDLERS
 #undef HANDLER
 
 #define HANDLER(name, statement) [SN_C_##name] = FULL_##name,
-static const handlers full_handlers = {{ALL_HANDLERS}};
+static handler *const FULL_handlers[SN_C_COUNT] = {ALL_HANDLERS};
 #undef HANDLER
 #define HANDLER(name, statement) [SN_C_##name] = SHORT_##name,
-static const handlers short_handlers = {{ALL_HANDLERS}};
+static handler *const SHORT_handlers[SN_C_COUNT] = {ALL_HANDLERS};
 #undef HANDLER
 #define HANDLER(name, statement) [SN_C_##name] = PARTIAL_##name,
-static const handlers partial_handlers = {{ALL_HANDLERS}};
+static handler *const PARTIAL_handlers[SN_C_COUNT] = {ALL_HANDLERS};
 
-INLINE void run_block(const handlers *table, const sn_cpu_code *code, char *const *places, int64_t column, int64_t end,
+INLINE void run_block(handler *const *table, const sn_cpu_code *code, char *const *places, int64_t column, int64_t end,
                       int64_t row) {
-    table->of[code->opcode](code, table, places, column, end, row, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE);
+    table[code->opcode](code, places, column, end, row, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE);
 }
 
 // Runs the columns from `column` to `end` of one row.
 INLINE void run_stretch(const sn_cpu_code *codes, char *const *places, int64_t column, int64_t end, int64_t row) {
     const int64_t full = (int64_t)FULL * LANES, some = (int64_t)SHORT * LANES;
-    for (; end - column >= full; column += full) run_block(&full_handlers, codes, places, column, end, row);
-    for (; end - column > LANES; column += some) run_block(&short_handlers, codes, places, column, end, row);
-    if (column < end) run_block(&partial_handlers, codes, places, column, end, row);
+    for (; end - column >= full; column += full) run_block(FULL_handlers, codes, places, column, end, row);
+    for (; end - column > LANES; column += some) run_block(SHORT_handlers, codes, places, column, end, row);
+    if (column < end) run_block(PARTIAL_handlers, codes, places, column, end, row);
 }
 
 // The columns before the chain's output reaches a vector boundary, if it pays to take them first.

@@ -75,11 +75,23 @@ INLINE vnat widen_halves(vhalves a) {
 
 // For lanes that are in range.
 INLINE vbytes narrow_to_bytes(vint a) {
-#if AVX2
+#if AVX512
+    return (vbytes)_mm512_cvtepi32_epi8((__m512i)a);
+#elif AVX2
     __m128i halves = _mm_packus_epi32(_mm256_castsi256_si128((__m256i)a), _mm256_extracti128_si256((__m256i)a, 1));
     return (vbytes)_mm_cvtsi128_si64(_mm_packus_epi16(halves, halves));
 #else
     return __builtin_convertvector(a, vbytes);
+#endif
+}
+
+INLINE vhalves narrow_to_halves(vnat a) {
+#if AVX512
+    return (vhalves)_mm512_cvtepi32_epi16((__m512i)a);
+#elif AVX2
+    return (vhalves)_mm_packus_epi32(_mm256_castsi256_si128((__m256i)a), _mm256_extracti128_si256((__m256i)a, 1));
+#else
+    return __builtin_convertvector(a, vhalves);
 #endif
 }
 
@@ -94,7 +106,7 @@ INLINE vnat nearest_bf16(vreal a) {
 }
 
 INLINE vhalves to_bf16(vreal a) {
-    return __builtin_convertvector(nearest_bf16(a) >> 16, vhalves);
+    return narrow_to_halves(nearest_bf16(a) >> 16);
 }
 
 INLINE vreal from_f16(vhalves a) {
@@ -125,7 +137,7 @@ INLINE vhalves to_f16(vreal a) {
     vint subnormal = (vint)(size + 0.5F) - (vint)splat(0.5F);
     vint special = 0x7c00 | (is_nan(a) & 0x200);
     vint half = pick_int(size < 0x1p-14F, subnormal, pick_int(size < 0x1p16F, normal, special));
-    return __builtin_convertvector((vnat)half | ((vnat)a >> 16 & 0x8000), vhalves);
+    return narrow_to_halves((vnat)half | ((vnat)a >> 16 & 0x8000));
 #endif
 }
 

@@ -1,5 +1,5 @@
-// Loops over the float functions that a chain lacks. They come from glibc: libmvec on x86, and libm at the portable
-// level.
+// Loops over the functions that a chain lacks. The elementary ones come from glibc: libmvec on x86, and libm at the
+// portable level.
 #include "cpu/simd/vector.h"
 
 #if PORTABLE
@@ -41,7 +41,21 @@ BINARY(pow)
 BINARY(atan2)
 
 #if NARROW
-#define FUNCTIONS_OF_WIDTH(X)
+// The quotient of two i32 is never so near a whole number that f64 would round it to one. Dividing by 0 or -1 is a
+// multiplication, which wraps.
+INLINE vnat floor_divide(vint a, vint b) {
+    typedef VECTOR_OF(double) vdouble;
+    const vint is_special = (b == 0) | (b == -1), divisor = pick_int(is_special, splat_int(1), b);
+    const vint truncated =
+        __builtin_convertvector(__builtin_convertvector(a, vdouble) / __builtin_convertvector(divisor, vdouble), vint);
+    const vint floored = truncated + ((truncated * divisor != a) & ((a ^ b) < 0));
+    return (vnat)pick_int(is_special, (vint)((vnat)a * (vnat)b), floored);
+}
+
+// These two take integers.
+#define FUNCTIONS_OF_WIDTH(X) \
+    X(FLOORDIV, (vreal)floor_divide((vint)x, (vint)y)) \
+    X(MOD, (vreal)(((vnat)x - floor_divide((vint)x, (vint)y) * (vnat)y) & (vnat)((vint)y != 0)))
 #else
 UNARY(exp)
 UNARY(log)

@@ -1,13 +1,32 @@
-// Steps that move lane-sized elements: copies between any two layouts, and gathers.
+// Steps that move elements: copies between any two layouts, and gathers.
 #include "cpu/scalar.h"
 #include "cpu/simd/convert.h"
 
 // Transposing.
 
+// Elements of `size` bytes travel in lanes, one to each.
+INLINE vreal load_elements(const char *from, int count, int size) {
+#if NARROW
+    if (size == 1) return (vreal)widen_bytes(load_vbytes(from, count));
+    if (size == 2) return (vreal)widen_halves(load_vhalves(from, count));
+#endif
+    return load_up_to(from, count * size / LANE_BYTES);
+}
+
+INLINE void store_elements(char *to, vreal value, int count, int size) {
+#if NARROW
+    if (size == 1) store_vbytes(to, narrow_to_bytes((vint)value), count);
+    if (size == 2) store_vhalves(to, narrow_to_halves((vnat)value), count);
+#endif
+    if (size == LANE_BYTES) store_up_to(to, value, count);
+}
+
 // Reads `lines` runs of `length` elements, each at most LANES, and writes their transpose.
-INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_t from_step, int lines, int length) {
+INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_t from_step, int lines, int length,
+                             int size) {
     vreal now[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++) now[i] = i < lines ? load_up_to(from + i * from_step, length) : splat(0);
+    UNROLLED for (int i = 0; i < LANES; i++) now[i] =
+        i < lines ? load_elements(from + i * from_step, length, size) : splat(0);
     UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
         vreal next[LANES];
         UNROLLED for (int64_t i = 0; i < LANES / 2; i++) {
@@ -16,25 +35,30 @@ INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_
         }
         UNROLLED for (int i = 0; i < LANES; i++) now[i] = next[i];
     }
-    UNROLLED for (int i = 0; i < LANES; i++) if (i < length) store_up_to(to + i * to_step, now[i], lines);
+    UNROLLED for (int i = 0; i < LANES; i++) if (i < length) store_elements(to + i * to_step, now[i], lines, size);
 }
 
 // The source has `lines` contiguous runs of `length` elements. The last squares overlap the ones before.
-static void transpose(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t lines, int64_t length,
-                      bool prefetches) {
+static void transpose(const sn_cpu_step *step, char *to, int64_t to_step, const char *from, int64_t from_step,
+                      int64_t lines, int64_t length) {
+    const int size = step->size;
     const int square_lines = (int)sn_cpu_min(lines, LANES), square_length = (int)sn_cpu_min(length, LANES);
     for (int64_t i = 0; i < lines; i += LANES) {
         const int64_t line = sn_cpu_min(i, lines - square_lines);
         for (int64_t j = 0; j < length; j += LANES) {
             const int64_t at = sn_cpu_min(j, length - square_length);
-            char *square_to = to + at * to_step + line * LANE_BYTES;
-            const char *square_from = from + line * from_step + at * LANE_BYTES;
-            for (int next = LANES; prefetches && next < 2 * LANES; next++)
+            char *square_to = to + at * to_step + line * size;
+            const char *square_from = from + line * from_step + at * size;
+            for (int next = LANES; step->prefetches && next < 2 * LANES; next++)
                 prefetch_far((uintptr_t)square_from + next * from_step);
-            if (square_lines == LANES && square_length == LANES)
-                transpose_square(square_to, to_step, square_from, from_step, LANES, LANES);
+            if (NARROW && size == 1)
+                transpose_square(square_to, to_step, square_from, from_step, LANES, LANES, 1);
+            else if (NARROW && size == 2)
+                transpose_square(square_to, to_step, square_from, from_step, LANES, LANES, 2);
+            else if (square_lines == LANES && square_length == LANES)
+                transpose_square(square_to, to_step, square_from, from_step, LANES, LANES, LANE_BYTES);
             else
-                transpose_square(square_to, to_step, square_from, from_step, square_lines, square_length);
+                transpose_square(square_to, to_step, square_from, from_step, square_lines, square_length, LANE_BYTES);
         }
     }
 }
@@ -153,12 +177,15 @@ void OF_LEVEL(sn_copy)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t row
     const sn_cpu_view *out = &step->out, *in = &step->in[0];
     char *to = frame->places[out->place];
     const char *from = frame->places[in->place];
+    const int size = step->size;
+    const bool fills_lanes = size == LANE_BYTES, to_rows = out->column_step == size;
     const int64_t stride = in->column_step / LANE_BYTES;
-    const bool to_rows = out->column_step == LANE_BYTES, by_rows = to_rows && suits_copy_row(stride, columns);
+    const bool by_rows = fills_lanes && to_rows && suits_copy_row(stride, columns);
     // A square costs the same however little of it is filled.
     const int64_t filled = sn_cpu_min(rows, LANES) * sn_cpu_min(columns, LANES);
-    const bool by_squares = filled * (PORTABLE ? 1 : 3) >= (int64_t)LANES * LANES;
-    if (step->from_columns)
+    const bool by_squares = filled * (PORTABLE || !fills_lanes ? 1 : 3) >= (int64_t)LANES * LANES &&
+                            !step->from_columns && !step->to_columns;
+    if (fills_lanes && step->from_columns)
         copy_by_table(step, frame->places, rows, columns);
     else if (by_rows && stride == 0)
         copy_rows(step, frame->places, 0, rows, columns);
@@ -166,10 +193,10 @@ void OF_LEVEL(sn_copy)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t row
         copy_rows(step, frame->places, 1, rows, columns);
     else if (by_rows)
         copy_rows(step, frame->places, stride, rows, columns);
-    else if (by_squares && to_rows && in->row_step == LANE_BYTES)
-        transpose(to, out->row_step, from, in->column_step, columns, rows, step->prefetches);
-    else if (by_squares && !step->to_columns && out->row_step == LANE_BYTES && stride == 1)
-        transpose(to, out->column_step, from, in->row_step, rows, columns, false);
+    else if (by_squares && to_rows && in->row_step == size)
+        transpose(step, to, out->row_step, from, in->column_step, columns, rows);
+    else if (by_squares && out->row_step == size && in->column_step == size)
+        transpose(step, to, out->column_step, from, in->row_step, rows, columns);
     else
         sn_cpu_copy_elements(step, frame, rows, columns);
 }
