@@ -33,6 +33,9 @@ if python.found() and get_option('default_library') != 'static' and get_option('
   endforeach
 endif
 
+# packaging.sh builds this itself. The linters need its flags.
+executable('consumer', 'consumer/main.c', dependencies: sinter_dep, build_by_default: false)
+
 # These run only with `--suite packaging`.
 foreach name : ['installed', 'subproject']
   arguments = [name, meson.project_build_root()]
