@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <sinter/runtime.h>
-
 #include "base/error.h"
 #include "engine/engine.h"
 #include "tensor/pattern_owner.h"
@@ -345,8 +343,6 @@ static sn_status derive_once(record *r, _Atomic bool *done, sn_status (*derive)(
     sn_status status = SN_OK;
     if (!atomic_load(done)) {
         status = derive(r);
-        // Other threads will read the arrays on their own streams, without knowing that this one made them.
-        if (status == SN_OK && r->device != SN_CPU) status = sn_sync();
         atomic_store(done, status == SN_OK);
     }
     pthread_mutex_unlock(&r->lock);
