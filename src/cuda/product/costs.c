@@ -26,6 +26,7 @@ static double simple_cost(const sn_tiling *tiling, const sn_problem *problem, co
     bool doubles = problem->dtype == SN_F64, tall = tiling->tile_rows > SN_SIMPLE_THREAD_ROWS;
     double step = doubles ? (tall ? 1.2 : 2.05) : (tall ? 0.77 : 0.98);
     double epilogue = doubles ? (tall ? 5.0 : 2.15) : (tall ? 0.48 : 0.88);
+    if (sn_is_half(problem->dtype)) step *= 1.3;
     double waves = ceil((double)panel->tiles_down * panel->tiles_across / tiling->multiprocessors);
     return (tall ? 1 : 0.4) + waves * (step * (double)sn_pieces(problem->k, tall ? 16 : 64) + epilogue);
 }

@@ -87,7 +87,8 @@ extern "C" __global__ void __launch_bounds__(SN_PASS_THREADS, SN_GROUPS > 1 || s
         // After the barrier, the compiler would put off these loads until the products are done.
         if (depth + SN_DEPTH < panel.k) start_reading(depth + SN_DEPTH);
         __syncthreads();
-        sn_multiply_step(sums, stage_a, stage_b, group, down, across);
+        if (depth + (int)group * SN_GROUP_DEPTH < panel.k)
+            sn_multiply_step(sums, stage_a, stage_b, group, down, across);
     }
     if constexpr (SN_GROUPS > 1) sn_join_groups(sums, stage_b, group, down, across);
     epilogue.apply(arguments, patch, (sn_real(&)[SN_ROWS][SN_RUN])sums);
