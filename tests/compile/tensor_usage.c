@@ -42,3 +42,16 @@ sn_status use_library(sn_tensor x, sn_tensor i, size_t count) {
                   sn_set_add_cosine_grad(x, x, i, rows, i, sn_cosine_at(x, i, rows, i, 0), 1e-8),
                   sn_set(i, sn_uniform_between(sn_row_dot_at(x, i, x, i), 0, count, 1, 0)));
 }
+
+sn_status use_sparse_and_packed(const float *values, const int64_t *offsets, const int32_t *indices);
+sn_status use_sparse_and_packed(const float *values, const int64_t *offsets, const int32_t *indices) {
+    sn_tensor s = sn_wrap_csr(values, SN_CPU, SN_F32, 2, 2, 3, offsets, indices);
+    sn_tensor pattern = sn_csc_from_triplets(SN_NO_VALUES, SN_CPU, SN_F32, 2, 2, 3, indices, indices);
+    sn_tensor p = sn_wrap_packed(values, SN_CPU, SN_F32, SN_PACKED, 2);
+    sn_tensor loaded = sn_load_kaldi("p.kaldi", SN_CPU, SN_AS_STORED, SN_KALDI_ANY);
+    sn_sparse_builder *builder = sn_sparse_begin(SN_F32, 2, true);
+    sn_status status = sn_sparse_append_row(builder, values, 2, indices);
+    if (status == SN_OK) status = sn_copy(sn_sparse_finish(builder, SN_CPU), sn_sparse_trim(pattern, 1));
+    if (status == SN_OK) status = sn_add_assign(sn_packed_diagonal(loaded), sn_sum(sn_dot(sn_transpose(s), p), 0));
+    return status;
+}
