@@ -78,7 +78,7 @@ static sn_status upload(record *r, const void **array, size_t bytes) {
 static sn_status download(record *r, const void **array, size_t bytes) {
     if (r->device == SN_CPU) return SN_OK;
     const void *from = *array;
-    void *to = malloc(bytes + 1);
+    void *to = calloc(bytes + 1, 1);
     SN_TRY(keep(r, SN_CPU, to, bytes));
     *array = to;
     return bytes ? sn_engine_of(r->device)->copy(SN_CPU, to, r->device, from, bytes) : SN_OK;
