@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <sinter/runtime.h>
@@ -107,6 +108,12 @@ static bool read_entry(int file, const sn_text *key, sn_text *value) {
     return whole && !value->failed;
 }
 
+// The entries used longest ago go first. The hour is near enough, and spares most reads a write.
+static void mark_used(int file) {
+    struct stat facts;
+    if (fstat(file, &facts) == 0 && facts.st_mtime < time(NULL) - 3600) futimens(file, NULL);
+}
+
 bool sn_disk_cache_read(const sn_text *key, sn_text *value) {
     char name[NAME_BYTES];
     int shard = open_shard(key, false, name);
@@ -115,7 +122,7 @@ bool sn_disk_cache_read(const sn_text *key, sn_text *value) {
     close(shard);
     if (file < 0) return false;
     bool found = read_entry(file, key, value);
-    if (found) futimens(file, NULL); // the entries used longest ago go first
+    if (found) mark_used(file);
     close(file);
     return found;
 }

@@ -104,10 +104,12 @@ void sn_write_row_offset(sn_writer *w, int access, bool element) {
 
 void sn_write_offset(sn_writer *w, int access, bool element) {
     sn_text_add(&w->code, " + (");
-    write_share(w, access, false, element);
-    sn_text_add(&w->code, " + (");
+    if (w->strategy->split > 0) {
+        write_share(w, access, false, element);
+        sn_text_add(&w->code, " + (");
+    }
     write_share(w, access, true, element);
-    sn_text_add(&w->code, "))");
+    sn_text_add(&w->code, w->strategy->split > 0 ? "))" : ")");
 }
 
 void sn_declare_pointer(sn_writer *w, int instr) {

@@ -82,7 +82,7 @@ static bool choose_turned(sn_strategy *s, const sn_kernel *kernel) {
     int64_t size = kernel->sizes[dim];
     int slots = power_above(size, TURNED_ROWS);
     s->threads = TURNED_THREADS;
-    s->items = items_for(s, &need, slots < TURNED_ROWS || need.largest_bytes == 8 ? 2 * TURNED_POINTS : TURNED_POINTS);
+    s->items = items_for(s, &need, size < TURNED_ROWS || need.largest_bytes == 8 ? 2 * TURNED_POINTS : TURNED_POINTS);
     if (s->width == 1 && slots == TURNED_ROWS) {
         // Scalar lanes need at least a warp along the row.
         slots /= 2;
