@@ -89,6 +89,15 @@ static void test_failures_are_carried(void) {
     expect_ok(sn_free(&(sn_tensor){0}));
 }
 
+static void test_freeing_several(void) {
+    sn_tensor a = sn_new(SN_CPU, SN_F32, 4), b = sn_new_like(a), view = sn_flip(a);
+    expect_error(sn_free_all(&view, &a, &b), SN_ERR_ARGUMENT, "view");
+    expect_refused(a, SN_ERR_EXPIRED, "freed");
+    expect_refused(b, SN_ERR_EXPIRED, "freed");
+    a = sn_new(SN_CPU, SN_F32, 4);
+    expect_ok(sn_free_all(&a));
+}
+
 static void test_freeing(void) {
     sn_tensor x = sn_new(test_device(), SN_F32, 4), copy = x, view = sn_flip(x);
     expect_error(sn_free(&view), SN_ERR_ARGUMENT, "view");
@@ -333,7 +342,7 @@ static void test_elements(void) {
 
 TEST_MAIN(ON_HOST(test_wrapping_borrows), ON_HOST(test_wrapping_checks_the_pointer),
           ON_HOST(test_bad_shapes_are_refused), ON_HOST(test_failures_are_carried), ON_DEVICES(test_freeing),
-          ON_HOST(test_placeholders), ON_HOST(test_threads_and_fork), ON_HOST(test_slices_follow_python),
-          ON_DEVICES(test_views), ON_HOST(test_bad_views_are_refused),
+          ON_HOST(test_freeing_several), ON_HOST(test_placeholders), ON_HOST(test_threads_and_fork),
+          ON_HOST(test_slices_follow_python), ON_DEVICES(test_views), ON_HOST(test_bad_views_are_refused),
           ON_HOST(test_reshape_is_a_view_whenever_one_exists), ON_DEVICES(test_constructors),
           ON_DEVICES(test_eval_and_clone), ON_DEVICES(test_copying_both_ways), ON_DEVICES(test_elements))

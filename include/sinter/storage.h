@@ -6,6 +6,7 @@
 #ifndef SINTER_STORAGE_H
 #define SINTER_STORAGE_H
 
+#include <sinter/each.h>
 #include <sinter/tensor.h>
 
 // sn_wrap(data, device, dtype, size...) borrows row-major memory, which must outlive the tensor's last use. `data`
@@ -48,6 +49,11 @@
 // needs no conditions, a zero-initialised tensor, a placeholder and a tensor that carries an error are accepted.
 SN_API sn_status sn_free(sn_tensor *tensor);
 
+// sn_free_all(&a, &b, ...) frees up to 32 tensors. It goes on past one that is refused, and gives the last error.
+#define sn_free_all(...) sn_free_array(SN_ARRAY_(sn_tensor_pointer_, __VA_ARGS__), SN_COUNT_(__VA_ARGS__))
+typedef sn_tensor *sn_tensor_pointer_;
+SN_API sn_status sn_free_array(sn_tensor *const *tensors, size_t count);
+
 // SN_OK, or why the tensor cannot be used: it carries an error, has been freed, or was never made.
 SN_API SN_CHECKED sn_status sn_check(sn_tensor tensor);
 
@@ -71,11 +77,19 @@ SN_API sn_tensor sn_tensor_make_like(sn_memory memory, sn_tensor like, const cha
 SN_API sn_tensor sn_tensor_placeholder_like(sn_tensor x, sn_device device, const char *site);
 SN_API sn_tensor sn_tensor_values(sn_tensor x, const char *site);
 
+// Wrapping reads nothing. Unless it is told so, GCC warns of an array that a statement has yet to fill.
+#if __GNUC__ >= 11 && !defined(__clang__) && !defined(__CUDACC__)
+#define SN_UNREAD_ __attribute__((access(none, 1)))
+#else
+#define SN_UNREAD_
+#endif
+
 // Their lists start with the dtype, so that a scalar's is not empty.
 SN_API sn_tensor sn_make_(sn_memory memory, sn_device device, sn_ints dtype_and_shape, const char *site);
-SN_API sn_tensor sn_wrap_(const void *data, int pointee, sn_device device, sn_ints dtype_and_shape, const char *site);
-SN_API sn_tensor sn_wrap_strided_(const void *data, int pointee, sn_device device, sn_dtype dtype, int rank,
-                                  const int64_t *shape, const int64_t *strides, const char *site);
+SN_API SN_UNREAD_ sn_tensor sn_wrap_(const void *data, int pointee, sn_device device, sn_ints dtype_and_shape,
+                                     const char *site);
+SN_API SN_UNREAD_ sn_tensor sn_wrap_strided_(const void *data, int pointee, sn_device device, sn_dtype dtype, int rank,
+                                             const int64_t *shape, const int64_t *strides, const char *site);
 
 // What a pointer points to: a dtype or one of these, plus SN_TO_CONST_. Any other pointer is a compile error.
 enum { SN_TO_VOID_ = SN_DTYPE_COUNT, SN_TO_HALF_, SN_TO_CONST_ = 16 };

@@ -206,3 +206,13 @@ sn_status sn_free(sn_tensor *tensor) {
     tensor->data = NULL;
     return --record->holders == 0 ? return_record(record) : SN_OK;
 }
+
+sn_status sn_free_array(sn_tensor *const *tensors, size_t count) {
+    if (!tensors && count > 0) return sn_fail(SN_ERR_ARGUMENT, NULL, "free: the array of tensors is null");
+    sn_status last_error = SN_OK;
+    for (size_t i = 0; i < count; i++) {
+        sn_status status = sn_free(tensors[i]);
+        if (status != SN_OK) last_error = status;
+    }
+    return last_error;
+}
