@@ -114,6 +114,28 @@ static void test_sums(void) {
     expect_done(across);
 }
 
+static void test_diagonals(void) {
+    matrix s = random_sparse(test_dtype(), 23, 16, kinds[test_variant()]);
+    for (int64_t offset = -24; offset <= 18; offset += 6) {
+        number *expected = case_numbers(16);
+        int64_t length = 0;
+        EACH_POSITION(s) if (j - i == offset) expected[length++] = s.at[at];
+        sn_tensor S = s.tensor, d = blank_tensor(test_dtype(), SHAPE(length)),
+                  e = blank_tensor(test_dtype(), SHAPE(length));
+        expect_ok(sn_formula("d = diagonal(S, offset); e = diagonal(S, -offset, 1, 0)", S, d, e, offset));
+        expect_values(d, expected, length);
+        expect_values(e, expected, length);
+    }
+}
+
+static void test_diagonal_ignores_other_entries(void) {
+    sn_tensor S = case_tensor(sn_to_csr(tensor_of(SN_F32, SHAPE(2, 2), VALUES(2, INFINITY, NAN, 3))));
+    sn_tensor d = blank_tensor(SN_F32, SHAPE(2));
+    expect_ok(sn_formula("d = diagonal(S) + trace(2*S)", S, d));
+    expect_values(d, VALUES(12, 13));
+    assert_int_equal(sn_formula("diagonal(S) = d", S, d), SN_ERR_ARGUMENT);
+}
+
 // DSSM's SparseIndexForward and SparseIndexBackward.
 static void test_index_lists(void) {
     matrix s = random_sparse(test_dtype(), 6, 90, PATTERN_ONLY | UNSORTED | REPEATS);
@@ -296,4 +318,5 @@ TEST_MAIN(FOR_EACH_KIND(test_fused_product), ON_TARGETS_TIMES(test_random_produc
           FOR_EACH_DESTINATION(test_dense_into_sparse), FOR_EACH_DESTINATION(test_elementwise_work_keeps_the_pattern),
           FOR_EACH_KIND(test_overlap), ON_DEVICES(test_destination_inside_its_own_factor),
           ON_DEVICES_TIMES(test_mixed_dtypes, 2), ON_DEVICES(test_each_batch_has_its_own_pattern),
+          FOR_EACH_KIND(test_diagonals), ON_DEVICES(test_diagonal_ignores_other_entries),
           ON_DEVICES(test_nothing_is_made_dense_unasked), ON_HOST(test_placeholders_are_planned_without_a_gpu))

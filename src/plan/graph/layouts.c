@@ -53,6 +53,21 @@ sn_term *sn_structured_transposed(sn_graph *graph, const sn_term *matrix) {
     return sn_term_structured(graph, sn_structured_values(graph, matrix), &like);
 }
 
+sn_term *sn_sparse_diagonal(sn_graph *graph, sn_term *matrix, int64_t offset, int64_t length) {
+    sn_check_sparse(graph, matrix);
+    sn_term *row = sn_term_index(graph, matrix, 1), *column = sn_term_index(graph, matrix, 2);
+    sn_term *distance = sn_term_binary(graph, sn_op_sub, column, row);
+    sn_term *is_on = sn_term_binary(graph, sn_op_eq, distance, sn_term_size(graph, offset));
+    // A product with the mask would let in the NaNs of the row's other entries.
+    sn_term *kept = sn_term_map(graph, sn_op_where,
+                                (sn_operand[]){{is_on, NULL}, {matrix, NULL}, {sn_term_integer(graph, 0), NULL}});
+    kept->keeps_zeros = true;
+    kept->linear = matrix->linear;
+    sn_term *of_rows = sn_term_reduce(graph, sn_op_add, kept, 2, 0);
+    int64_t first = offset < 0 ? -offset : 0;
+    return sn_term_view(graph, of_rows, SN_VIEW_SLICE, SN_INTS(0, first, first + length, 1));
+}
+
 static bool maps_zero_to_zero(sn_op_id op) {
     switch (op) {
     case SN_OP_ADD:

@@ -87,6 +87,8 @@ sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands);
 sn_term *sn_term_structured(sn_graph *graph, sn_term *values, const sn_term *like);
 sn_term *sn_structured_values(const sn_graph *graph, const sn_term *matrix);
 sn_term *sn_structured_transposed(sn_graph *graph, const sn_term *matrix);
+// The `length` elements of a sparse matrix whose column is `offset` more than their row, as a dense vector.
+sn_term *sn_sparse_diagonal(sn_graph *graph, sn_term *matrix, int64_t offset, int64_t length);
 // Gives a new term the layout that its operands lead to, or refuses it.
 void sn_inherit_layout(const sn_graph *graph, sn_term *term);
 _Noreturn void sn_refuse_dense(const sn_graph *graph, const char *why);

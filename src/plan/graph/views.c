@@ -97,6 +97,11 @@ sn_term *sn_term_view(sn_graph *graph, sn_term *x, sn_view_kind kind, sn_ints ar
     sn_status status = sn_geometry_view(&result, kind, arguments);
     if (status != SN_OK) sn_refuse(graph, status, "%s", sn_error());
     if (kind == SN_VIEW_RESHAPE || kind == SN_VIEW_MERGE) return sn_term_reshape(graph, x, result.rank, result.shape);
+    if (kind == SN_VIEW_DIAGONAL && sn_is_sparse(x->layout)) {
+        int64_t offset = result.shape[0] > 0 ? arguments.at[0] : 0; // any other may be too large to negate
+        bool is_swapped = sn_checked_axis(graph, arguments.at[1], x) == 1;
+        return sn_sparse_diagonal(graph, x, is_swapped ? -offset : offset, result.shape[0]);
+    }
 
     // A view is linear in the strides, so applying it to a unit stride gives the index along that axis.
     int64_t map[MAP_SIZE] = {0};
