@@ -100,6 +100,22 @@ foreach device : ['cpu', 'cuda']
   test('tool-' + device, tool_test, suite: device, env: tool_env, depends: tested, kwargs: test_settings)
 endforeach
 
+foreach name, program : examples
+  if name not in ['dense', 'demo']
+    foreach device : name == 'train_parallel' and not have_nccl ? ['cpu'] : ['cpu', 'cuda']
+      test(
+        'example-@0@-@1@'.format(name, device),
+        find_program('examples.sh'),
+        args: [meson.project_build_root(), device, name],
+        suite: device,
+        env: test_env,
+        depends: [program, examples['train'], sinter_tool],
+        kwargs: test_settings,
+      )
+    endforeach
+  endif
+endforeach
+
 python = find_program('python3', required: false)
 if python.found()
   test('numpy', python, args: [files('numpy_oracle.py'), sinter_tool], suite: 'cpu', env: test_env, kwargs: test_settings)
