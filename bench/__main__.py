@@ -81,6 +81,7 @@ def sized_cases(args: argparse.Namespace) -> list[Case]:
             if len(size) == 1 or (len(size) == 3) == suite.ROWS[name].is_product:
                 cases += [suite.case(args.device, name, size, dtype) for dtype in args.dtypes or ["f32"]]
     cases = [case for case in cases if all(size > 0 for name in case.row.axes for size in case.shape(name))]
+    cases = [case for case in cases if not case.row.is_program]
     cases = [case for case in cases if case.name != "packed" or case.sizes[0] == case.sizes[1]]
     return [replace(case, with_peers=case.name not in ("copy", "packed")) for case in cases]
 

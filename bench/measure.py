@@ -77,6 +77,8 @@ class Session:
             self.progress(f"{contender} failed: {what}: {str(error)[:200]}")
 
     def takes_part(self, contender: str, case: Case) -> bool:
+        if case.row.is_program:
+            return contender in ("sinter", "torch", "compile", "jax") and contender not in self.unavailable
         # Of the general peers, only these two have sparse matrices worth timing.
         if contender not in ("sinter", "torch", "eigen") and bool(case.row.law) != (contender in SPARSE_PEERS):
             return False
@@ -89,6 +91,8 @@ class Session:
     def is_wanted(self, timing: Timing, case: Case) -> bool:
         if timing.contender not in OURS:
             return True
+        if case.row.is_program:
+            return timing.column == "macros"
         if self.options.variants:
             return timing.column in self.options.variants
         return case.with_all_variants or timing.column not in OPTIONAL_VARIANTS

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from bench import language, patterns, suite
+from bench import language, patterns, programs, suite
 from bench.suite import Case
 
 Array = np.ndarray[Any, Any]
@@ -134,6 +134,15 @@ def _dense_windows(case: Case, formula: Callable[..., Any], inputs: dict[str, Ar
     return windows
 
 
+def _program_windows(case: Case, formula: Callable[..., Any], inputs: dict[str, Array]) -> Iterator[Window]:
+    """Every result, whole."""
+    whole: dict[str, Any] = {name: np.resize(x, patterns.stored_shape(case, name)) for name, x in inputs.items()}
+    if case.row.law:
+        whole["S"] = patterns.pattern(case).padded(whole["S"])
+    for name, result in zip(case.row.results, formula(**whole), strict=True):
+        yield Window(name, 0, np.ravel(result))
+
+
 class Oracle:
     """Writes each operand's period to a file of its name in `folder`, and computes the windows to check."""
 
@@ -141,16 +150,17 @@ class Oracle:
         self.case, self.folder = case, folder
         row = case.row
         periods = {name: _period(case, name) for name in row.axes}
+        periods |= {name: encode(np.ravel(x), case.dtype) for name, x in programs.inputs(case).items()}
         for name, period in periods.items():
             period.tofile(folder / name)
 
-        formula = language.function(row, language.namespace(np))
+        formula = language.function(language.with_padded_rows(row), language.namespace(np))
         inputs = {name: decode(periods[name], case.dtype) for name in row.inputs}
         if row.law:
             patterns.pattern(case).save(folder)
         is_packed = row.results[0] in suite.PACKED_OPERANDS
         compute = _sparse_windows if row.law else _packed_windows if is_packed else _dense_windows
-        self.windows = list(compute(case, formula, inputs))
+        self.windows = list((_program_windows if row.is_program else compute)(case, formula, inputs))
 
     def error(self, contents: list[bytes]) -> float:
         """The largest relative error of a result, given each window's bytes. NaN counts as infinite."""

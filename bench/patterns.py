@@ -1,6 +1,7 @@
 """The sparse rows' patterns. The oracle writes them to files, from which every contender reads the same one."""
 
 import functools
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,14 @@ class Pattern:
         """Each entry's."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
+    def padded(self, values: Array) -> tuple[Array, Array]:
+        """The values and their columns as two matrices, a row for a row, with zeros after its end."""
+        lengths = np.diff(self.offsets)
+        is_entry = np.arange(lengths.max()) < lengths[:, None]
+        padded, columns = np.zeros(is_entry.shape, values.dtype), np.zeros(is_entry.shape, np.int32)
+        padded[is_entry], columns[is_entry] = values, self.indices
+        return padded, columns
+
     def save(self, folder: Path) -> None:
         self.offsets.tofile(folder / "offsets")
         self.indices.tofile(folder / "indices")
@@ -38,8 +47,19 @@ class Pattern:
         return Pattern(np.fromfile(folder / "offsets", np.int32), np.fromfile(folder / "indices", np.int32))
 
 
+def _grid(side: int) -> Pattern:
+    """Each point of a square grid, and its four neighbours."""
+    y, x = np.divmod(np.arange(side * side)[:, None], side)
+    y, x = y + np.array([-1, 0, 0, 0, 1]), x + np.array([0, -1, 0, 1, 0])
+    inside = (y >= 0) & (y < side) & (x >= 0) & (x < side)
+    offsets = np.concatenate([[0], np.cumsum(inside.sum(axis=1))])
+    return Pattern(offsets.astype(np.int32), (y * side + x)[inside].astype(np.int32))
+
+
 @functools.cache
 def _generate(law: str, height: int, width: int) -> Pattern:
+    if law == "grid":
+        return _grid(math.isqrt(height))
     generator = np.random.default_rng(1)
     weights = np.arange(1.0, height + 1) ** -(EXPONENT if law == "power" else 0)
     lengths = generator.permutation(np.minimum(np.rint(weights * (suite.ENTRIES / weights.mean())), width)).astype(

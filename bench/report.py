@@ -108,6 +108,7 @@ def _sections(results: Results, all_shapes: bool) -> Iterator[tuple[str, str]]:
     shapes = suite.random_products(device)
     groups: list[tuple[str, Callable[[Case], bool]]] = [
         ("Random shapes" if all_shapes else "", set(shapes).__contains__),
+        ("Whole programs", lambda case: case.row.is_program),
         ("Sparse and packed matrices", lambda case: bool(case.row.law) or case.name in ("packed", "unpacked")),
         ("Row lengths", set(suite.lengths(device)).__contains__),
         ("Other dtypes", set(suite.dtypes(device)).__contains__),

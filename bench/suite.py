@@ -5,6 +5,7 @@ peers are derived from the formula, except that the sparse rows are spelled out 
 """
 
 import ast
+import itertools
 import math
 import random
 import re
@@ -33,7 +34,8 @@ class Row:
     is_summed: bool = False
     # The rows of a square case are this many times shorter than its side.
     narrowing: int = 1
-    law: str = ""  # of a sparse operand's row lengths: "uniform" or "power"
+    law: str = ""  # of a sparse operand's row lengths: "uniform", "power" or "grid"
+    is_program: bool = False  # a step of one of the examples, whose own code is what Sinter runs
 
     @property
     def kind(self) -> str:
@@ -51,7 +53,7 @@ class Row:
 
     @property
     def results(self) -> list[str]:
-        return [name for name in re.findall(r"(\w) -?= ", self.formula) if name in self.axes]
+        return [name for name in re.findall(r"\b(\w) [-+]?= ", self.formula) if name in self.axes]
 
     @property
     def inputs(self) -> list[str]:
@@ -159,7 +161,50 @@ _PACKED_ROWS = [
     Row("unpacked", "W = 0.5*W + 0.25*A", "W[m,n] A[m,n]"),
 ]
 
-ROWS = {row.name: row for row in _FUSED_ROWS + _BLAS_ROWS + _OTHER_ROWS + _SPARSE_ROWS + _PACKED_ROWS}
+# The network of examples/network.h. Its weights are parts of one vector.
+BATCH, INPUTS, HIDDEN, CLASSES = 128, 784, 256, 10
+_B1, _W2, _B2, _WEIGHTS = itertools.accumulate([INPUTS * HIDDEN, HIDDEN, HIDDEN * CLASSES, CLASSES])
+
+
+def _layers(vector: str, names: str) -> str:
+    first, second = f"{vector}[:{_B1}].reshape({INPUTS}, -1)", f"{vector}[{_W2}:{_B2}].reshape({HIDDEN}, -1)"
+    return f"{names} = {first}, {vector}[{_B1}:{_W2}], {second}, {vector}[{_B2}:]; "
+
+
+_PROGRAM_ROWS = [
+    Row(
+        "train",
+        _layers("w", "W1, b1, W2, b2") + "h = relu(X @ W1 + b1); "
+        "e = (softmax(h @ W2 + b2, 1) - Y) / len(X); dh = (e @ W2.T) * (h > 0); "
+        "dw = concatenate([(X.T @ dh).ravel(), sum(dh, axis=0), (h.T @ e).ravel(), sum(e, axis=0)]); "
+        "t += 1; m = 0.9*m + 0.1*dw; v = 0.999*v + 0.001*dw*dw; "
+        "w -= 0.001/(1 - 0.9**t) * m / (sqrt(v) * rsqrt(1 - 0.999**t) + 1e-8)",
+        f"w[{_WEIGHTS}] m[{_WEIGHTS}] v[{_WEIGHTS}] g[{_WEIGHTS}] t[] X[m,n] Y[m,{CLASSES}]",
+        builtin="dw = torch.empty_like(w); "
+        + _layers("w", "W1, b1, W2, b2")
+        + _layers("dw", "dW1, db1, dW2, db2")
+        + "h = torch.addmm(b1, X, W1).relu_(); e = torch.addmm(b2, h, W2).softmax(1).sub_(Y).div_(len(X)); "
+        "dh = torch.ops.aten.threshold_backward(e @ W2.T, h, 0); "
+        "torch.mm(X.T, dh, out=dW1); torch.sum(dh, 0, out=db1); torch.mm(h.T, e, out=dW2); torch.sum(e, 0, out=db2); "
+        "t += 1; torch._fused_adam_([w], [dw], [m], [v], [], [t], lr=0.001, beta1=0.9, beta2=0.999, "
+        "weight_decay=0.0, eps=1e-8, amsgrad=False, maximize=False)",
+        scales={"w": _unsaturated, "m": lambda _: 1e-2, "v": lambda _: 1e-4},
+        positive="v",
+        is_program=True,
+    ),
+    # u is the residual's product with its preconditioned self.
+    Row(
+        "cg",
+        "q = S @ p; alpha = u / (p @ q); x += alpha*p; r -= alpha*q; z = d*r; rz = r @ z; p = z + rz/u*p; u = rz",
+        "x[m] r[m] p[m] u[] S[m,n] d[m]",
+        builtin="q = S @ p; alpha = u / p.dot(q); x.addcmul_(alpha, p); r.addcmul_(alpha, q, value=-1); "
+        "z = d*r; rz = r.dot(z); torch.addcmul(z, rz/u, p, out=p); u = rz",
+        law="grid",
+        is_program=True,
+    ),
+]
+
+ROWS = {row.name: row for row in _FUSED_ROWS + _BLAS_ROWS + _OTHER_ROWS + _SPARSE_ROWS + _PACKED_ROWS + _PROGRAM_ROWS}
 FUSED = [row.name for row in _FUSED_ROWS]
 ELEMENTWISE = FUSED[:4]
 MATRIX_VECTOR = [row.name for row in _BLAS_ROWS]
@@ -285,6 +330,12 @@ def sparse(device: str) -> list[Case]:
     return [replace(each, with_all_variants=False) for each in cases]
 
 
+def programs(device: str) -> list[Case]:
+    """The solver's matrices are those of grids of 32x32 and 512x512."""
+    cases = [case(device, "train", (BATCH, INPUTS)), *(case(device, "cg", (side**2,), "f64") for side in (32, 512))]
+    return [replace(each, with_all_variants=False) for each in cases]
+
+
 def first_calls(device: str) -> list[Case]:
     return [case(device, name, (SIDES[device][1],)) for name in FUSED]
 
@@ -297,5 +348,6 @@ GROUPS: dict[str, Callable[[str], list[Case]]] = {
     "dtypes": dtypes,
     "random": random_products,
     "sparse": sparse,
+    "programs": programs,
 }
-DEFAULT_GROUPS = {"cuda": list(GROUPS), "cpu": ["suite", "random", "sparse"]}
+DEFAULT_GROUPS = {"cuda": list(GROUPS), "cpu": ["suite", "random", "sparse", "programs"]}

@@ -186,7 +186,15 @@ def _sparse(f: Figures) -> Iterator[Target]:
     yield Target("packed", "speed over dense storage", 1.7, f.over_unpacked())
 
 
+def _programs(f: Figures) -> Iterator[Target]:
+    is_gpu = f.results.device == "cuda"
+    for name in ("train", "cg"):
+        cases = [case for case in suite.programs(f.results.device) if case.name == name]
+        yield Target(name, "speed over the best ordinary call", 2 if is_gpu else 1.5, f.speedup(cases, *ORDINARY_CALLS))
+        yield Target(name, "speed over a CUDA-graph replay", 1, f.speedup(cases, "graph"))
+
+
 def targets(results: Results) -> list[Target]:
     figures = Figures(results)
     parts = (_gpu_fusion, _gpu_products, _sparse) if results.device == "cuda" else (_cpu, _sparse)
-    return [target for part in parts for target in part(figures)]
+    return [target for part in (*parts, _programs) for target in part(figures)]

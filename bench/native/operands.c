@@ -99,10 +99,13 @@ sn_status bench_add_operand(bench_case *operands, const char *folder, const char
 }
 
 static bool is_assigned(const char *formula, const char *name) {
-    char set[8], subtract[8];
-    snprintf(set, sizeof set, "%s = ", name);
-    snprintf(subtract, sizeof subtract, "%s -= ", name);
-    return strstr(formula, set) || strstr(formula, subtract);
+    static const char *const operators[] = {"=", "+=", "-="};
+    for (size_t i = 0; i < sizeof operators / sizeof *operators; i++) {
+        char assignment[8];
+        snprintf(assignment, sizeof assignment, "%s %s ", name, operators[i]);
+        if (strstr(formula, assignment)) return true;
+    }
+    return false;
 }
 
 sn_status bench_reset_results(const bench_case *operands) {

@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "../../examples/cg.h"
+#include "../../examples/network.h"
+
 static sn_status axpby(const bench_case *o) {
     return sn_assign(o->d, sn_add(sn_add(sn_mul(2.5, o->x), sn_mul(0.5, o->y)), 1));
 }
@@ -111,6 +114,17 @@ static sn_status unpacked(const bench_case *o) {
     return sn_assign(o->W, sn_add(sn_mul(0.5, o->W), sn_mul(0.25, o->A)));
 }
 
+// The steps of whole programs are the examples' own, which are formulas.
+static sn_status train(const bench_case *o) {
+    int64_t inputs = o->X.shape[1], classes = o->Y.shape[1];
+    int64_t hidden = (o->w.shape[0] - classes) / (inputs + 1 + classes);
+    return network_step(&(network){inputs, hidden, classes, o->w, o->g, o->m, o->v, o->t, 0.001}, o->X, o->Y);
+}
+
+static sn_status cg(const bench_case *o) {
+    return cg_iterate(&(solver){o->S, o->d, o->x, o->r, o->p, o->u});
+}
+
 // X(row, the arguments of its formula...)
 #define ROWS(X) \
     X(axpby, o->d, o->x, o->y) \
@@ -146,7 +160,7 @@ ROWS(FORMULA)
 
 sn_status bench_find_row(const char *name, const bench_row **row) {
 #define ENTRY(row, ...) {#row, row, row##_formula},
-    static const bench_row rows[] = {ROWS(ENTRY)};
+    static const bench_row rows[] = {{"train", train, train}, {"cg", cg, cg}, ROWS(ENTRY)};
     for (*row = rows; *row < rows + sizeof rows / sizeof *rows; ++*row)
         if (strcmp((*row)->name, name) == 0) return SN_OK;
     return bench_fail("the row '%s' has no spelling in C", name);

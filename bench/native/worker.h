@@ -11,8 +11,11 @@ extern "C" {
 enum { BENCH_MAX_OPERANDS = 8 };
 
 // The names that the rows give their operands.
-#define BENCH_NAMES(X) \
-    X(A) X(B) X(E) X(P) X(Q) X(S) X(W) X(b) X(c) X(d) X(g) X(h) X(m) X(r) X(u) X(v) X(w) X(x) X(y) X(z)
+// clang-format off
+#define BENCH_NAMES(N) \
+    N(A) N(B) N(E) N(P) N(Q) N(S) N(W) N(X) N(Y) \
+    N(b) N(c) N(d) N(g) N(h) N(m) N(p) N(r) N(t) N(u) N(v) N(w) N(x) N(y) N(z)
+// clang-format on
 
 // The row being timed, on contiguous operands.
 typedef struct bench_case {

@@ -14,11 +14,13 @@ import numpy as np
 
 from bench import language
 from bench.oracle import Array
+from bench.patterns import Pattern
 from bench.peers.peer import Arrays, Peer, Runner, Variant
 from bench.suite import Case, Row, Sizes
 
 DTYPES = {"f16": jnp.float16, "bf16": jnp.bfloat16, "f32": jnp.float32, "f64": jnp.float64}
 NAMES = language.namespace(jnp, gelu_tanh=jax.nn.gelu, outer=jnp.outer, rsqrt=jax.lax.rsqrt, sigmoid=jax.nn.sigmoid)
+NAMES |= {"relu": jax.nn.relu, "softmax": jax.nn.softmax}
 
 _tile = jax.jit(jnp.resize, static_argnums=1)
 _window = jax.jit(lambda x, start, count: jax.lax.dynamic_slice(x.ravel(), (start,), (count,)), static_argnums=2)
@@ -39,7 +41,7 @@ class Jax(Peer):
         jax.devices()
 
     def variants(self, case: Case) -> dict[str, Variant]:
-        row = case.row
+        row = language.with_padded_rows(case.row)
         # Donation is not always a gain.
         variants = {"jit": variant(row, row.inputs, donates=False)}
         if set(row.results) & set(row.inputs):
@@ -50,6 +52,9 @@ class Jax(Peer):
 
     def tile(self, period: Array, shape: Sizes, dtype: str) -> Any:
         return _tile(period.view(DTYPES[dtype]), shape).block_until_ready()
+
+    def sparse(self, values: Any, pattern: Pattern, shape: Sizes) -> Any:
+        return tuple(map(jnp.asarray, pattern.padded(np.asarray(values))))
 
     def read(self, array: Any, start: int, count: int) -> bytes:
         return np.asarray(_window(array, start, count)).tobytes()

@@ -29,7 +29,9 @@ OWN = {
 
 
 def spellings(row: Row) -> dict[str, Callable[..., Any]]:
-    names = language.namespace(torch, **OWN) | {"torch": torch}
+    names = language.namespace(torch, **OWN, relu=torch.relu, softmax=torch.softmax, concatenate=torch.cat) | {
+        "torch": torch
+    }
     formulas = {"formula": row.formula, "builtin": row.builtin}
     return {name: language.function(row, names, text, update="copy_") for name, text in formulas.items() if text}
 
@@ -45,11 +47,11 @@ class Eager(Peer):
         torch.set_float32_matmul_precision("highest")
 
     def variants(self, case: Case) -> dict[str, Variant]:
-        if case.row.law:
+        if case.row.law and not case.row.is_program:
             ways = torch_sparse.SPELLINGS[case.row.kind]
             return {name: functools.partial(self.sparse_calls, case.row, way) for name, way in ways.items()}
         calls = {name: functools.partial(self.calls, case.row, f) for name, f in spellings(case.row).items()}
-        return {**calls, "out": functools.partial(self.preallocated, case)}
+        return calls if case.row.is_program else {**calls, "out": functools.partial(self.preallocated, case)}
 
     def calls(self, row: Row, function: Callable[..., Any], arrays: Arrays) -> Runner:
         inputs, names = [arrays[name] for name in row.inputs], row.results
@@ -110,7 +112,7 @@ class Compiled(Eager):
 
     def variants(self, case: Case) -> dict[str, Variant]:
         variants: dict[str, Variant] = {}
-        for name, function in spellings(case.row).items():
+        for name, function in spellings(language.with_padded_rows(case.row)).items():
             # The other built-in functions are taken apart into the formula again.
             if name == "builtin" and case.name not in ("softmax", "layernorm") and not case.row.is_product:
                 continue
@@ -119,6 +121,9 @@ class Compiled(Eager):
             if self.device == "cuda":
                 variants[f"graph:{name}"] = functools.partial(self.replays, case.row, compiled)
         return variants
+
+    def sparse(self, values: Any, pattern: Pattern, shape: Sizes) -> Any:
+        return tuple(torch.from_numpy(each).to(self.device) for each in pattern.padded(values.cpu().numpy()))
 
     @functools.cached_property
     def side_stream(self) -> Any:
