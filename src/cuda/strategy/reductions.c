@@ -26,6 +26,11 @@ enum {
     SPLIT_MAX_BLOCKS = 16,
     SPLIT_MIN_CHUNKS = 3,
 
+    // With sampled products whose factors are from 16 to 1024 wide.
+    GATHER_TEAM = 4,
+    GATHER_POINTS = 16,
+    GATHER_BLOCK_POINTS = 8192, // smaller blocks finish sooner than new ones can be started
+
     COLUMN_BYTES = 256, // side by side in a tile
     HELD_COLUMN_BYTES = 128,
     MIN_COLUMN_BYTES = 32,
@@ -181,6 +186,22 @@ static void stream_rows(sn_strategy *s, const task *t) {
     divide_rows(s, t, parts, once ? SN_LINK_LAST : SN_LINK_GRID);
 }
 
+// A gathered row cannot be loaded until its position has been. Small teams give a warp several rows for that wait.
+static bool gather_rows(sn_strategy *s, const task *t) {
+    if (!t->need.gathers || s->columns || s->edges || s->length < GATHER_POINTS) return false;
+    for (int i = 0; i < t->kernel->access_count; i++) {
+        const int shift = t->kernel->accesses[i].shift;
+        if (shift != SN_NONE && sn_is_point(&s->sweeps, &t->kernel->instrs[shift])) return false;
+    }
+    const int team = s->width == 1 ? 2 * GATHER_TEAM : GATHER_TEAM;
+    if (s->rows < (int64_t)t->gpu.multiprocessors * RESIDENT_THREADS / team) return false;
+    form_teams(s, t, team, (int)least(least(GATHER_POINTS, ceil_div(s->length, 2)), t->need.points));
+    const int64_t rows = ceil_div(GATHER_BLOCK_POINTS, s->length);
+    s->threads = clamp(power_above(rows * s->team, LARGE_TEAM_THREADS), MIN_THREADS, LARGE_TEAM_THREADS);
+    set_tile_rows(s, slots_of(s));
+    return true;
+}
+
 static int column_slots(const sn_strategy *s, const task *t, int most) {
     int vector_bytes = s->width * t->need.largest_bytes;
     bool once = s->sweeps.count == 1;
@@ -208,7 +229,8 @@ void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_
         bool ragged = !strategy->columns && strategy->length >= RAGGED_MIN_LENGTH;
         sn_choose_vectors(strategy, kernel, (int)least(t.need.points, most / 2), ragged);
         if (strategy->columns) t.slots = column_slots(strategy, &t, most);
-        if (strategy->sweeps.count == 1 || !hold_rows(strategy, &t)) stream_rows(strategy, &t);
+        if (strategy->sweeps.count == 1 ? !gather_rows(strategy, &t) : !hold_rows(strategy, &t))
+            stream_rows(strategy, &t);
         if (totals_fit_shared_memory(strategy, &t)) return;
     }
 }
