@@ -112,6 +112,40 @@ static void test_degenerate_shapes_and_strided_epilogues(void) {
     sn_free(&s.matrix);
 }
 
+// The dense factor is large and is read often, so it is copied a slab at a time. The last slab is narrower.
+static void test_slabs_of_a_large_factor(void) {
+    const int64_t m = 40, k = 2800, n = 2001;
+    sn_set_threads(3);
+    sparse s = random_sparse(SN_F32, m, k, ONE_LONG_ROW, 8 * k, false);
+    sn_tensor b = dense_factor(SN_F32, k, n, 0), d = random_integers(SN_F32, SHAPE(m, n), -9, 9);
+    number *expected = read_tensor(d);
+    add_product(expected, &s, false, true, b);
+    must_run(sn_set_add(d, sn_dot(s.matrix, b)));
+    sn_set_threads(0);
+    expect_values(d, expected, m * n);
+    sn_free(&s.matrix);
+}
+
+// The GPU deals out many entries in another way than few.
+static void test_sampled_products_of_every_depth(void) {
+    static const int64_t depths[] = {3, 7, 16, 33, 64, 100, 600};
+    const int64_t k = depths[test_variant()], m = test_device() == SN_CPU ? 300 : 7001, n = 200;
+    const sn_dtype dtype = test_variant() % 3 == 1 ? SN_F64 : SN_F32;
+    sparse s = random_sparse(dtype, m, n, EVEN, 0, false);
+    sn_tensor merged = sn_sparse_coalesce(s.matrix), a = dense_factor(dtype, m, k, 0);
+    sn_tensor b = dense_factor(dtype, n, k, test_variant() % 3);
+    const number *offsets = read_tensor(sn_sparse_offsets(merged)), *columns = read_tensor(sn_sparse_indices(merged));
+    const number *x = read_tensor(a), *y = read_tensor(b);
+    number *expected = read_tensor(sn_values(merged));
+    for (int64_t row = 0; row < m; row++)
+        for (int64_t e = (int64_t)offsets[row]; e < (int64_t)offsets[row + 1]; e++)
+            for (int64_t i = 0; i < k; i++) expected[e] += 2 * x[row * k + i] * y[(int64_t)columns[e] * k + i];
+    must_run(sn_set_add(merged, sn_mul(2, sn_dot(a, sn_transpose(b)))));
+    expect_values(sn_values(merged), expected, (int64_t)offsets[m]);
+    sn_free(&merged);
+    sn_free(&s.matrix);
+}
+
 // One running f32 sum of these would be wrong in the third digit.
 static void test_a_long_row_is_accurate_and_repeatable(void) {
     const int64_t n = test_variant() ? 8 : 1, length = 400000;
@@ -161,7 +195,8 @@ static void test_packed_products_keep_nan_beside_zeros(void) {
 }
 
 TEST_MAIN(ON_TARGETS_TIMES(test_every_width_and_law, COUNT_OF(widths)),
-          ON_TARGETS_TIMES(test_degenerate_shapes_and_strided_epilogues, 4),
+          ON_TARGETS_TIMES(test_degenerate_shapes_and_strided_epilogues, 4), ON_HOST(test_slabs_of_a_large_factor),
+          ON_TARGETS_TIMES(test_sampled_products_of_every_depth, 7),
           ON_DEVICES_TIMES(test_a_long_row_is_accurate_and_repeatable, 2),
           ON_TARGETS(test_nan_reaches_only_the_rows_that_name_it),
           ON_DEVICES_TIMES(test_packed_products_keep_nan_beside_zeros, 2))

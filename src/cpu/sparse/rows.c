@@ -68,9 +68,15 @@ INLINE int64_t add_vectors(const sn_cpu_sparse_operands *operands, patch at, int
     return at.rows;
 }
 
-// The same for a product with a vector. Four sums hide the latency of adding.
+INLINE real term_of(const sn_compressed *s, const real *values, value_source source, const char *b, int64_t step,
+                    int64_t entry) {
+    return value_of(s, values, source, entry) * *(const real *)(b + s->indices[entry] * step);
+}
+
+// The same for a product with a vector. Four sums hide the latency of adding, and a short row takes only the last loop,
+// so it mispredicts one branch at most.
 INLINE int64_t add_numbers(const sn_cpu_sparse_operands *operands, patch at, value_source source, int64_t step) {
-    enum { WAYS = 4 };
+    enum { WAYS = 4, STRETCH = 16, AHEAD = 256 };
     static const real one = 1;
     const sn_compressed s = *operands->s;
     const real *values = (const real *)operands->values;
@@ -80,12 +86,14 @@ INLINE int64_t add_numbers(const sn_cpu_sparse_operands *operands, patch at, val
         const int64_t end = sn_offset_at(at.offsets, s.wide, row + 1);
         if (end - entry > SN_CPU_SPARSE_BLOCK) return row;
         real sums[WAYS] = {0};
-        for (; entry + WAYS <= end; entry += WAYS) {
-            UNROLLED for (int way = 0; way < WAYS; way++) sums[way] +=
-                value_of(&s, values, source, entry + way) * *(const real *)(b + s.indices[entry + way] * step);
+        for (;; entry += STRETCH) {
+            prefetch_near((uintptr_t)s.indices + (entry + AHEAD) * sizeof *s.indices);
+            if (source == IN_ORDER) prefetch_near((uintptr_t)values + (entry + AHEAD) * LANE_BYTES);
+            if (entry + STRETCH > end) break;
+            UNROLLED for (int i = 0; i < STRETCH; i++) sums[i % WAYS] +=
+                term_of(&s, values, source, b, step, entry + i);
         }
-        for (; entry < end; entry++)
-            sums[0] += value_of(&s, values, source, entry) * *(const real *)(b + s.indices[entry] * step);
+        for (; entry < end; entry++) sums[0] += term_of(&s, values, source, b, step, entry);
         *(real *)at.out = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
     return at.rows;

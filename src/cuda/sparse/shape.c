@@ -29,8 +29,8 @@ static int covering_log(int64_t count) {
 // The widest team whose slab stays in L2 and that wastes few threads on the last slab. Where not even the narrowest
 // slab stays, wide ones make better use of memory.
 static int choose_team(const sn_sparse_product *product, int64_t thread_columns) {
-    const int64_t threads = pieces_of(product->n, thread_columns),
-                  most_cached = SLAB_BYTES / ACCESS_BYTES / (product->k + 1);
+    const int64_t threads = pieces_of(product->n, thread_columns);
+    const int64_t most_cached = SLAB_BYTES / ACCESS_BYTES / (product->k + 1);
     if (threads <= LINE_TEAM) return 1 << covering_log(threads);
     int team = WARP;
     for (; team > LINE_TEAM; team /= 2) {
