@@ -135,7 +135,7 @@ static void test_copies(void) {
     assert_int_equal(!back.data, !m.tensor.data);
 
     sn_tensor zeros = case_tensor(sn_new_like(m.tensor)), wider = case_tensor(sn_sparse_like(m.tensor, SN_F64));
-    assert_ptr_equal(sn_sparse_indices(wider).data, sn_sparse_indices(m.tensor).data);
+    expect_ok(sn_add_assign(wider, m.tensor)); // refused unless the two have one pattern
     expect_all(sn_values(zeros), 0);
     expect_ok(sn_copy(wider, on_host));
     expect_matrix(wider, m);
@@ -292,8 +292,24 @@ static void test_threads_share_a_pattern(void) {
     }
 }
 
+static void test_a_clone_outlives_wrapped_arrays(void) {
+    int32_t offsets[] = {0, 1, 2}, indices[] = {1, 0};
+    float values[] = {2, 3};
+    sn_tensor S = sn_wrap_csr(values, SN_CPU, SN_F32, 2, 2, 2, offsets, indices);
+    sn_tensor clone = sn_clone(S);
+    expect_ok(sn_add_assign(clone, S));
+    expect_ok(sn_free(&S));
+    offsets[1] = indices[0] = indices[1] = 0;
+
+    double corner;
+    expect_ok(sn_item(sn_select(sn_dot(clone, sn_arange(0, 2, 1)), 0, 0), &corner));
+    assert_true(corner == 4);
+    expect_ok(sn_free(&clone));
+}
+
 TEST_MAIN(ON_DEVICES(test_triplets), ON_DEVICES(test_rows_are_appended), ON_DEVICES(test_bad_arrays_are_refused),
           FOR_EACH_KIND(test_conversions), FOR_EACH_KIND(test_copies), FOR_EACH_KIND(test_resize_and_trim),
           FOR_EACH_KIND(test_row_gather), FOR_EACH_KIND(test_top_k), ON_DEVICES(test_top_k_corners),
           FOR_EACH_KIND(test_every_element_reads), ON_DEVICES(test_rows_and_elements), ON_DEVICES(test_printing),
-          ON_DEVICES(test_lifetimes), ON_DEVICES(test_misuse_names_the_way), ON_DEVICES(test_threads_share_a_pattern))
+          ON_DEVICES(test_lifetimes), ON_HOST(test_a_clone_outlives_wrapped_arrays),
+          ON_DEVICES(test_misuse_names_the_way), ON_DEVICES(test_threads_share_a_pattern))

@@ -213,7 +213,7 @@ static void test_elementwise_work_keeps_the_pattern(void) {
     sn_tensor made = case_tensor(sn_eval(sn_add(sn_mul(sn_abs(S), D), sn_mul(2, T))));
     EACH_POSITION(s) s.at[at] = fabsl(s.at[at]) * d.at[at] + 2 * s.at[at];
     assert_int_equal(made.layout, S.layout);
-    assert_ptr_equal(sn_sparse_indices(made).data, sn_sparse_indices(S).data);
+    expect_ok(sn_add_assign(made, sn_mul(S, 0))); // refused unless the two have one pattern
     expect_matrix(made, s);
     expect_matrix(case_tensor(sn_eval(sn_transpose(sn_mul(made, 1)))), transposed(s));
 

@@ -20,7 +20,7 @@
 // Computes an expression into a tensor of its own shape, dtype, layout and device (the CPU, if it reads no tensor).
 #define sn_eval(e) sn_tensor_eval(sn_lazy(e), SN_HERE)
 
-// A copy of a tensor in its own layout, on its own device or another. On its own, a sparse one shares its pattern.
+// A copy of a tensor in its own layout, on its own device or another. A sparse one has the same pattern.
 #define sn_clone(x) sn_eval(x)
 #define sn_clone_to(x, device) sn_tensor_clone(x, device, SN_HERE)
 

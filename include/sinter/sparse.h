@@ -13,8 +13,8 @@
 
 // sn_wrap_csr(values, device, dtype, rows, columns, count, offsets, indices) checks and borrows three arrays on the
 // device. Row r has the entries from offsets[r] to before offsets[r + 1]; they may be in any order, and may repeat. The
-// offsets are int32_t or int64_t, and the indices int32_t. Neither may change or go away while any matrix has the
-// pattern. sn_free leaves all three alone.
+// offsets are int32_t or int64_t, and the indices int32_t. Neither may change or go away until the matrix is
+// freed. sn_free leaves all three alone.
 #define sn_wrap_csr(...) SN_WRAP_SPARSE_(SN_CSR, __VA_ARGS__)
 #define sn_wrap_csc(...) SN_WRAP_SPARSE_(SN_CSC, __VA_ARGS__)
 

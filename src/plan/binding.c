@@ -67,7 +67,7 @@ static inline bool is_sparse(const sn_leaf *leaf) {
 static uint64_t first_with_pattern(const sn_expr *leaves, const sn_pattern *pattern) {
     for (uint64_t i = 0;; i++)
         if (leaves[i].tag_ >= SN_TAG_NODE_ && is_sparse(sn_leaf_at(leaves[i])) &&
-            sn_leaf_at(leaves[i])->storage->pattern == pattern)
+            sn_leaf_at(leaves[i])->storage->pattern->origin == pattern->origin)
             return i;
 }
 

@@ -24,6 +24,7 @@ typedef struct record {
     _Atomic int64_t references;
     sn_device device;
     sn_compressed host, along;
+    bool borrowed; // the caller may free or change its arrays once the matrix that wraps them is freed
 
     pthread_mutex_t lock; // held to derive what follows
     _Atomic bool has_across, has_lines;
@@ -174,7 +175,8 @@ static record *new_record(const sn_compressed *given, sn_device device) {
     static _Atomic uint64_t identities;
     record *r = calloc(1, sizeof *r);
     if (!r) return NULL;
-    r->pattern = (sn_pattern){atomic_fetch_add(&identities, 1) + 1, given->count, given->wide, false};
+    uint64_t identity = atomic_fetch_add(&identities, 1) + 1;
+    r->pattern = (sn_pattern){identity, identity, given->count, given->wide, false};
     r->references = 1;
     r->device = device;
     r->host = (sn_compressed){.lines = given->lines,
@@ -213,7 +215,9 @@ static sn_status fetch_and_validate(record *r, const char *line) {
 
 sn_status sn_pattern_borrow(const sn_compressed *given, sn_device device, const char *line, sn_pattern **pattern) {
     record *r = new_record(given, device);
-    return r ? complete(r, fetch_and_validate(r, line), pattern) : sn_fail_memory();
+    if (!r) return sn_fail_memory();
+    r->borrowed = true;
+    return complete(r, fetch_and_validate(r, line), pattern);
 }
 
 static sn_status keep_and_upload(record *r) {
@@ -245,7 +249,7 @@ static void *duplicate(const void *array, size_t bytes) {
 
 sn_status sn_pattern_share(sn_pattern *pattern, sn_device device, sn_pattern **shared) {
     record *r = (record *)pattern;
-    if (r->device == device) {
+    if (r->device == device && !r->borrowed) {
         atomic_fetch_add(&r->references, 1);
         *shared = pattern;
         return SN_OK;
@@ -253,7 +257,9 @@ sn_status sn_pattern_share(sn_pattern *pattern, sn_device device, sn_pattern **s
     sn_compressed copy = r->host;
     copy.offsets = duplicate(copy.offsets, offset_bytes(&copy));
     copy.indices = duplicate(copy.indices, index_bytes(&copy));
-    return sn_pattern_adopt(&copy, device, shared);
+    SN_TRY(sn_pattern_adopt(&copy, device, shared));
+    (*shared)->origin = pattern->origin;
+    return SN_OK;
 }
 
 sn_status sn_pattern_release(sn_pattern *pattern) {
@@ -280,7 +286,7 @@ const sn_compressed *sn_pattern_on_host(const sn_pattern *pattern) {
 
 bool sn_pattern_equal(const sn_pattern *a, const sn_pattern *b) {
     const sn_compressed *x = sn_pattern_on_host(a), *y = sn_pattern_on_host(b);
-    if (a == b) return true;
+    if (a->origin == b->origin) return true;
     if (x->lines != y->lines || x->width != y->width) return false;
     for (int64_t line = 1; line <= x->lines; line++)
         if (sn_line_start(x, line) != sn_line_start(y, line)) return false;

@@ -1,6 +1,5 @@
-// Where a sparse matrix has entries. A pattern is validated once, never changes, and is shared by counted reference:
-// two matrices have the same pattern only if they have this same object. Its lines are a CSR matrix's rows, or a CSC
-// matrix's columns, so a transposed view shares it too.
+// Where a sparse matrix has entries. A pattern is validated once, never changes, and is shared by counted reference or
+// copied. Its lines are a CSR matrix's rows, or a CSC matrix's columns, so a transposed view shares it too.
 //
 // Every sparse tensor has an sn_storage, even one over borrowed arrays, and that holds its pattern.
 #ifndef SN_TENSOR_PATTERN_H
@@ -11,9 +10,11 @@
 // The part that planning reads.
 typedef struct sn_pattern {
     uint64_t identity; // never used again in the process
-    int64_t count;     // entries
-    bool wide;         // as sn_compressed's, both ways round
-    bool repeats;      // some position has more than one entry
+    uint64_t
+        origin; // the identity of the first of its copies. Two matrices have the same pattern only if these are equal
+    int64_t count; // entries
+    bool wide;     // as sn_compressed's, both ways round
+    bool repeats;  // some position has more than one entry
 } sn_pattern;
 
 // These three may be called from any thread. What they work out the first time is kept, and then they only return it.

@@ -10,7 +10,7 @@ sn_status sn_pattern_borrow(const sn_compressed *given, sn_device device, const 
 // Takes over valid arrays from malloc, even if it fails.
 sn_status sn_pattern_adopt(const sn_compressed *given, sn_device device, sn_pattern **pattern);
 
-// A reference to the pattern itself if it is on the device, or else to a copy there.
+// A reference to the pattern itself if it is on the device and owns its arrays, or else to a copy there.
 sn_status sn_pattern_share(sn_pattern *pattern, sn_device device, sn_pattern **shared);
 sn_status sn_pattern_release(sn_pattern *pattern);
 
