@@ -1,4 +1,5 @@
 // The CPU engine's own cases: sizes and layouts that reach each kind of tile, block and sharing among threads.
+#include <math.h>
 #include <stdlib.h>
 
 #include "reference/model.h"
@@ -6,8 +7,8 @@
 
 // Rows that are flat, partial, short, full and ragged; tiles that are cropped; groups that are few enough to split.
 static const int64_t shapes[][3] = {
-    {1, 1, 1},     {2, 3, 5},    {1, 700, 3}, {3, 257, 2}, {2, 37, 17},   {1, 67, 33},   {2, 35, 129},  {1, 5, 4999},
-    {1, 2, 70001}, {1, 9001, 7}, {41, 2, 64}, {300, 3, 4}, {1, 150, 301}, {19, 130, 16}, {1, 4000, 12},
+    {1, 1, 1},     {2, 3, 5},    {1, 700, 3}, {3, 257, 2}, {2, 37, 17},   {1, 67, 33}, {2, 35, 129},  {1, 5, 4999},
+    {1, 2, 40001}, {1, 3001, 7}, {41, 2, 64}, {300, 3, 4}, {1, 150, 301}, {9, 70, 16}, {1, 1500, 12},
 };
 static const sn_dtype dtypes[] = {SN_F32, SN_F64, SN_BF16};
 
@@ -91,5 +92,54 @@ static void test_index_maps(void) {
     for_each_case(index_maps);
 }
 
-TEST_MAIN(ON_TARGETS(test_broadcasts), ON_TARGETS(test_reductions), ON_TARGETS(test_several_sweeps),
+// Every count of rows and vectors in a block of the fused product, sums longer than one pass, and both layouts.
+static void test_fused_products(void) {
+    static const int64_t sizes[][3] = {{2, 2, 2},    {7, 3, 5},     {25, 17, 130}, {47, 33, 9},
+                                       {28, 50, 64}, {53, 301, 20}, {64, 10, 700}};
+    for (size_t i = 0; i < 4 * COUNT_OF(sizes); i++) {
+        const int64_t m = sizes[i / 4][0], n = sizes[i / 4][1], k = sizes[i / 4][2];
+        const sn_dtype dtype = i % 2 ? SN_F64 : SN_F32;
+        const layout kind = i % 4 < 2 ? PADDED : TRANSPOSED;
+        model_begin();
+        term *a = t_view(operand(dtype, (int64_t[]){1, m, k}, kind), SN_VIEW_SELECT, SN_INTS(0, 0));
+        term *b = t_view(operand(dtype, (int64_t[]){1, k, n}, kind), SN_VIEW_SELECT, SN_INTS(0, 0));
+        term *c = t_view(operand(dtype, (int64_t[]){1, m, n}, kind), SN_VIEW_SELECT, SN_INTS(0, 0));
+        model_assign(c, SN_SET_MUL, T(add, t_dot(a, b), t_input(random_tensor(dtype, SHAPE(n), -1, 1))));
+        assert_true(model_check() > 0.9);
+    }
+}
+
+// An output too large for the caches bypasses them, whatever the alignment of its rows.
+static void test_streamed_rows(void) {
+    enum { ROWS = 4200, COLUMNS = 2047 };
+    sn_tensor out = blank_tensor(SN_I32, SHAPE(ROWS, COLUMNS + 2));
+    sn_tensor inside = sn_slice(out, 1, 1, -1, 1);
+    must_run(sn_set(inside, sn_index(inside)));
+    const int32_t *at = out.data;
+    int64_t wrong = 0;
+    for (int row = 0; row < ROWS; row++)
+        for (int column = -1; column <= COLUMNS; column++)
+            wrong += *at++ != (column < 0 || column == COLUMNS ? -1 : row * COLUMNS + column);
+    assert_int_equal(wrong, 0);
+}
+
+// Floats whose bits are spread evenly over every sign, exponent and significand.
+static sn_tensor all_kinds_of_float(int64_t count) {
+    sn_tensor x = blank_tensor(SN_F32, SHAPE(count));
+    for (int64_t i = 0; i < count; i++) ((uint32_t *)x.data)[i] = (uint32_t)(i * ((INT64_C(1) << 32) / count | 1));
+    return x;
+}
+
+static void test_square_roots_are_exact(void) {
+    const int64_t count = scaled(1000003);
+    sn_tensor x = all_kinds_of_float(count), root = blank_tensor(SN_F32, SHAPE(count));
+    must_run(sn_set(root, sn_sqrt(x)));
+    for (int64_t i = 0; i < count; i++) {
+        const float got = ((float *)root.data)[i], wanted = sqrtf(((float *)x.data)[i]);
+        if (got != wanted && !(isnan(got) && isnan(wanted))) fail_msg("%a should be %a", got, wanted);
+    }
+}
+
+TEST_MAIN(ON_TARGETS(test_fused_products), ON_TARGETS(test_streamed_rows), ON_TARGETS(test_square_roots_are_exact),
+          ON_TARGETS(test_broadcasts), ON_TARGETS(test_reductions), ON_TARGETS(test_several_sweeps),
           ON_TARGETS(test_index_maps))

@@ -5,8 +5,8 @@
 #include "cpu/builder.h"
 
 enum {
-    DISTANCE = 3072,              // bytes that cover the latency of memory
-    LIGHT_CHAIN = 5,              // codes up to which the hardware's own prefetching does better with plain streams
+    DISTANCE = 3072, // bytes that cover the latency of memory
+    REREAD_DISTANCE = 8192,
     SMALL_TILE_BYTES = 256 << 10, // of one operand, for the next tile or group to wait in L2 beside this one
 };
 
@@ -22,12 +22,24 @@ static int64_t tile_bytes(const sn_cpu_builder *builder, const sn_cpu_place *pla
     return builder->tiling->width * builder->tiling->height * place->size;
 }
 
+static bool is_elementary(sn_cpu_opcode opcode) {
+    return opcode >= SN_C_EXP && opcode <= SN_C_GELU_TANH;
+}
+
+// The hardware's own prefetching does better with plain streams, unless long arithmetic comes between the loads.
 static bool is_light(const sn_cpu_step *chain) {
-    for (int i = 0; chain->codes[i].opcode != SN_C_END; i++) {
-        const sn_cpu_opcode opcode = chain->codes[i].opcode;
-        if (i == LIGHT_CHAIN || (opcode >= SN_C_EXP && opcode <= SN_C_GELU_TANH)) return false;
-    }
+    for (const sn_cpu_code *code = chain->codes; code->opcode != SN_C_END; code++)
+        if (is_elementary(code->opcode)) return false;
     return true;
+}
+
+// Nor does it keep up with a stencil, whose loads mostly hit L2.
+static bool is_reread(const sn_cpu_builder *builder, const sn_cpu_place *place) {
+    for (int i = 0; i < builder->kernel->access_count; i++) {
+        const sn_access *other = &builder->kernel->accesses[i];
+        if (other->buffer == place->access->buffer && other->offset != place->access->offset) return true;
+    }
+    return false;
 }
 
 // A chain that has all the work asks for what it will itself reach soon.
@@ -38,7 +50,8 @@ static int64_t distance_in_order(const sn_cpu_builder *builder, const sn_cpu_ste
                   next_tile = to_next_tile(builder, place, builder->kernel->rank);
     // Rows that nearly touch are one stream.
     const int64_t next_row = tiling->height > 1 ? home.y_step : next_tile;
-    if (next_row >= row_bytes && next_row <= row_bytes + row_bytes / 8) return is_light(chain) ? 0 : DISTANCE;
+    if (next_row >= row_bytes && next_row <= row_bytes + row_bytes / 8)
+        return is_reread(builder, place) ? REREAD_DISTANCE : is_light(chain) ? 0 : DISTANCE;
     if (tile_bytes(builder, place) <= SMALL_TILE_BYTES || tiling->height == 1) return next_tile;
     return next_row * sn_cpu_pieces(DISTANCE, row_bytes);
 }
@@ -70,31 +83,53 @@ static bool is_main_chain(const sn_cpu_builder *builder, const sn_cpu_step *step
     return step->codes && (step->dims & builder->all_dims) == builder->all_dims;
 }
 
-// Memory would idle during the later sweeps over a short group, so they fetch the next one.
+// Memory would idle during the later sweeps over a short group, so all the sweeps fetch the next one.
 static bool fetches_next_group(const sn_cpu_builder *builder) {
     const sn_cpu_tiling *tiling = builder->tiling;
     return builder->program->sweep_count > 1 && !tiling->splits_groups &&
            tiling->width * tiling->height * tiling->tiles_per_group * (int64_t)sizeof(float) <= SMALL_TILE_BYTES;
 }
 
-// The chain that does so is the second sweep's first, which is where softmax and its kin do most of their arithmetic.
-static const sn_cpu_step *group_fetcher(const sn_cpu_builder *builder) {
-    const sn_program *program = builder->program;
-    for (int i = program->sweeps[1].first_step; fetches_next_group(builder) && i < program->row_stores.first_step; i++)
-        if (is_main_chain(builder, &program->steps[i])) return &program->steps[i];
-    return NULL;
+// Roughly the cycles for a vector that the main chains before step `end` take.
+static int cycles_before(const sn_cpu_builder *builder, const sn_cpu_step *end) {
+    int cycles = 0;
+    for (const sn_cpu_step *step = builder->program->steps; step < end; step++) {
+        if (!is_main_chain(builder, step)) continue;
+        for (const sn_cpu_code *code = step->codes; code->opcode != SN_C_END; code++)
+            cycles += is_elementary(code->opcode)                               ? 12
+                      : code->opcode >= SN_C_DIV && code->opcode <= SN_C_RDIV_S ? 6
+                                                                                : 2;
+    }
+    return cycles;
 }
 
-// How far ahead in a place a chain should fetch, or 0.
-static int64_t distance_for(const sn_cpu_builder *builder, const sn_cpu_step *chain, int index) {
+// Requests that come faster than memory answers them are dropped. So each chain fetches a part of each row, in
+// proportion to its time, by stepping through it at so many bytes a column.
+static void fetch_share(const sn_cpu_builder *builder, const sn_cpu_step *chain, const sn_cpu_place *place,
+                        sn_cpu_code *code) {
+    const int64_t total = cycles_before(builder, builder->program->steps + builder->program->step_count);
+    const int64_t first = ((int64_t)place->size * cycles_before(builder, chain) + total / 2) / total;
+    const int64_t end = ((int64_t)place->size * cycles_before(builder, chain + 1) + total / 2) / total;
+    const int64_t columns = builder->tiling->width * (chain->shape == SN_SHAPE_FLAT ? builder->tiling->height : 1);
+    const int64_t next = to_next_tile(builder, place, builder->kernel->row_rank);
+    code->x.column_step = end - first;
+    if (end > first && next != 0) code->y.column_step = next + first * columns;
+}
+
+// The code with which a chain fetches ahead in a place. Its distance is 0 if there is no need.
+static sn_cpu_code prefetch_for(const sn_cpu_builder *builder, const sn_cpu_step *chain, int index) {
     const sn_cpu_place *place = &builder->program->places[index];
-    if (place->kind != SN_PLACE_MEMORY || !is_main_chain(builder, chain)) return 0;
+    sn_cpu_code code = {.opcode = SN_C_PREFETCH};
+    if (place->kind != SN_PLACE_MEMORY || !is_main_chain(builder, chain)) return code;
     const sn_cpu_home home = sn_cpu_map_home(builder, place->access, index, place->size);
-    if (!is_large(builder, place, home) || is_streamed(builder->program, index)) return 0;
-    const sn_cpu_step *fetcher = group_fetcher(builder);
-    if (fetcher) return chain == fetcher ? to_next_tile(builder, place, builder->kernel->row_rank) : 0;
+    if (!is_large(builder, place, home) || is_streamed(builder->program, index)) return code;
+    code.x = sn_cpu_view_of(home, chain->shape);
     sn_cpu_opcode unused;
-    return names(chain, index, &unused) ? distance_in_order(builder, chain, place, home) : 0;
+    if (fetches_next_group(builder))
+        fetch_share(builder, chain, place, &code);
+    else if (names(chain, index, &unused))
+        code.y.column_step = distance_in_order(builder, chain, place, home);
+    return code;
 }
 
 sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {
@@ -102,7 +137,7 @@ sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {
     int added = 0;
     for (int i = 0; i < program->step_count; i++)
         for (int place = 0; place < program->place_count; place++)
-            added += distance_for(builder, &program->steps[i], place) != 0;
+            added += prefetch_for(builder, &program->steps[i], place).y.column_step != 0;
     sn_cpu_code *codes = malloc((program->code_count + added + 1) * sizeof *codes), *next = codes;
     if (!codes) return sn_fail_memory();
 
@@ -110,12 +145,8 @@ sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {
         if (!step->codes) continue;
         const sn_cpu_code *first = next, *old = step->codes;
         for (int index = 0; index < program->place_count; index++) {
-            const int64_t distance = distance_for(builder, step, index);
-            if (distance == 0) continue;
-            const sn_cpu_place *place = &program->places[index];
-            sn_cpu_view view = sn_cpu_view_of(sn_cpu_map_home(builder, place->access, index, place->size), step->shape);
-
-            *next++ = (sn_cpu_code){.opcode = SN_C_PREFETCH, .x = view, .y.column_step = distance};
+            const sn_cpu_code prefetch = prefetch_for(builder, step, index);
+            if (prefetch.y.column_step != 0) *next++ = prefetch;
         }
         do *next++ = *old;
         while (old++->opcode != SN_C_END);
