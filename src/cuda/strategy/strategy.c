@@ -15,6 +15,10 @@ static int work_of(const sn_instr *instr) {
     return instr->kind == SN_I_MAP ? clamp(instr->op->cost, 1, CALL_WORK) : 1;
 }
 
+static int how_many(int room, int each) {
+    return each > 0 ? room / each : room;
+}
+
 static sn_demands find_demands(const sn_sweeps *sweeps, const sn_kernel *kernel) {
     sn_demands need = {.largest_bytes = 1};
     int work = 0, early_bytes = 0;
@@ -33,9 +37,8 @@ static sn_demands find_demands(const sn_sweeps *sweeps, const sn_kernel *kernel)
     // Blocks that only write would end faster than the GPU starts them, so their threads take twice as much.
     if (need.streamed_bytes == 0) need.streamed_bytes = (need.largest_bytes + 1) / 2;
     int held_bytes = clamp(sn_sweeps_held_bytes(sweeps, kernel), early_bytes / 2, INT32_MAX);
-    need.tight_points = power_below(
-        least(POINT_BYTES / clamp(held_bytes, 1, POINT_BYTES), MAX_WORK / clamp(work, 1, MAX_WORK)), SN_MAX_POINTS);
-    need.points = power_below(POINT_BYTES / clamp(early_bytes, 1, POINT_BYTES), need.tight_points);
+    need.tight_points = power_below(least(how_many(POINT_BYTES, held_bytes), how_many(MAX_WORK, work)), SN_MAX_POINTS);
+    need.points = power_below(how_many(POINT_BYTES, early_bytes), need.tight_points);
     return need;
 }
 
