@@ -1,11 +1,11 @@
-"""A run's results as Markdown tables, for the terminal and for docs/performance.md."""
+"""A run's results as Markdown tables and a chart, for the terminal and for docs/performance.md."""
 
 import math
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import suite, targets
+from bench import chart, suite, targets
 from bench.results import Results
 from bench.suite import Case
 from bench.targets import Target
@@ -71,6 +71,10 @@ def _targets(results: Results) -> str:
     return table(["Cases", "Measure", "Target", "Figure", "Verdict", "Worst case"], rows, 6)
 
 
+def _lead(results: Results, case: Case) -> float:
+    return results.time(case, *PEER_COLUMNS) / results.time(case, "macros")
+
+
 def _columns(results: Results) -> Iterator[Column]:
     def time(column: str) -> Callable[[Case], str]:
         return lambda case: number(results.time(case, column))
@@ -91,7 +95,7 @@ def _columns(results: Results) -> Iterator[Column]:
     yield "blas+pass", lambda case: number(results.blas_and_pass(case))
     for column in PEER_COLUMNS:
         yield TITLES[column], time(column)
-    yield "Lead", lambda case: number(results.time(case, *PEER_COLUMNS) / results.time(case, "macros"))
+    yield "Lead", lambda case: number(_lead(results, case))
     yield "GB/s", lambda case: number(results.bandwidth(case, "macros")) if is_past_cache(case) else ""
     yield "Error", error
 
@@ -141,11 +145,30 @@ def markdown(results: Results, all_shapes: bool = True) -> str:
     return "\n\n".join(["\n".join(about), *sections]) + "\n"
 
 
+def _chart(results: Results) -> str:
+    """Leaves out the groups that only vary the suite's shapes and dtypes."""
+    leads = {}
+    for case in (case for group in ("suite", "programs", "sparse") for case in suite.GROUPS[group](results.device)):
+        lead = _lead(results, case)
+        sizes = f"n={case.sizes[0]}" if len(set(case.sizes)) == 1 else "x".join(map(str, case.sizes))
+        words = [
+            case.name,
+            "" if case.dtype == "f32" else case.dtype,
+            "" if case.row.law in ("uniform", "power") else sizes,
+        ]
+        if not math.isnan(lead):
+            leads[" ".join(filter(None, words))] = lead
+    device = "CPU" if results.device == "cpu" else "GPU"
+    return chart.svg(f"The best peer's time over Sinter's, on the {device}. Above 1, Sinter is faster.", leads)
+
+
 def update_page(page: Path, results: Results) -> None:
-    """Replaces what stands between the page's two markers for the device."""
+    """Replaces what stands between the page's two markers for the device, and the chart beside the page."""
     begin, end = f"<!-- begin {results.device} -->\n", f"<!-- end {results.device} -->"
-    tables = markdown(results, all_shapes=False)
+    picture = f"performance-{results.device}.svg"
+    tables = f"![The Lead column of the tables below]({picture})\n\n{markdown(results, all_shapes=False)}"
     text, count = re.subn(f"(?s){begin}.*{end}", lambda _: f"{begin}{tables}{end}", page.read_text())
     if count != 1:
         raise ValueError(f"{page} lacks the markers for {results.device}")
     page.write_text(text)
+    page.with_name(picture).write_text(_chart(results))

@@ -4,7 +4,7 @@
 //     convnet [PIXELS.npy LABELS.npy]
 #include "digits.h"
 
-enum { FILTERS = 16, POOLED = SIDE / 2, BATCH = 32, STEPS = 600 };
+enum { FILTERS = 16, WINDOW = 3 * 3, FEATURES = FILTERS * 4 * 4, BATCH = 32, STEPS = 600 };
 
 #define FORWARD \
     "patches = patch2col(pad_image(X.reshape((-1, 1, 8, 8)), 1, 1), 3, 3, 1)\n" \
@@ -27,8 +27,8 @@ int main(int argc, char **argv) {
     load_digits(&training, &test, device, argc, argv);
     sn_tensor scores = sn_new_like(test.Y);
 
-    sn_tensor K = sn_new(device, SN_F32, FILTERS, 3 * 3), a = sn_new(device, SN_F32, FILTERS);
-    sn_tensor W = sn_new(device, SN_F32, FILTERS * POOLED * POOLED, CLASSES), b = sn_new(device, SN_F32, CLASSES);
+    sn_tensor K = sn_new(device, SN_F32, FILTERS, WINDOW), a = sn_new(device, SN_F32, FILTERS);
+    sn_tensor W = sn_new(device, SN_F32, FEATURES, CLASSES), b = sn_new(device, SN_F32, CLASSES);
     must(sn_formula("K = normal(4, 0) * sqrt(2 / 9); W = normal(5, 0) / sqrt(len(W))", K, W));
 
     const double rate = 0.2;

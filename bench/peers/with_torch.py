@@ -51,7 +51,7 @@ class Eager(Peer):
             ways = torch_sparse.SPELLINGS[case.row.kind]
             return {name: functools.partial(self.sparse_calls, case.row, way) for name, way in ways.items()}
         calls = {name: functools.partial(self.calls, case.row, f) for name, f in spellings(case.row).items()}
-        return calls if case.row.is_program else {**calls, "out": functools.partial(self.preallocated, case)}
+        return {**calls} if case.row.is_program else {**calls, "out": functools.partial(self.preallocated, case)}
 
     def calls(self, row: Row, function: Callable[..., Any], arrays: Arrays) -> Runner:
         inputs, names = [arrays[name] for name in row.inputs], row.results

@@ -2,7 +2,7 @@
 cuda_option = get_option('cuda')
 have_cuda = false
 cuda_rpath = ''
-cuda_headers = declare_dependency()
+cuda_flags = []
 
 if not cuda_option.disabled()
   fs = import('fs')
@@ -13,11 +13,12 @@ if not cuda_option.disabled()
     flags = toolkit == '/usr' ? [] : ['-isystem', toolkit / 'include']
     if not have_cuda and fs.exists(toolkit / 'include/nvrtc.h') and fs.exists(toolkit / 'include/cublas_v2.h')
       have_cuda = cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', args: flags).version_compare('>=12040')
-      cuda_headers = declare_dependency(compile_args: have_cuda ? flags : [])
+      cuda_flags = have_cuda ? flags : []
       cuda_rpath = have_cuda and toolkit != '/usr' ? toolkit / 'lib64' : ''
     endif
   endforeach
 endif
+cuda_headers = declare_dependency(compile_args: cuda_flags)
 cuda_option.require(have_cuda, error_message: 'no CUDA toolkit of version 12.4 or later was found: set -Dtoolkit')
 summary('CUDA', have_cuda, bool_yn: true)
 
