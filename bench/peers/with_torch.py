@@ -50,6 +50,7 @@ class Eager(Peer):
         if case.row.law and not case.row.is_program:
             ways = torch_sparse.SPELLINGS[case.row.kind]
             return {name: functools.partial(self.sparse_calls, case.row, way) for name, way in ways.items()}
+        calls: dict[str, Variant]
         calls = {name: functools.partial(self.calls, case.row, f) for name, f in spellings(case.row).items()}
         return {**calls} if case.row.is_program else {**calls, "out": functools.partial(self.preallocated, case)}
 

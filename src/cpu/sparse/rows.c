@@ -46,20 +46,20 @@ INLINE int64_t add_vectors(const sn_cpu_sparse_operands *operands, patch at, int
         const int64_t first = sn_offset_at(at.offsets, s.wide, row), end = sn_offset_at(at.offsets, s.wide, row + 1);
         if (end - first > SN_CPU_SPARSE_BLOCK) return row;
         vreal sums[PANEL], last_sum = {0};
-        UNROLLED for (int v = 0; v < before_last; v++) sums[v] = last_sum;
+        UNROLLED for (int64_t v = 0; v < before_last; v++) sums[v] = last_sum;
         for (int64_t entry = first; entry < end; entry++) {
             if (entry < prefetch_end) {
                 const uintptr_t soon = (uintptr_t)(b + s.indices[entry + ahead] * step);
-                UNROLLED for (int line = 0; line < lines; line++) prefetch_far(soon + line * SN_CPU_LINE);
+                UNROLLED for (int64_t line = 0; line < lines; line++) prefetch_far(soon + line * SN_CPU_LINE);
                 if (straddles) prefetch_far(soon + at.bytes - 1);
             }
             const char *from = b + s.indices[entry] * step;
             const vreal value = splat(value_of(&s, values, source, entry));
-            UNROLLED for (int v = 0; v < before_last; v++) sums[v] =
+            UNROLLED for (int64_t v = 0; v < before_last; v++) sums[v] =
                 fused(value, load(from + v * SN_VECTOR_BYTES), sums[v]);
             last_sum = fused(value, part ? load_up_to(from, part) : load(from + last), last_sum);
         }
-        UNROLLED for (int v = 0; v < before_last; v++) store(at.out + v * SN_VECTOR_BYTES, sums[v]);
+        UNROLLED for (int64_t v = 0; v < before_last; v++) store(at.out + v * SN_VECTOR_BYTES, sums[v]);
         if (part)
             store_up_to(at.out, last_sum, part);
         else

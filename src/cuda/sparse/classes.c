@@ -61,7 +61,7 @@ static sn_status list_rows(const sn_compressed *s, sn_device device, sorted_rows
     sorted->listed_rows = s->lines - classes[LISTED_CLASSES].rows;
     sorted->listed_entries = s->count - classes[LISTED_CLASSES].entries;
     const size_t bytes = (size_t)sorted->listed_rows * sizeof(int32_t);
-    int32_t *list = malloc(bytes);
+    int32_t *list = malloc(bytes + 1);
     if (!list) return sn_fail_memory();
     sort_rows(s, classes, list);
     void *on_device;

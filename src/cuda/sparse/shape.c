@@ -1,6 +1,7 @@
 #include "cuda/sparse/shape.h"
 
 #include "cuda/driver.h"
+#include "cuda/product/tiling.h"
 
 // Measured on an H100, with the benchmark's sparse rows at widths from 1 to 1024.
 enum {
@@ -12,10 +13,6 @@ enum {
     PIECE_DEPTH = 32,      // entries of a way that make it worth cutting a row
     PIECES_EACH = 64,      // no block has more than one part in this many of a multiprocessor's entries
 };
-
-static int64_t pieces_of(int64_t total, int64_t piece) {
-    return (total + piece - 1) / piece;
-}
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most) {
     return value < least ? least : value > most ? most : value;
@@ -29,12 +26,12 @@ static int covering_log(int64_t count) {
 // The widest team whose slab stays in L2 and that wastes few threads on the last slab. Where not even the narrowest
 // slab stays, wide ones make better use of memory.
 static int choose_team(const sn_sparse_product *product, int64_t thread_columns) {
-    const int64_t threads = pieces_of(product->n, thread_columns);
+    const int64_t threads = sn_pieces(product->n, thread_columns);
     const int64_t most_cached = SLAB_BYTES / ACCESS_BYTES / (product->k + 1);
     if (threads <= LINE_TEAM) return 1 << covering_log(threads);
     int team = WARP;
     for (; team > LINE_TEAM; team /= 2) {
-        const bool wastes = pieces_of(threads, team) * team > threads + threads / 4;
+        const bool wastes = sn_pieces(threads, team) * team > threads + threads / 4;
         if (!wastes && (team <= most_cached || most_cached < LINE_TEAM / 2)) break;
     }
     return team;
@@ -46,11 +43,11 @@ sn_sparse_shape sn_sparse_shape_of(const sn_sparse_product *product, sn_device d
     while (shape.run > 1 && (product->b_align < shape.run * size || (product->n | product->b_step) % shape.run))
         shape.run /= 2;
     // Short runs are spread over the threads first, so that neighbours read neighbours.
-    shape.runs = (int)clamp(pieces_of(product->n / shape.run, LINE_TEAM), 1, widest / shape.run);
+    shape.runs = (int)clamp(sn_pieces(product->n / shape.run, LINE_TEAM), 1, widest / shape.run);
     shape.team = choose_team(product, (int64_t)shape.run * shape.runs);
     // Narrow loads need longer batches to keep as many bytes on their way.
     shape.batch = shape.runs > 1 ? 8 : 4;
-    shape.slabs = pieces_of(product->n, sn_slab_columns(&shape));
+    shape.slabs = sn_pieces(product->n, sn_slab_columns(&shape));
     shape.multiprocessors = sn_gpu_traits_of(device).multiprocessors;
     return shape;
 }
@@ -65,12 +62,12 @@ sn_status sn_sparse_share(const sn_sparse_shape *shape, const sn_row_classes *cl
     int64_t blocks = 0, cut_blocks = 0;
     for (int i = 0; i < classes->count; i++) {
         const sn_row_class *own = &classes->at[i];
-        const int64_t pieces = own->longest > piece ? pieces_of(own->longest, piece) : 1;
-        const int64_t ways = pieces > 1 ? teams : clamp(pieces_of(own->entries / own->rows, depth), 1, teams);
+        const int64_t pieces = own->longest > piece ? sn_pieces(own->longest, piece) : 1;
+        const int64_t ways = pieces > 1 ? teams : clamp(sn_pieces(own->entries / own->rows, depth), 1, teams);
         const int ways_log = covering_log(ways);
         work->sections[i] =
             (sn_sparse_section){own->list, own->longest, (int)own->rows, (int)blocks, ways_log, (int)pieces};
-        blocks += pieces_of(own->rows, teams >> ways_log) * pieces;
+        blocks += sn_pieces(own->rows, teams >> ways_log) * pieces;
         if (pieces > 1) cut_blocks = blocks;
     }
     if (blocks > INT32_MAX / shape->slabs)
