@@ -55,6 +55,19 @@ static void test_deep_trees(void) {
     expect_all(work.x, DEPTH);
 }
 
+// Every level of these brings a guard of its own, which no narrowing takes away again.
+static void test_growing_joins(void) {
+    sn_tensor one = filled_tensor(SN_F32, SHAPE(1), 1), all = blank_tensor(SN_F32, SHAPE(DEPTH));
+    sn_expr e = sn_lazy(one);
+    for (int i = 1; i < DEPTH; i++) {
+        const sn_expr longer[] = {sn_concatenate(0, e, one), sn_concatenate(0, one, e),
+                                  sn_pad(e, 0, i % 2, 1 - i % 2, 1)};
+        e = longer[test_variant()];
+    }
+    must_run(sn_set(all, e));
+    expect_all(all, 1);
+}
+
 // Each statement adds 1 to what the one before wrote: in place, in the next row, through a temporary or by a scatter.
 static void test_long_statement_lists(void) {
     sn_tensor x = filled_tensor(SN_F32, SHAPE(DEPTH + 1, 3), 0);
@@ -70,4 +83,5 @@ static void test_long_statement_lists(void) {
     expect_all(x, DEPTH);
 }
 
-TEST_MAIN(ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_long_statement_lists, 5))
+TEST_MAIN(ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
+          ON_HOST_TIMES(test_long_statement_lists, 5))

@@ -118,9 +118,10 @@ static int lower_term(sn_lowering *l, sn_term *term, const sn_point *point) {
     bool own = term == l->task->value && l->task->statement < 0;
     if (l->is_new && !own && (term->stored || is_needed_too_often(l, term))) return want(l, term, point);
 
-    // Nested gathers can fill a kernel with their indices on the way down, before any part is complete.
-    if (l->largest == 0 && !own && term->kind == SN_T_GATHER) l->outcome.culprit = term;
+    // Nested gathers and guards can fill a kernel on the way down, before any part is complete. Then it is cut halfway.
     int before = l->outcome.draft.instr_count;
+    bool has_room = before <= SN_MAX_INSTRS / 2 && l->outcome.draft.access_count <= SN_MAX_ACCESSES / 2;
+    if (l->largest == 0 && !own && term->operand_count && has_room) l->outcome.culprit = term;
     int value = compute(l, term, point);
     if (is_costly(l, term)) SN_PUSH(l->arena, l->outcome.draft.costly, term);
     int size = l->outcome.draft.instr_count - before;
