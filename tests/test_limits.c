@@ -83,5 +83,21 @@ static void test_long_statement_lists(void) {
     expect_all(x, DEPTH);
 }
 
-TEST_MAIN(ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
+// Between a temporary's copy and its use lie more writes to the tensor than the planner compares it with.
+static void test_distant_writes(void) {
+    enum { COLUMNS = 300 };
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(2, COLUMNS), 1), copies = blank_tensor(SN_F32, SHAPE(2, COLUMNS));
+    sn_stmt *statements = case_memory(3 * sizeof(sn_stmt[COLUMNS]));
+    for (int i = 0; i < COLUMNS; i++) {
+        sn_expr t = sn_temp();
+        statements[i] = sn_let(t, sn_select(x, 1, i));
+        statements[COLUMNS + i] = sn_set_add(sn_select(x, 1, i), 2);
+        statements[2 * COLUMNS + i] = sn_set(sn_select(copies, 1, i), sn_sub(sn_select(x, 1, i), t));
+    }
+    expect_ok(sn_run_array(statements, 3 * (size_t)COLUMNS));
+    expect_all(x, 3);
+    expect_all(copies, 2);
+}
+
+TEST_MAIN(ON_HOST(test_distant_writes), ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
           ON_HOST_TIMES(test_long_statement_lists, 5))

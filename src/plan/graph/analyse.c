@@ -96,13 +96,14 @@ static void settle_uses(sn_graph *graph) {
     }
 }
 
+// The search is exact as far as any statement that has this load in it, and gives up only for a temporary's sake.
 static int first_overwrite(const sn_graph *graph, const sn_term *load) {
     sn_place place = sn_load_place(load);
     const sn_buffer *group = &graph->buffers.at[graph->buffers.at[place.buffer].group];
-    for (int i = sn_writes_before(group, sn_load_version(load) + 1);
-         i < group->writes.count && group->writes.at[i] <= load->last_use; i++) {
+    int first = sn_writes_before(group, sn_load_version(load) + 1);
+    for (int i = first; i < group->writes.count && group->writes.at[i] <= load->last_use; i++) {
         sn_place written = sn_load_place(graph->statements.at[group->writes.at[i]].destination);
-        if (sn_places_overlap(graph, &place, &written)) return group->writes.at[i];
+        if (i - first == 3 * SN_NEAR_WRITES || sn_places_overlap(graph, &place, &written)) return group->writes.at[i];
     }
     return INT_MAX;
 }

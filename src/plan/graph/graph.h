@@ -18,16 +18,17 @@ typedef struct sn_settings {
 
 // Each kind with its operands; its params.
 typedef enum sn_term_kind {
-    SN_T_LOAD,    // ; buffer, version, offset, strides. The version is the last earlier statement to write there, or -1
-    SN_T_NUMBER,  // ; what tells it from other numbers. Its value is in the run's params[slot]
-    SN_T_LITERAL, // ; the bits of an f64 or i64 that may be compiled in
-    SN_T_LET,     // x; the statement that made it a temporary's value
-    SN_T_MAP,     // operands, each converted to operand_type (but for where's condition)
-    SN_T_CAST,    // x
-    SN_T_VIEW,    // x; for each axis of x, its index at the origin and then its step along each axis of the result
-    SN_T_RESHAPE, // x
-    SN_T_PAD,     // x, and the fill unless it is the lowest value; axis, before
-    SN_T_CONCAT,  // x, y; axis
+    SN_T_LOAD, // ; buffer, version, offset, strides. The version is the last statement that may have written there, or
+               // -1
+    SN_T_NUMBER,     // ; what tells it from other numbers. Its value is in the run's params[slot]
+    SN_T_LITERAL,    // ; the bits of an f64 or i64 that may be compiled in
+    SN_T_LET,        // x; the statement that made it a temporary's value
+    SN_T_MAP,        // operands, each converted to operand_type (but for where's condition)
+    SN_T_CAST,       // x
+    SN_T_VIEW,       // x; for each axis of x, its index at the origin and then its step along each axis of the result
+    SN_T_RESHAPE,    // x
+    SN_T_PAD,        // x, and the fill unless it is the lowest value; axis, before
+    SN_T_CONCAT,     // x, y; axis
     SN_T_UNWINDOW,   // x; axis, size, step
     SN_T_BOUND,      // index; size. The index, checked and not negative
     SN_T_GATHER,     // x, indices in range; where the indices' axes start in the result, their number, then x's indexed

@@ -171,11 +171,14 @@ int sn_writes_before(const sn_buffer *group, int statement) {
     return low;
 }
 
+// The search gives up at a multiple of SN_NEAR_WRITES, so that neighbouring statements mostly agree on the answer.
 static int last_write(const sn_graph *graph, const sn_place *place) {
     const sn_buffer *group = &graph->buffers.at[graph->buffers.at[place->buffer].group];
-    for (int i = sn_writes_before(group, graph->now); i-- > 0;) {
+    int count = sn_writes_before(group, graph->now);
+    int first_searched = (count / SN_NEAR_WRITES - 1) * SN_NEAR_WRITES;
+    for (int i = count; i-- > 0;) {
         sn_place written = sn_load_place(graph->statements.at[group->writes.at[i]].destination);
-        if (sn_places_overlap(graph, place, &written)) return group->writes.at[i];
+        if (i < first_searched || sn_places_overlap(graph, place, &written)) return group->writes.at[i];
     }
     return -1;
 }

@@ -26,6 +26,9 @@ sn_term sn_draft_like(sn_term_kind kind, const sn_term *x);
 // The elements as they are after the statements so far.
 sn_term *sn_term_load(sn_graph *graph, const sn_place *place);
 sn_place sn_load_place(const sn_term *load);
+// A search through a group's writes takes the distant ones to overlap, which is safe and keeps planning linear. From a
+// statement back to the version of a load in it, there are fewer than twice this many.
+enum { SN_NEAR_WRITES = 32 };
 // How many of a group's writes come before this statement.
 int sn_writes_before(const sn_buffer *group, int statement);
 // The axis from 0, or a refusal.
