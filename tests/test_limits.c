@@ -99,5 +99,21 @@ static void test_distant_writes(void) {
     expect_all(copies, 2);
 }
 
-TEST_MAIN(ON_HOST(test_distant_writes), ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
+// One expression, grown in a loop and used by every statement. Halfway, a statement changes what it reads.
+static void test_expression_shared_by_many_statements(void) {
+    sn_tensor step = filled_tensor(SN_F32, SHAPE(2), 1), sums = blank_tensor(SN_F32, SHAPE(DEPTH, 2));
+    sn_stmt *statements = case_memory(DEPTH * sizeof *statements);
+    sn_expr e = sn_lazy(0);
+    for (int i = 0; i < DEPTH; i++) {
+        e = sn_add(e, step);
+        statements[i] = sn_set(sn_select(sums, 0, i), sn_div(e, i + 1));
+    }
+    statements[DEPTH / 2] = sn_set(sn_flip(step), 2);
+    expect_ok(sn_run_array(statements, DEPTH));
+    expect_all(sn_slice(sums, 0, 0, DEPTH / 2, 1), 1);
+    expect_all(sn_slice(sums, 0, DEPTH / 2 + 1, SN_END, 1), 2);
+}
+
+TEST_MAIN(ON_HOST(test_expression_shared_by_many_statements), ON_HOST(test_distant_writes),
+          ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
           ON_HOST_TIMES(test_long_statement_lists, 5))

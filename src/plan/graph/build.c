@@ -1,6 +1,7 @@
 // From a form to a graph: each statement's nodes become terms, as of the memory and temporaries at that statement.
 #include <assert.h>
 #include <inttypes.h>
+#include <limits.h>
 
 #include "plan/graph/terms.h"
 
@@ -9,9 +10,12 @@ typedef struct builder {
     const sn_form_node *nodes;
     const sn_bound_leaf *leaves;
     const char *site; // the statement's
+    int statement;    // its number in the form
     int round;        // rises with each statement
+    int *next_write;  // by owner_of: the first statement from this one on that writes it, or INT_MAX
     struct node_state {
-        int round; // when `value` was made
+        int round;   // when `value` was made
+        int expires; // it is good for the statements before this one too
         sn_operand value;
         sn_term *held;  // a temporary's value
         bool in_memory; // and it is a LOAD of the temporary's own buffer
@@ -148,6 +152,30 @@ static sn_operand make_value(builder *b, uint32_t position, const char *name) {
     return (sn_operand){operation_term(b->graph, node, operands), named ? (const char *)node->params : NULL};
 }
 
+static bool is_end(const sn_form_node *node) {
+    return SN_HEAD_KIND(node->head) == SN_N_LEAF || SN_HEAD_KIND(node->head) == SN_N_TEMP;
+}
+
+// A number that a leaf or temporary shares with all that a write to it may change.
+static size_t owner_of(const builder *b, uint32_t position) {
+    const sn_form_node *node = &b->nodes[position];
+    if (SN_HEAD_KIND(node->head) == SN_N_TEMP) return (size_t)b->graph->leaf_count + position;
+    return (size_t)b->leaves[b->leaves[node->leaf].twin].group;
+}
+
+// An expression that many statements share is evaluated again only when something that it reads is written.
+static bool is_evaluated(const builder *b, uint32_t position) {
+    return b->states[position].round == b->round || b->states[position].expires > b->statement;
+}
+
+static int expiry_of(const builder *b, uint32_t position) {
+    const sn_form_node *node = &b->nodes[position];
+    int expires = is_end(node) ? b->next_write[owner_of(b, position)] : INT_MAX;
+    for (int i = 0; i < SN_HEAD_OPERANDS(node->head); i++)
+        if (b->states[node->operands[i]].expires < expires) expires = b->states[node->operands[i]].expires;
+    return expires;
+}
+
 // Works from a list, for a tree may be far deeper than the stack.
 static sn_operand evaluate(builder *b, uint32_t root) {
     SN_PUSH(b->graph->arena, b->pending, root);
@@ -155,8 +183,7 @@ static sn_operand evaluate(builder *b, uint32_t root) {
         uint32_t position = b->pending.at[b->pending.count - 1];
         const sn_form_node *node = &b->nodes[position];
         int waiting = 0;
-        while (waiting < SN_HEAD_OPERANDS(node->head) && b->states[node->operands[waiting]].round == b->round)
-            waiting++;
+        while (waiting < SN_HEAD_OPERANDS(node->head) && is_evaluated(b, node->operands[waiting])) waiting++;
         if (waiting < SN_HEAD_OPERANDS(node->head)) {
             SN_PUSH(b->graph->arena, b->pending, node->operands[waiting]);
             continue;
@@ -165,6 +192,7 @@ static sn_operand evaluate(builder *b, uint32_t root) {
         bool named = parent && SN_HEAD_KIND(parent->head) == SN_N_NAMED;
         b->states[position].value = make_value(b, position, named ? (const char *)parent->params : NULL);
         b->states[position].round = b->round;
+        b->states[position].expires = expiry_of(b, position);
     }
     b->graph->site = b->site;
     b->graph->doing = "assign";
@@ -280,7 +308,8 @@ static void build_statement(builder *b, uint32_t destination, sn_assignment assi
     // Follow the destination down to what it is a part of.
     uint32_t base = destination;
     bool whole = true;
-    for (sn_node_kind kind; (kind = SN_HEAD_KIND(b->nodes[base].head)) != SN_N_LEAF && kind != SN_N_TEMP;) {
+    while (!is_end(&b->nodes[base])) {
+        sn_node_kind kind = SN_HEAD_KIND(b->nodes[base].head);
         if (kind != SN_N_NAMED && kind != SN_N_VIEW && kind != SN_N_GATHER && kind != SN_N_SAME_SIZE)
             sn_refuse(graph, SN_ERR_ARGUMENT, "the destination is the result of %s, which cannot be written",
                       title_of(&b->nodes[base]));
@@ -293,6 +322,27 @@ static void build_statement(builder *b, uint32_t destination, sn_assignment assi
         assign_temp(b, base, destination, assignment, value);
     else
         assign_memory(b, destination, assignment, value);
+}
+
+// The owner that a statement writes, and the next statement that writes it too.
+typedef struct write_link {
+    size_t owner;
+    int next;
+} write_link;
+
+static write_link *link_writes(builder *b, const sn_form *form, const uint32_t *roots) {
+    size_t owners = form->leaf_count + sn_form_nodes(form);
+    b->next_write = SN_TAKE(b->graph->arena, int, owners);
+    for (size_t i = 0; i < owners; i++) b->next_write[i] = INT_MAX;
+    write_link *links = SN_TAKE(b->graph->arena, write_link, sn_form_statements(form));
+    for (size_t i = sn_form_statements(form); i-- > 0;) {
+        uint32_t base = roots[2 * i];
+        while (!is_end(&b->nodes[base])) base = b->nodes[base].operands[0];
+        size_t owner = owner_of(b, base);
+        links[i] = (write_link){owner, b->next_write[owner]};
+        b->next_write[owner] = (int)i;
+    }
+    return links;
 }
 
 void sn_graph_build(sn_graph *graph, const sn_form *form, const sn_binding *binding) {
@@ -317,10 +367,13 @@ void sn_graph_build(sn_graph *graph, const sn_form *form, const sn_binding *bind
 
     builder b = {.graph = graph, .nodes = nodes, .leaves = leaves, .round = 1};
     b.states = SN_TAKE(arena, struct node_state, sn_form_nodes(form));
+    const write_link *links = link_writes(&b, form, roots);
     const char *caller = graph->site;
     for (size_t i = 0; i < count; i++) {
+        b.statement = (int)i;
         b.site = form->sites[i] ? form->sites[i] : caller;
         build_statement(&b, roots[2 * i], (sn_assignment)form->words[1 + i], roots[2 * i + 1]);
+        b.next_write[links[i].owner] = links[i].next;
     }
     graph->site = caller;
     graph->doing = NULL;
