@@ -32,6 +32,9 @@ sn_status sn_numbers_compute(const sn_number_step *steps, int count, sn_value *p
             result.f32 = (float)params[step->operands[0]].f64;
         } else if (step->kind == SN_NUMBER_CONVERT) {
             SN_TRY(convert_integer(params[step->operands[0]].i64, step->to, &result));
+        } else if (step->kind == SN_NUMBER_EXPONENT && params[step->operands[0]].i64 < 0) {
+            return sn_fail(SN_ERR_DTYPE, NULL, "pow: integers cannot be raised to the negative integer power %" PRId64,
+                           params[step->operands[0]].i64);
         }
         params[first + i] = result;
     }

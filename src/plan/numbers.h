@@ -10,8 +10,9 @@
 
 typedef enum sn_number_kind {
     SN_NUMBER_CONSTANT,
-    SN_NUMBER_CONVERT, // from f64 to f32, or from i64 to anything but a half; an integer must fit
-    SN_NUMBER_APPLY,   // `op` on operands of the type `from`
+    SN_NUMBER_CONVERT,  // from f64 to f32, or from i64 to anything but a half; an integer must fit
+    SN_NUMBER_APPLY,    // `op` on operands of the type `from`
+    SN_NUMBER_EXPONENT, // no result: the i64 operand is an integer's exponent, and must not be negative
 } sn_number_kind;
 
 typedef struct sn_number_step {

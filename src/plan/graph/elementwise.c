@@ -188,6 +188,7 @@ sn_term *sn_term_map(sn_graph *graph, const sn_op *op, const sn_operand *operand
     sn_draft_promote(&draft, terms + skipped, op->arity - skipped);
     if (op->rule == SN_RULE_ROUND && !sn_is_float(draft.dtype)) return terms[0];
     apply_rule(graph, &draft);
+    if (op->id == SN_OP_POW && !sn_is_float(draft.dtype)) sn_guard_exponent(graph, terms[1]);
     if (op->id == SN_OP_POW) other = special_power(graph, &draft, terms[0], terms[1]->exponent);
     return other ? other : sn_term_intern(graph, &draft);
 }

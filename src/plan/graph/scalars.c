@@ -56,6 +56,11 @@ sn_term *sn_term_real(sn_graph *graph, double literal) {
                           &(sn_term){.kind = SN_T_LITERAL, .dtype = SN_F64, .params = &value.i64, .param_count = 1});
 }
 
+void sn_guard_exponent(sn_graph *graph, const sn_term *exponent) {
+    if (exponent->kind != SN_T_NUMBER || exponent->slot < graph->leaf_count) return;
+    step_slot(graph, (sn_number_step){.kind = SN_NUMBER_EXPONENT, .operands = {exponent->slot}, .constant.i64 = 0});
+}
+
 static bool is_negative_integer(const sn_term *x) {
     return x->dtype == SN_I64 && x->exponent >= SN_EXPONENT_NEGATIVE && x->exponent <= SN_EXPONENT_MINUS_1;
 }
@@ -69,6 +74,7 @@ sn_term *sn_term_arithmetic(sn_graph *graph, const sn_op *op, sn_term *const *op
         real |= operands[i]->dtype == SN_F64;
     }
     if (op->rule == SN_RULE_ROUND && !real) return operands[0];
+    if (op->id == SN_OP_POW && !real) sn_guard_exponent(graph, operands[1]);
 
     sn_number_step step = {.kind = SN_NUMBER_APPLY, .from = real ? SN_F64 : SN_I64, .op = op, .constant.i64 = 0};
     int64_t key[5] = {-1, op->id};

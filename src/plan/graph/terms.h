@@ -43,6 +43,8 @@ sn_term *sn_term_leaf_number(sn_graph *graph, int leaf, const sn_bound_leaf *bou
 sn_term *sn_term_size(sn_graph *graph, int64_t size);
 sn_term *sn_term_integer(sn_graph *graph, int64_t literal);
 sn_term *sn_term_real(sn_graph *graph, double literal);
+// Makes each run check the sign of an integer's exponent, if that is worked out on the host and so not in the binding.
+void sn_guard_exponent(sn_graph *graph, const sn_term *exponent);
 // `op` on numbers alone, or NULL where that is a kernel's work.
 sn_term *sn_term_arithmetic(sn_graph *graph, const sn_op *op, sn_term *const *operands);
 
