@@ -68,6 +68,7 @@ static void test_dtypes(void) {
     expect_refused(sn_set(bytes, sn_add(bytes, -1)), SN_ERR_DTYPE, "-1", "u8");
     expect_refused(sn_set(bytes, 256), SN_ERR_DTYPE, "256", "u8");
     expect_refused(sn_set_mul(whole, INT64_C(1) << 31), SN_ERR_DTYPE, "2147483648", "i32");
+    expect_refused(sn_set_add(sn_gather(whole, 0), -0.5), SN_ERR_DTYPE, "scatter", "astype");
     expect_refused(sn_set(whole, sn_pow(whole, -1)), SN_ERR_DTYPE, "negative");
     expect_error(sn_assign(whole, sn_pow(whole, sn_neg(7))), SN_ERR_DTYPE, "negative", "-7");
     expect_error(sn_assign(whole, sn_pow(10, sn_sub(2, 5))), SN_ERR_DTYPE, "negative", "-3");

@@ -283,6 +283,10 @@ static void assign_memory(builder *b, uint32_t destination_root, sn_assignment a
                   SN_SHAPE_OF(target), source.name ? source.name : "the value", SN_SHAPE_OF(source.term));
     statement.adds = statement.scatter && (assignment == SN_SET_ADD || assignment == SN_SET_SUB);
     if (assignment != SN_SET) graph->doing = combiner(assignment)->name;
+    // The values are converted before they are added, so 5 + -0.5 would give 5 where a plain statement gives 4.
+    if (statement.adds && sn_is_float(value->dtype) && !sn_is_float(target->dtype))
+        sn_refuse(graph, SN_ERR_DTYPE, "%s is %s, and a scatter cannot add floats to that: convert them with astype",
+                  name, sn_dtype_name(target->dtype));
     if (assignment != SN_SET && !statement.adds) value = sn_term_binary(graph, combiner(assignment), target, value);
     if (statement.scatter)
         value = sn_term_cast(graph, value, statement.adds && sn_is_half(target->dtype) ? SN_F32 : target->dtype);
