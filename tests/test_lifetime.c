@@ -71,6 +71,21 @@ static void test_keep_lasts_until_as_many_releases(void) {
     expect_error(sn_assign(y, kept), SN_ERR_EXPIRED);
 }
 
+// Each round uses the last one's expression twice, when only the kept copy of it is left.
+static void test_kept_expression_grown_in_a_loop(void) {
+    sn_tensor x = filled_tensor(SN_F64, SHAPE(2), 1);
+    sn_expr kept = sn_keep(sn_lazy(x));
+    for (int round = 0; round < 24; round++) {
+        build_nodes(FAR_MORE_NODES);
+        sn_expr next = sn_keep(sn_add(kept, sn_abs(kept)));
+        expect_ok(sn_release(kept));
+        kept = next;
+    }
+    must_run(sn_set(x, kept));
+    expect_all(x, 1 << 24);
+    expect_ok(sn_release(kept));
+}
+
 typedef struct errand {
     sn_tensor x;
     sn_expr given, plain, kept;
@@ -144,5 +159,6 @@ static void test_freed_storage_is_an_error(void) {
 
 TEST_MAIN(ON_HOST(test_expression_reads_memory_only_when_run), ON_HOST(test_macros_evaluate_arguments_once),
           ON_HOST(test_use_renews_an_expression), ON_HOST(test_stale_expression_is_an_error),
-          ON_HOST(test_keep_lasts_until_as_many_releases), ON_HOST(test_only_kept_expressions_cross_threads),
-          ON_HOST(test_plan_outlives_its_expressions), ON_HOST(test_freed_storage_is_an_error))
+          ON_HOST(test_keep_lasts_until_as_many_releases), ON_HOST(test_kept_expression_grown_in_a_loop),
+          ON_HOST(test_only_kept_expressions_cross_threads), ON_HOST(test_plan_outlives_its_expressions),
+          ON_HOST(test_freed_storage_is_an_error))

@@ -134,7 +134,7 @@ static sn_expr rebuild(const kept *entry) {
     return root;
 }
 
-sn_expr sn_kept_copy(sn_expr e) {
+sn_expr sn_kept_copy(sn_expr e, sn_expr earlier) {
     if (table_size == 0) return (sn_expr){0};
     lock_table();
     kept *entry = find(e);
@@ -142,7 +142,7 @@ sn_expr sn_kept_copy(sn_expr e) {
     unlock_table();
     if (!entry) return (sn_expr){0};
 
-    sn_expr copy = rebuild(entry);
+    sn_expr copy = earlier.tag_ >= SN_TAG_NODE_ ? earlier : rebuild(entry);
     lock_table();
     entry->readers--;
     free_if_unused(entry);

@@ -176,7 +176,8 @@ sn_expr sn_node_build(uint64_t head, const sn_expr *operands, const int64_t *par
 // A node of one operand whose parameters are a list of axes, which may end in SN_END.
 sn_expr sn_node_over_axes(sn_node_kind kind, uint32_t code, sn_expr x, sn_ints axes, const char *site);
 
-// This thread's new copy of e if it is kept, else a handle with the tag SN_TAG_NONE_.
-sn_expr sn_kept_copy(sn_expr e);
+// If e is kept, this thread's copy of it: `earlier` if that is a node, else a new one. If not, a handle with the tag
+// SN_TAG_NONE_.
+sn_expr sn_kept_copy(sn_expr e, sn_expr earlier);
 
 #endif

@@ -9,22 +9,29 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/holdings.h"
 #include "base/resize.h"
 #include "expr/node.h"
 
-enum { CHUNKS_A_MAPPING = 16, NODES_BETWEEN_COLLECTIONS = 16384 };
+enum { CHUNKS_A_MAPPING = 16, NODES_BETWEEN_COLLECTIONS = 16384, KNOWN_COPIES = 64 };
 
 typedef struct node_list {
     sn_node **at;
     size_t count, capacity;
 } node_list;
 
+// Uses of a kept expression share one copy. With a copy each, one that is grown and kept in a loop would double.
+typedef struct known_copy {
+    sn_expr kept, copy;
+} known_copy;
+
 typedef struct sn_pool_history {
     sn_chunk *oldest, *newest; // in use, in the order that they were filled
     sn_chunk *spare;
     node_list roots, pending;
     uint64_t collections, next_collection;
+    known_copy copies[KNOWN_COPIES];
 } history;
 
 _Thread_local sn_pool sn_thread_pool;
@@ -219,11 +226,29 @@ static sn_expr list_as_root(sn_expr e) {
     return e;
 }
 
+static known_copy *known_copy_for(sn_expr kept) {
+    return &sn_thread_pool.history->copies[sn_hash_word(kept.tag_, kept.bits_) % KNOWN_COPIES];
+}
+
+static bool is_young(sn_expr e) {
+    return sn_thread_pool.clock - sn_node_at(e)->oldest < SN_YOUTH;
+}
+
+// The last copy of a kept expression if all of it is sure to be here still, else a handle with the tag SN_TAG_NONE_.
+static sn_expr earlier_copy(sn_expr kept) {
+    const known_copy *known = sn_thread_pool.history ? known_copy_for(kept) : NULL;
+    if (!known || known->kept.tag_ != kept.tag_ || known->kept.bits_ != kept.bits_) return (sn_expr){0};
+    bool whole = sn_node_is_live(known->copy) && (is_young(known->copy) || sn_node_at(known->copy)->used);
+    return whole ? known->copy : (sn_expr){0};
+}
+
 sn_expr sn_pool_use_old(sn_expr e, const char *site) {
     // The kept copy comes first, because a node that is still here may have outlived its operands.
-    sn_expr copy = sn_kept_copy(e);
-    if (copy.tag_ != SN_TAG_NONE_) return copy;
-    return sn_node_is_live(e) ? list_as_root(e) : sn_expr_failed(sn_fail_expired(site));
+    sn_expr copy = sn_kept_copy(e, earlier_copy(e));
+    if (copy.tag_ == SN_TAG_NONE_) return sn_node_is_live(e) ? list_as_root(e) : sn_expr_failed(sn_fail_expired(site));
+    if (copy.tag_ < SN_TAG_NODE_) return copy;
+    *known_copy_for(e) = (known_copy){e, copy};
+    return is_young(copy) ? copy : list_as_root(copy);
 }
 
 sn_expr sn_node_build(uint64_t head, const sn_expr *operands, const int64_t *params, const char *site) {
@@ -241,5 +266,5 @@ sn_expr sn_node_build(uint64_t head, const sn_expr *operands, const int64_t *par
     for (int i = 0; i < SN_HEAD_OPERANDS(head); i++) node->operands[i] = used[i];
     for (int i = 0; i < SN_HEAD_PARAMS(head); i++) sn_node_params(node)[i] = params[i];
     sn_expr e = sn_pool_handle(node);
-    return sn_thread_pool.clock - node->oldest < SN_YOUTH ? e : list_as_root(e);
+    return is_young(e) ? e : list_as_root(e);
 }
