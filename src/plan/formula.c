@@ -2,12 +2,14 @@
 //
 // Where the statements are the same whatever the arguments' values, they are recorded once, and later calls only
 // replace the arguments. Otherwise each call builds them again from the parsed form.
+#include <stdlib.h>
 #include <string.h>
 
 #include "expr/formula/lexer.h"
 #include "expr/node.h"
 #include "plan/formula_cache.h"
 #include "plan/prepared.h"
+#include "plan/runner.h"
 
 // A long formula builds more nodes than an unused expression outlasts, so its earlier statements need protecting.
 static void hold_nodes(void) {
@@ -114,11 +116,10 @@ sn_status sn_prepare_formula_array(sn_plan **plan, const char *text, const sn_ar
     return sn_prepare_formula_(plan, NULL, text, arguments, count, site);
 }
 
-static sn_status list_results(sn_result *results, size_t capacity, size_t *found, sn_parsed_formula *formula,
-                              const char *site) {
+// Fills in all but the results' `like`, gives each its value, and returns how many there are.
+static size_t name_results(sn_result *results, size_t capacity, sn_expr *values, const sn_parsed_formula *formula) {
     const sn_script *script = &formula->script;
-    const sn_builder *builder = &formula->builder;
-    SN_TRY(build(formula, false, site));
+    size_t count = 0;
     for (int i = 0; i < script->sentence_count; i++) {
         int assigned = script->sentences[i].first, index = script->nodes[assigned].variable;
         const sn_variable *variable = &script->variables[index];
@@ -127,12 +128,26 @@ static sn_status list_results(sn_result *results, size_t capacity, size_t *found
 
         sn_result result = {.argument = is_argument ? index : -1, .reassigned = variable->last_write != assigned};
         memcpy(result.name, variable->name, sizeof result.name);
-        sn_expr value = builder->variables[index];
-        SN_TRY(located(formula, sn_infer(&result.like, value, builder->statements, statement_count(formula)), site));
-        if (*found < capacity) results[*found] = result;
-        ++*found;
+        if (count < capacity) results[count] = result;
+        values[count++] = formula->builder.variables[index];
     }
-    return SN_OK;
+    return count;
+}
+
+static sn_status list_results(sn_result *results, size_t capacity, size_t *found, sn_parsed_formula *formula,
+                              const char *site) {
+    SN_TRY(build(formula, false, site));
+    size_t most = statement_count(formula);
+    sn_expr *values = calloc(most + 1, sizeof *values);
+    sn_tensor *likes = calloc(most + 1, sizeof *likes);
+    size_t count = values && likes ? name_results(results, capacity, values, formula) : 0;
+    sn_status status =
+        values && likes ? sn_infer_each(likes, values, count, formula->builder.statements, most) : sn_fail_memory();
+    for (size_t i = 0; i < count && i < capacity; i++) results[i].like = likes[i];
+    if (status == SN_OK) *found = count;
+    free(values);
+    free(likes);
+    return located(formula, status, site);
 }
 
 sn_status sn_formula_results(sn_result *results, size_t capacity, size_t *found, const char *text,

@@ -27,4 +27,8 @@ sn_runner *sn_runner_get(void);
 sn_status sn_runner_plan(sn_runner *runner, const sn_call *call, sn_executable **executable);
 sn_status sn_runner_run(sn_runner *runner, const sn_call *call);
 
+// sn_infer for several values, at the cost of one.
+sn_status sn_infer_each(sn_tensor *likes, const sn_expr *values, size_t value_count, const sn_stmt *statements,
+                        size_t count);
+
 #endif

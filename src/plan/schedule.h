@@ -41,6 +41,12 @@ typedef struct sn_pattern_use {
     sn_pattern_part part;
 } sn_pattern_use;
 
+// A value's shape, dtype, device and layout, and if it is sparse, a leaf with its pattern.
+typedef struct sn_answer {
+    sn_tensor like;
+    int pattern;
+} sn_answer;
+
 typedef struct sn_schedule {
     sn_arena arena; // holds all of it
     sn_device device;
@@ -52,9 +58,7 @@ typedef struct sn_schedule {
     SN_LIST(sn_pattern_use) patterns;
     int pass_count;
     size_t temp_bytes;
-    // For a form with an SN_QUERY: the value's shape, dtype, device and layout, and if sparse, a leaf with its pattern.
-    sn_tensor answer;
-    int answer_pattern;
+    SN_LIST(sn_answer) answers; // one for each SN_QUERY; a form that has any gets no steps
 } sn_schedule;
 
 // On failure there is nothing to free.

@@ -302,8 +302,9 @@ static void build_statement(builder *b, uint32_t destination, sn_assignment assi
     graph->site = b->site;
     graph->doing = "assign";
     if (assignment == SN_QUERY) {
-        graph->query = evaluate(b, value).term;
-        if (sn_is_sparse(graph->query->layout)) sn_check_sparse(graph, graph->query);
+        sn_term *query = evaluate(b, value).term;
+        if (sn_is_sparse(query->layout)) sn_check_sparse(graph, query);
+        SN_PUSH(graph->arena, graph->queries, query);
         return;
     }
     if ((unsigned)assignment > SN_SET_DIV)

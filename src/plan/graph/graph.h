@@ -142,8 +142,8 @@ typedef struct sn_graph {
     int leaf_count;
     const sn_bound_leaf *leaves;
     SN_LIST(sn_number_step) numbers;
-    SN_LIST(int) scales; // f64 params that this plan is right for only if they are of ordinary size
-    sn_term *query;      // the value that the form asks about, if any
+    SN_LIST(int) scales;        // f64 params that this plan is right for only if they are of ordinary size
+    SN_LIST(sn_term *) queries; // the values that the form asks about
     sn_table known_terms, known_numbers;
 } sn_graph;
 

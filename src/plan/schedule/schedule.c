@@ -82,10 +82,9 @@ static void plan(sn_schedule *schedule, sn_graph *graph, sn_arena *scratch) {
 }
 
 static void answer_query(sn_schedule *schedule, const sn_term *value) {
-    schedule->answer =
-        (sn_tensor){.rank = value->rank, .dtype = value->dtype, .device = schedule->device, .layout = value->layout};
-    schedule->answer_pattern = value->pattern;
-    for (int axis = 0; axis < value->rank; axis++) schedule->answer.shape[axis] = value->shape[axis];
+    sn_tensor like = {.rank = value->rank, .dtype = value->dtype, .device = schedule->device, .layout = value->layout};
+    for (int axis = 0; axis < value->rank; axis++) like.shape[axis] = value->shape[axis];
+    SN_PUSH(&schedule->arena, schedule->answers, (sn_answer){like, value->pattern});
 }
 
 // Everything that changes is behind a pointer, and so is safe to read after a jump.
@@ -95,10 +94,8 @@ static sn_status make_or_escape(sn_schedule *schedule, sn_graph *graph, sn_arena
     sn_graph_build(graph, form, binding);
     schedule->device = graph->device;
     schedule->leaf_count = graph->leaf_count;
-    if (graph->query)
-        answer_query(schedule, graph->query);
-    else
-        plan(schedule, graph, scratch);
+    for (int i = 0; i < graph->queries.count; i++) answer_query(schedule, graph->queries.at[i]);
+    if (!graph->queries.count) plan(schedule, graph, scratch);
     return SN_OK;
 }
 
