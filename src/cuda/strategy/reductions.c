@@ -29,7 +29,7 @@ enum {
     // With sampled products whose factors are from 16 to 1024 wide.
     GATHER_TEAM = 4,
     GATHER_POINTS = 16,
-    GATHER_BLOCK_POINTS = 8192, // smaller blocks finish sooner than new ones can be started
+    GATHER_MIN_LENGTH = 64,
 
     COLUMN_BYTES = 256, // side by side in a tile
     HELD_COLUMN_BYTES = 128,
@@ -188,17 +188,15 @@ static void stream_rows(sn_strategy *s, const task *t) {
 
 // A gathered row cannot be loaded until its position has been. Small teams give a warp several rows for that wait.
 static bool gather_rows(sn_strategy *s, const task *t) {
-    if (!t->need.gathers || s->columns || s->edges || s->length < GATHER_POINTS) return false;
+    if (!t->need.gathers || s->columns || s->edges || s->length < GATHER_MIN_LENGTH) return false;
     for (int i = 0; i < t->kernel->access_count; i++) {
         const int shift = t->kernel->accesses[i].shift;
         if (shift != SN_NONE && sn_is_point(&s->sweeps, &t->kernel->instrs[shift])) return false;
     }
     const int team = s->width == 1 ? 2 * GATHER_TEAM : GATHER_TEAM;
     if (s->rows < (int64_t)t->gpu.multiprocessors * RESIDENT_THREADS / team) return false;
-    form_teams(s, t, team, (int)least(least(GATHER_POINTS, ceil_div(s->length, 2)), t->need.points));
-    const int64_t rows = ceil_div(GATHER_BLOCK_POINTS, s->length);
-    s->threads = clamp(power_above(rows * s->team, LARGE_TEAM_THREADS), MIN_THREADS, LARGE_TEAM_THREADS);
-    set_tile_rows(s, slots_of(s));
+    form_teams(s, t, team,
+               (int)least(s->length > GATHER_MIN_LENGTH ? GATHER_POINTS : GATHER_POINTS / 2, t->need.points));
     return true;
 }
 
