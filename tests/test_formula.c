@@ -205,7 +205,7 @@ static void test_row_functions(void) {
     expect_same("tanh_grad(q, r)", sn_tanh_grad(q, r), q, r);
     expect_same("softmax_grad(q, r, axis=0)", sn_softmax_grad(q, r, 0), q, r);
     expect_same("axpby(2, q, 3, r)", sn_axpby(2, q, 3, r), q, r);
-    expect_same("accumulate(0.5, q, r)", sn_accumulate(0.5, q, r), q, r);
+    expect_same("accumulate(0.5, old=q, term=r)", sn_accumulate(0.5, q, r), q, r);
     expect_same("q + uniform_between(-1, 3, 7, 8)", sn_add(q, sn_uniform_between(q, -1, 3, 7, 8)), q);
 
     sn_tensor by_macros = filled_tensor(SN_F32, SHAPE(3, 4), 1), dq = filled_tensor(SN_F32, SHAPE(3, 4), 1);

@@ -147,7 +147,7 @@ const sn_function sn_library_spellings[] = {
     {"tanh_grad", "y, dy", .build = tanh_grad},
     {"softmax_grad", "y, dy, axis", .build = softmax_grad},
     {"axpby", "a, x, b, y", .build = axpby},
-    {"accumulate", "keep, old, meaning", .build = accumulate},
+    {"accumulate", "keep, old, term", .build = accumulate},
     {"uniform_between", "low, high, seed, offset, like|size=None", .build = uniform_between},
     {"values", "x", values, .is_view = true},
     {"packed_diagonal", "p", packed_diagonal, .is_view = true},
