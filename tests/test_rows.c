@@ -190,6 +190,14 @@ static void test_rows_summed_by_index_lists(void) {
     expect_values(w, VALUES(23, 46, 52, 104, 100, 200));
 }
 
+static void test_a_uniform_range_may_be_wider_than_any_float(void) {
+    sn_tensor x = blank_tensor(SN_F32, SHAPE(1000)), unit = blank_tensor(SN_F32, SHAPE(1000));
+    must_run(sn_set(x, sn_uniform_between(x, -0x1p127, 0x1p127, 7, 0)),
+             sn_set(unit, sn_uniform_between(unit, -1, 1, 7, 0)));
+    must_run(sn_set_mul(unit, 0x1p127));
+    expect_equal_tensors(x, unit);
+}
+
 static void test_uniform_ranges(void) {
     enum { COUNT = 20000 };
     sn_tensor floats = blank_tensor(SN_F32, SHAPE(COUNT)), integers = blank_tensor(SN_I32, SHAPE(COUNT));
@@ -245,4 +253,5 @@ TEST_MAIN(ON_DEVICES(test_broadcasts), ON_DEVICES_OR_DRY(test_sums_over_all_othe
           ON_DEVICES(test_scaled_sums_may_overwrite_their_operands), ON_DEVICES(test_keeping_nothing_clears_nan),
           ON_DEVICES(test_products_with_every_transpose), ON_DEVICES(test_savers_and_vector_products),
           ON_DEVICES(test_rows_summed_by_index_lists), ON_DEVICES(test_uniform_ranges),
-          ON_HOST(test_each_is_one_kernel), ON_DEVICES(test_mismatches_are_refused))
+          ON_DEVICES(test_a_uniform_range_may_be_wider_than_any_float), ON_HOST(test_each_is_one_kernel),
+          ON_DEVICES(test_mismatches_are_refused))

@@ -102,5 +102,7 @@ sn_expr sn_expr_accumulate(sn_expr keep, sn_expr old, sn_expr term, const char *
 
 sn_expr sn_expr_uniform_between(sn_expr like, sn_expr low, sn_expr high, sn_expr seed, sn_expr offset,
                                 const char *site) {
-    return sn_add(low, sn_mul(sn_sub(high, low), sn_uniform(like, seed, offset)));
+    // high - low may overflow. Working on halves cannot, and rounds the same.
+    sn_expr half_low = sn_mul(low, 0.5), half_width = sn_sub(sn_mul(high, 0.5), half_low);
+    return sn_mul(sn_add(half_low, sn_mul(half_width, sn_uniform(like, seed, offset))), 2);
 }
