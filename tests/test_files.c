@@ -178,6 +178,22 @@ static void test_every_value_comes_back(void) {
     }
 }
 
+// Powers of ten and of two, their neighbours, and values between them.
+static void test_values_of_every_size_come_back(void) {
+    enum { EXPONENTS = 60, EACH = 100 };
+    sn_dtype dtype = test_variant() ? SN_F64 : SN_F32;
+    number *values = read_tensor(random_tensor(dtype, SHAPE(EXPONENTS, EACH), -1, 1));
+    number step = dtype == SN_F32 ? 0x1p-24 : 0x1p-53;
+    for (int i = 0; i < EXPONENTS * EACH; i++) {
+        int exponent = i / EACH - EXPONENTS / 2, place = i % EACH;
+        number factor = place < 10 ? 1 + (place % 5 - 2) * step : values[i];
+        values[i] = convert(dtype, factor * powl(place < 5 ? 2 : 10, exponent));
+    }
+    sn_tensor x = tensor_of(dtype, SHAPE(EXPONENTS, EACH), values, (int64_t)EXPONENTS * EACH);
+    expect_ok(sn_save_mtx(scratch, x));
+    expect_equal_tensors(case_tensor(sn_load_mtx(scratch, test_device(), dtype)), x);
+}
+
 static sn_tensor kaldi(const char *path, sn_kaldi_object object) {
     return sn_load_kaldi(path, test_device(), SN_AS_STORED, object);
 }
@@ -320,6 +336,7 @@ int main(void) {
         ON_HOST(test_sizes_are_not_trusted),
         ON_DEVICES(test_mtx_is_written),
         ON_DEVICES_TIMES(test_every_value_comes_back, 2),
+        ON_HOST_TIMES(test_values_of_every_size_come_back, 2),
         ON_DEVICES(test_kaldi_text),
         ON_DEVICES(test_kaldi_binary),
         ON_HOST_TIMES(test_pipes, 2),

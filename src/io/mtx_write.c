@@ -15,9 +15,14 @@ static void write_coordinate(FILE *file, const void *context) {
     for (int64_t line = 0, place = 0; line < lines->lines && !ferror(file); line++)
         for (int64_t end = sn_line_start(lines, line + 1); place < end; place++) {
             sn_entry e = sn_host_entry(host, line, place);
-            fprintf(file, "%" PRId32 " %" PRId32 "%s", e.row + 1, e.column + 1, host->values ? " " : "");
-            if (host->values) sn_write_real(file, e.value, host->dtype);
-            fputc('\n', file);
+            sn_write_integer(file, e.row + 1);
+            putc_unlocked(' ', file);
+            sn_write_integer(file, e.column + 1);
+            if (host->values) {
+                putc_unlocked(' ', file);
+                sn_write_real(file, e.value, host->dtype);
+            }
+            putc_unlocked('\n', file);
         }
 }
 
@@ -35,10 +40,10 @@ static void write_array(FILE *file, const void *context) {
     for (int64_t column = 0; rows > 0 && column < columns && !ferror(file); column++)
         for (int64_t row = a->symmetric ? column : 0; row < rows; row++) {
             if (dtype == SN_I64)
-                fprintf(file, "%" PRId64, ((const int64_t *)a->values.data)[row * columns + column]);
+                sn_write_integer(file, ((const int64_t *)a->values.data)[row * columns + column]);
             else
                 sn_write_real(file, sn_value_at(a->values.data, dtype, row * columns + column), dtype);
-            fputc('\n', file);
+            putc_unlocked('\n', file);
         }
 }
 

@@ -7,6 +7,11 @@
 
 #include "base/resize.h"
 
+// The powers of ten that a double holds exactly. It holds every integer up to LARGEST_EXACT.
+static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+#define LARGEST_EXACT (INT64_C(1) << 53)
+
 static void refill(sn_scanner *text) {
     if (feof(text->file) || ferror(text->file)) return;
     size_t left = (size_t)(text->end - text->at);
@@ -114,8 +119,6 @@ bool sn_scan_integer(sn_scanner *text, int64_t *value) {
 // Most numbers are an integer and a power of ten that a double holds exactly, and then one rounded operation gives what
 // strtod would. Returns where it stopped, which for any other number is not its end.
 static const char *parse_short_real(const char *start, double *value) {
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-                                    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     const int64_t most = sizeof powers / sizeof *powers - 1;
     int64_t digits = 0, decimals = 0, exponent = 0;
     const char *first = after_sign(start), *at = add_digits(first, &digits);
@@ -130,7 +133,7 @@ static const char *parse_short_real(const char *start, double *value) {
         at = add_digits(after_sign(at + 1), &exponent);
         if (negative) exponent = -exponent;
     }
-    if ((!has_whole_part && decimals == 0) || digits > INT64_C(1) << 53 || exponent > decimals + most ||
+    if ((!has_whole_part && decimals == 0) || digits > LARGEST_EXACT || exponent > decimals + most ||
         exponent < decimals - most)
         return start;
     exponent -= decimals;
@@ -173,15 +176,57 @@ sn_status sn_numbers_read_add(sn_numbers_read *numbers, sn_value value) {
     return SN_OK;
 }
 
+// Writes integer / 10^decimals without zeros at the end of its fraction. printf takes several times as long.
+static void write_decimal(FILE *file, bool negative, uint64_t integer, int decimals) {
+    for (; decimals > 0 && integer % 10 == 0; decimals--) integer /= 10;
+    char word[32], *end = word + sizeof word, *at = end;
+    for (int place = 0; integer > 0 || place <= decimals; place++, integer /= 10) {
+        if (place > 0 && place == decimals) *--at = '.';
+        *--at = (char)('0' + integer % 10);
+    }
+    if (negative) *--at = '-';
+    fwrite_unlocked(at, 1, (size_t)(end - at), file);
+}
+
+void sn_write_integer(FILE *file, int64_t value) {
+    write_decimal(file, value < 0, value < 0 ? -(uint64_t)value : (uint64_t)value, 0);
+}
+
+// The integer nearest to a product that may have more bits than a double.
+static int64_t rounded_product(double a, double b) {
+    double product = a * b, error = fma(a, b, -product);
+    int64_t whole = llrint(product);
+    return whole + llrint(product - (double)whole + error);
+}
+
+static bool stands_for(double read, double value, sn_dtype dtype) {
+    return (dtype == SN_F32 ? (float)read : read) == value;
+}
+
+// For a value that %g would write without an exponent. Each candidate is read back as parse_short_real would.
+static void write_plain_real(FILE *file, double value, sn_dtype dtype, int fewest, int most) {
+    double size = fabs(value);
+    int decimals = 0;
+    while (size > 0 && size * powers[decimals] < powers[fewest - 1]) decimals++;
+    int64_t integer = rounded_product(size, powers[decimals]);
+    for (int digits = fewest; digits < most; digits++) {
+        if (integer <= LARGEST_EXACT && stands_for((double)integer / powers[decimals], size, dtype)) break;
+        integer = rounded_product(size, powers[++decimals]);
+    }
+    write_decimal(file, signbit(value), (uint64_t)integer, decimals);
+}
+
 void sn_write_real(FILE *file, double value, sn_dtype dtype) {
     // Fewer digits than the first of these come out by themselves, and the last always suffice.
-    int digits = dtype == SN_F32 ? 7 : 15, most = dtype == SN_F32 ? 9 : 17;
+    const int fewest = dtype == SN_F32 ? 7 : 15, most = dtype == SN_F32 ? 9 : 17;
+    if (value == 0 || (fabs(value) >= 1e-4 && fabs(value) < powers[fewest])) {
+        write_plain_real(file, value, dtype, fewest, most);
+        return;
+    }
     char word[32] = "nan";
-    for (; !isnan(value) && digits <= most; digits++) {
+    for (int digits = fewest; !isnan(value) && digits <= most; digits++) {
         snprintf(word, sizeof word, "%.*g", digits, value);
-        if (digits == most) break;
-        double back = strtod(word, NULL);
-        if ((dtype == SN_F32 ? (float)back : back) == value) break;
+        if (digits < most && stands_for(strtod(word, NULL), value, dtype)) break;
     }
     fputs(word, file);
 }

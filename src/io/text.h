@@ -47,7 +47,8 @@ typedef struct sn_numbers_read {
 } sn_numbers_read;
 sn_status sn_numbers_read_add(sn_numbers_read *numbers, sn_value value);
 
-// Writes a value of f32 or f64 so that it reads back the same.
+// These write a number so that it reads back the same: an integer, or a value of f32 or f64. They do not lock the file.
+void sn_write_integer(FILE *file, int64_t value);
 void sn_write_real(FILE *file, double value, sn_dtype dtype);
 
 #endif
