@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/matrices.h"
@@ -267,6 +268,17 @@ static void test_a_failed_save_leaves_the_old_file(void) {
     expect_saved(BYTES("old"));
 }
 
+static void test_a_save_keeps_the_owner(void) {
+    enum { USER = 1234, GROUP = 5678 };
+    if (chown(scratch, USER, GROUP) != 0) skip_test();
+    expect_ok(sn_save_mtx(scratch, filled_tensor(SN_F32, SHAPE(1), 1)));
+    struct stat saved;
+    assert_int_equal(stat(scratch, &saved), 0);
+    assert_int_equal(chown(scratch, geteuid(), getegid()), 0);
+    assert_int_equal(saved.st_uid, USER);
+    assert_int_equal(saved.st_gid, GROUP);
+}
+
 static void test_decimal_comma_locale(void) {
     static const char text[] = ARRAY "real general\n1 1\n1.5e-99\n";
     if (!setlocale(LC_ALL, "de_DE.UTF-8")) skip_test();
@@ -341,6 +353,7 @@ int main(void) {
         ON_DEVICES(test_kaldi_binary),
         ON_HOST_TIMES(test_pipes, 2),
         ON_HOST(test_a_failed_save_leaves_the_old_file),
+        ON_HOST(test_a_save_keeps_the_owner),
         ON_HOST(test_decimal_comma_locale),
         ON_DEVICES(test_kaldis_own_files_are_written_again),
         ON_HOST(test_mtx_files_of_other_programs),

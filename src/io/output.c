@@ -50,6 +50,14 @@ static FILE *create_beside(const char *target, char *name, size_t capacity) {
     return file;
 }
 
+// Only root may give a file away, but anyone may choose among their own groups.
+static void inherit_access(int file, const struct stat *old) {
+    bool same_group = fchown(file, old->st_uid, old->st_gid) == 0 || fchown(file, (uid_t)-1, old->st_gid) == 0;
+    // Another group gets no more than everyone had.
+    mode_t allowed = same_group ? ACCESSPERMS : S_IRWXU | (old->st_mode & S_IRWXO) << 3 | S_IRWXO;
+    fchmod(file, old->st_mode & allowed);
+}
+
 // `old` describes the target, or is NULL if there is none yet.
 static sn_status replace(const job *j, const char *target, const struct stat *old) {
     // Renaming would get around the protection.
@@ -57,7 +65,7 @@ static sn_status replace(const job *j, const char *target, const struct stat *ol
     char name[PATH_MAX + 64];
     FILE *file = create_beside(target, name, sizeof name);
     if (!file) return fail(j, "create a file in its folder");
-    if (old) fchmod(fileno(file), old->st_mode & ACCESSPERMS);
+    if (old) inherit_access(fileno(file), old);
 
     sn_status status = write_and_close(j, file, true);
     if (status == SN_OK && rename(name, target) != 0) status = fail(j, "put the new file in place");
