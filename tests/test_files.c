@@ -1,5 +1,6 @@
 // Matrix Market and Kaldi files: made here, written by other programs, and damaged.
 #include <dirent.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -279,6 +280,22 @@ static void test_a_save_keeps_the_owner(void) {
     assert_int_equal(saved.st_gid, GROUP);
 }
 
+static void test_standard_output_keeps_what_was_printed(void) {
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(1), 1);
+    fflush(stdout);
+    int own = dup(STDOUT_FILENO), log = open(file_of(BYTES("old ")), O_WRONLY | O_APPEND);
+    assert_true(own >= 0 && log >= 0);
+    dup2(log, STDOUT_FILENO);
+    fputs("x =", stdout);
+    sn_status status = sn_save_kaldi("/dev/stdout", x, SN_KALDI_TEXT);
+    fflush(stdout);
+    dup2(own, STDOUT_FILENO);
+    close(own);
+    close(log);
+    expect_ok(status);
+    expect_saved(BYTES("old x = [ 1 ]\n"));
+}
+
 static void test_decimal_comma_locale(void) {
     static const char text[] = ARRAY "real general\n1 1\n1.5e-99\n";
     if (!setlocale(LC_ALL, "de_DE.UTF-8")) skip_test();
@@ -354,6 +371,7 @@ int main(void) {
         ON_HOST_TIMES(test_pipes, 2),
         ON_HOST(test_a_failed_save_leaves_the_old_file),
         ON_HOST(test_a_save_keeps_the_owner),
+        ON_HOST(test_standard_output_keeps_what_was_printed),
         ON_HOST(test_decimal_comma_locale),
         ON_DEVICES(test_kaldis_own_files_are_written_again),
         ON_HOST(test_mtx_files_of_other_programs),

@@ -1,6 +1,7 @@
 #include "io/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
 #include <stdatomic.h>
@@ -81,6 +82,21 @@ static bool names_descriptor(const char *path) {
     return false;
 }
 
+// Opening these by name would empty the file that they are redirected to.
+static FILE *standard_stream(const char *path) {
+    return strcmp(path, "/dev/stdout") == 0 ? stdout : strcmp(path, "/dev/stderr") == 0 ? stderr : NULL;
+}
+
+static sn_status write_after(const job *j, FILE *stream) {
+    int copy = fflush(stream) == 0 ? fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0) : -1;
+    if (copy < 0) return fail(j, "write");
+    FILE *file = fdopen(copy, "wb");
+    if (file) return write_and_close(j, file, false);
+    sn_status status = fail(j, "write");
+    close(copy);
+    return status;
+}
+
 sn_status sn_output_check(const char *path, const sn_tensor *tensor, const char *what) {
     if (!path || !*path) return sn_fail(SN_ERR_ARGUMENT, NULL, "%s: the path is empty", what);
     return sn_tensor_check_memory(tensor, what, path);
@@ -88,6 +104,8 @@ sn_status sn_output_check(const char *path, const sn_tensor *tensor, const char 
 
 sn_status sn_output_write(const char *path, void (*write)(FILE *file, const void *context), const void *context) {
     job j = {path, write, context};
+    FILE *stream = standard_stream(path);
+    if (stream) return write_after(&j, stream);
     struct stat old;
     if (lstat(path, &old) != 0) return errno == ENOENT ? replace(&j, path, NULL) : fail(&j, "write");
 
