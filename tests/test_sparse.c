@@ -292,6 +292,14 @@ static void test_threads_share_a_pattern(void) {
     }
 }
 
+static void test_an_empty_array_of_values_may_be_null(void) {
+    sn_tensor offsets = filled_tensor(SN_I32, SHAPE(3), 0), dense = filled_tensor(SN_F32, SHAPE(2, 2), 1);
+    float *values = NULL;
+    sn_tensor S = case_tensor(sn_wrap_csr(values, test_device(), SN_F32, 2, 2, 0, (int32_t *)offsets.data, NULL));
+    must_run(sn_set_add(S, dense), sn_set(dense, sn_dot(S, dense)));
+    expect_all(dense, 0);
+}
+
 static void test_a_clone_outlives_wrapped_arrays(void) {
     int32_t offsets[] = {0, 1, 2}, indices[] = {1, 0};
     float values[] = {2, 3};
@@ -312,4 +320,5 @@ TEST_MAIN(ON_DEVICES(test_triplets), ON_DEVICES(test_rows_are_appended), ON_DEVI
           FOR_EACH_KIND(test_row_gather), FOR_EACH_KIND(test_top_k), ON_DEVICES(test_top_k_corners),
           FOR_EACH_KIND(test_every_element_reads), ON_DEVICES(test_rows_and_elements), ON_DEVICES(test_printing),
           ON_DEVICES(test_lifetimes), ON_HOST(test_a_clone_outlives_wrapped_arrays),
-          ON_DEVICES(test_misuse_names_the_way), ON_DEVICES(test_threads_share_a_pattern))
+          ON_DEVICES(test_an_empty_array_of_values_may_be_null), ON_DEVICES(test_misuse_names_the_way),
+          ON_DEVICES(test_threads_share_a_pattern))

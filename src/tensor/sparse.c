@@ -22,7 +22,12 @@ static sn_status check_values(const void *values, int pointee, sn_dtype dtype, c
     return sn_pointer_check(what, values, pointee, dtype, 0);
 }
 
-static sn_status wrap(sn_tensor *matrix, sn_compressed *given, int offset_pointee) {
+// A typed null pointer with no entries is an empty array of values, as cudaMalloc and std::vector give.
+static bool is_empty_array(const void *values, int pointee, int64_t count) {
+    return !values && count == 0 && (pointee & ~SN_TO_CONST_) != SN_TO_VOID_;
+}
+
+static sn_status wrap(sn_tensor *matrix, sn_memory values, sn_compressed *given, int offset_pointee) {
     SN_TRY(check_count(given->count, "wrap"));
     offset_pointee &= ~SN_TO_CONST_;
     if (offset_pointee != SN_I32 && offset_pointee != SN_I64)
@@ -37,7 +42,7 @@ static sn_status wrap(sn_tensor *matrix, sn_compressed *given, int offset_pointe
     sn_pattern *pattern;
     sn_status status = sn_pattern_borrow(given, matrix->device, by_rows ? "row" : "column", &pattern);
     if (status != SN_OK) return sn_fail(status, NULL, "wrap: %s", sn_error());
-    return sn_tensor_own(matrix, SN_MEMORY_NONE, pattern);
+    return sn_tensor_own(matrix, values, pattern);
 }
 
 sn_tensor sn_wrap_sparse_(sn_layout layout, const void *values, int pointee, sn_device device, sn_dtype dtype,
@@ -47,10 +52,12 @@ sn_tensor sn_wrap_sparse_(sn_layout layout, const void *values, int pointee, sn_
     sn_compressed given = {.count = count, .offsets = offsets, .indices = indices};
     sn_status status = sn_matrix_describe(&matrix, "wrap", layout, device, dtype, rows, columns);
     if (status == SN_OK) status = check_values(values, pointee, dtype, "wrap");
-    if (status == SN_OK) status = wrap(&matrix, &given, offset_pointee);
+    // Only an address says that a matrix has values, so an empty array gets one.
+    sn_memory memory = is_empty_array(values, pointee, count) ? SN_MEMORY_UNWRITTEN : SN_MEMORY_NONE;
+    if (status == SN_OK) status = wrap(&matrix, memory, &given, offset_pointee);
     if (status != SN_OK) return sn_tensor_failed(status, site);
-    matrix.data = (void *)values;
-    matrix.read_only = !values || pointee & SN_TO_CONST_;
+    if (values) matrix.data = (void *)values;
+    matrix.read_only = !matrix.data || pointee & SN_TO_CONST_;
     return matrix;
 }
 
@@ -77,8 +84,7 @@ sn_tensor sn_from_triplets_(sn_layout layout, const void *values, int pointee, s
                             int64_t rows, int64_t columns, int64_t count, const int32_t *row_indices,
                             const int32_t *column_indices, const char *site) {
     const char *what = "from_triplets";
-    // A typed null pointer with no entries is an empty array of values.
-    bool has_values = values || (count == 0 && pointee != SN_TO_VOID_ + SN_TO_CONST_ && pointee != SN_TO_VOID_);
+    bool has_values = values || is_empty_array(values, pointee, count);
     sn_entries entries = {.dtype = dtype, .has_values = has_values, .rows = rows, .columns = columns};
     sn_tensor matrix;
     sn_status status = sn_matrix_describe(&matrix, what, layout, device, dtype, rows, columns);
