@@ -12,6 +12,7 @@ enum { NON_BLOCKING = 1, CAPTURE_GLOBAL = 0, LENGTH = 1 << 22 };
 static struct {
     int (*create_stream)(void **stream, unsigned flags);
     int (*destroy_stream)(void *stream);
+    int (*query_stream)(void *stream);
     int (*begin_capture)(void *stream, int mode);
     int (*end_capture)(void *stream, void **graph);
     int (*instantiate)(void **runnable, void *graph, unsigned long long flags);
@@ -25,17 +26,10 @@ static struct {
 
 static void need_gpu(void) {
     static const char *const names[] = {
-        "cuStreamCreate",
-        "cuStreamDestroy_v2",
-        "cuStreamBeginCapture_v2",
-        "cuStreamEndCapture",
-        "cuGraphInstantiateWithFlags",
-        "cuGraphLaunch",
-        "cuGraphExecDestroy",
-        "cuGraphDestroy",
-        "cuCtxCreate_v2",
-        "cuCtxGetCurrent",
-        "cuCtxDestroy_v2",
+        "cuStreamCreate",          "cuStreamDestroy_v2", "cuStreamQuery",
+        "cuStreamBeginCapture_v2", "cuStreamEndCapture", "cuGraphInstantiateWithFlags",
+        "cuGraphLaunch",           "cuGraphExecDestroy", "cuGraphDestroy",
+        "cuCtxCreate_v2",          "cuCtxGetCurrent",    "cuCtxDestroy_v2",
     };
     if (test_device() == SN_CPU) skip();
     sn_set_stream(NULL);
@@ -71,6 +65,22 @@ static void test_streams_share_no_workspace(void) {
     sn_set_stream(NULL);
     expect_ok(sn_sync());
     expect_all(totals, (number)LENGTH * ROUNDS);
+}
+
+static void test_a_pattern_outlasts_the_work_on_its_clones(void) {
+    need_gpu();
+    enum { SIDE = 2048, ROUNDS = 20 };
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(SIDE, SIDE), 1), total = filled_tensor(SN_F32, SHAPE(SIDE, SIDE), 0);
+    sn_tensor original = sn_to_csr(x), clone = sn_clone(original);
+    void *stream = new_stream();
+    sn_set_stream(stream);
+    for (int i = 0; i < ROUNDS; i++) must_run(sn_set_add(total, sn_dot(clone, x)));
+    expect_ok(sn_free(&clone));
+    sn_set_stream(NULL);
+    expect_ok(sn_free(&original));
+    assert_int_equal(cu.query_stream(stream), 0); // it has finished
+    cu.destroy_stream(stream);
+    expect_all(total, SIDE * ROUNDS);
 }
 
 static void test_the_caller_may_capture(void) {
@@ -146,6 +156,6 @@ static void test_a_forked_child_is_told(void) {
     expect_all(x, 3);
 }
 
-TEST_MAIN(ON_DEVICES(test_streams_share_no_workspace), ON_DEVICES(test_the_caller_may_capture),
-          ON_DEVICES(test_replay_follows_numbers_and_streams), ON_DEVICES(test_the_callers_context_stays_current),
-          ON_DEVICES(test_a_forked_child_is_told))
+TEST_MAIN(ON_DEVICES(test_streams_share_no_workspace), ON_DEVICES(test_a_pattern_outlasts_the_work_on_its_clones),
+          ON_DEVICES(test_the_caller_may_capture), ON_DEVICES(test_replay_follows_numbers_and_streams),
+          ON_DEVICES(test_the_callers_context_stays_current), ON_DEVICES(test_a_forked_child_is_told))

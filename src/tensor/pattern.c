@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <sinter/runtime.h>
+
 #include "base/error.h"
 #include "engine/engine.h"
 #include "tensor/pattern_owner.h"
@@ -26,11 +28,16 @@ typedef struct record {
     sn_compressed host, along;
     bool borrowed; // the caller may free or change its arrays once the matrix that wraps them is freed
 
-    pthread_mutex_t lock; // held to derive what follows
+    pthread_mutex_t lock; // held to write what follows
     _Atomic bool has_across, has_lines;
     sn_compressed across;
     const int32_t *lines;
     block *blocks;
+
+    // On a GPU, who last let go of a reference, and whether they differed from the one before. Also under the lock.
+    bool released, across_streams;
+    pthread_t thread;
+    void *stream;
 } record;
 
 // Never NULL for want of elements.
@@ -262,12 +269,25 @@ sn_status sn_pattern_share(sn_pattern *pattern, sn_device device, sn_pattern **s
     return SN_OK;
 }
 
+// The thread counts too, since cudaStreamPerThread is another stream in each.
+static void note_stream(record *r) {
+    pthread_mutex_lock(&r->lock);
+    if (r->released && (r->stream != sn_stream() || !pthread_equal(r->thread, pthread_self())))
+        r->across_streams = true;
+    r->released = true;
+    r->thread = pthread_self();
+    r->stream = sn_stream();
+    pthread_mutex_unlock(&r->lock);
+}
+
 sn_status sn_pattern_release(sn_pattern *pattern) {
     record *r = (record *)pattern;
+    if (r->device != SN_CPU) note_stream(r);
     if (atomic_fetch_sub(&r->references, 1) > 1) return SN_OK;
+    // The arrays are freed on this stream, but work on a matrix that was freed on another may still be reading them.
+    sn_status status = r->across_streams ? sn_cuda_engine.drain(r->device) : SN_OK;
     if (r->along.learned) sn_sparse_engine_of(r->device)->forget(r->along.learned, r->device);
     if (r->across.learned) sn_sparse_engine_of(r->device)->forget(r->across.learned, r->device);
-    sn_status status = SN_OK;
     while (r->blocks) {
         block *b = r->blocks;
         r->blocks = b->next;
