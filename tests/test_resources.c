@@ -51,6 +51,20 @@ static void test_cleanup_releases_memory_and_plans(void) {
     }
 }
 
+static void test_cleanup_unloads_every_kernel(void) {
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(2), 0), at = filled_tensor(SN_I32, SHAPE(3), 1);
+    uint64_t loads[2];
+    for (int round = 0; round < 2; round++) {
+        expect_ok(sn_cleanup());
+        sn_counters before = sn_read_counters();
+        must_run(sn_set_add(sn_gather(x, at), 1));
+        sn_counters after = sn_read_counters();
+        loads[round] = after.compiles + after.disk_hits - before.compiles - before.disk_hits;
+    }
+    assert_int_equal(loads[1], loads[0]);
+    expect_values(x, VALUES(0, 6));
+}
+
 static void test_cleanup_ends_the_workers(void) {
     sn_tensor m = filled_tensor(SN_F32, SHAPE(SIDE, SIDE), 0);
     size_t alone = count_files("/proc/self/task/*");
@@ -228,7 +242,8 @@ static void test_copies_that_do_not_wait(void) {
     expect_error(sn_copy_async(x, sn_select(in, 0, 0)), SN_ERR_ARGUMENT, "one shape");
 }
 
-TEST_MAIN(ON_DEVICES(test_cleanup_releases_memory_and_plans), ON_HOST(test_cleanup_ends_the_workers),
-          ON_DEVICES(test_only_plain_expressions_expire), ON_DEVICES(test_cleanup_reaches_idle_threads),
-          ON_HOST(test_a_forked_child_can_clean_up), ON_DEVICES(test_cleanup_reports_a_deferred_error),
-          ON_DEVICES(test_pool_limit), ON_HOST(test_cache_directory), ON_DEVICES(test_copies_that_do_not_wait))
+TEST_MAIN(ON_DEVICES(test_cleanup_releases_memory_and_plans), ON_DEVICES(test_cleanup_unloads_every_kernel),
+          ON_HOST(test_cleanup_ends_the_workers), ON_DEVICES(test_only_plain_expressions_expire),
+          ON_DEVICES(test_cleanup_reaches_idle_threads), ON_HOST(test_a_forked_child_can_clean_up),
+          ON_DEVICES(test_cleanup_reports_a_deferred_error), ON_DEVICES(test_pool_limit), ON_HOST(test_cache_directory),
+          ON_DEVICES(test_copies_that_do_not_wait))

@@ -34,7 +34,7 @@ typedef struct job {
     int64_t rank, sizes[SN_MAX_DIMS], destination_strides[SN_MAX_DIMS], value_strides[SN_MAX_DIMS];
 } job;
 
-// There are few kinds, so each is kept for good once it has been used.
+// There are few kinds, so each is kept from its first use until sn_cleanup.
 typedef struct kernels {
     sn_device device;
     sn_dtype dtype;
@@ -82,6 +82,15 @@ static sn_status find_kernels(const sn_scatter *scatter, sn_device device, const
         free(made);
     }
     return status;
+}
+
+void sn_cuda_scatter_clean_up(void) {
+    while (known) {
+        kernels *forgotten = known;
+        known = forgotten->next;
+        sn_module_release(forgotten->module);
+        free(forgotten);
+    }
 }
 
 static sn_status launch(const sn_queue *queue, const kernels *code, step which, int64_t threads, job *work) {

@@ -6,4 +6,7 @@
 
 sn_status sn_cuda_scatter(const sn_scatter *scatter, sn_device device, void *const *buffers);
 
+// Lets go of the kernels. No other thread may be inside the library.
+void sn_cuda_scatter_clean_up(void);
+
 #endif
