@@ -48,13 +48,19 @@ with_pkg_config() {
     ! nm -g --defined-only "$libdir/libsinter.a" | grep -E ' [BDRT] ' | grep -v ' sn_' || fail "the names above may clash"
 }
 
-test_installed() {
-    meson install -C "$build" --no-rebuild --quiet --destdir "$work/root"
-    local description libdir
+# Installs under $work, points pkg-config there, and sets libdir.
+install_from() {
+    meson install -C "$1" --no-rebuild --quiet --destdir "$work/root"
+    local description
     description=$(find "$work/root" -name sinter.pc)
     libdir=${description%/pkgconfig/sinter.pc}
     sed -i "s|^prefix=|&$work/root|" "$description"
     export PKG_CONFIG_PATH=$libdir/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+}
+
+test_installed() {
+    local libdir
+    install_from "$build"
     diff <(cd "$root/include/sinter" && ls -- *.h) <(ls "$(pkg-config --variable=includedir sinter)/sinter")
 
     check_library "$libdir/libsinter.so"
@@ -94,6 +100,14 @@ test_subproject() {
     grep -q -e ' -O2 .*/plan/runner\.c' parent/compile_commands.json || fail "the library is not optimised"
     ninja -C parent
     check_program parent/consumer
+
+    # What this copy installs must be enough once its sources and its build are gone.
+    local libdir flags
+    install_from parent
+    rm -rf parent consumer/subprojects
+    read -ra flags < <(pkg-config --static --cflags --libs sinter)
+    cc consumer/main.c "${flags[@]}" -o alone
+    LD_LIBRARY_PATH=$libdir check_program ./alone
 }
 
 "test_$1"
