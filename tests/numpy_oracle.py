@@ -28,7 +28,7 @@ def words(text: str) -> list[str]:
 
 
 NUMPY_NAMES = words(
-    """abs sign sqrt square exp expm1 log log1p log2 sin cos tan arctan arctan2 sinh cosh tanh floor ceil round maximum
+    """sign sqrt square exp expm1 log log1p log2 sin cos tan arctan arctan2 sinh cosh tanh floor ceil round maximum
     minimum clip where isnan isfinite outer trace arange reshape transpose swapaxes flip pad concatenate stack sum prod
     mean var std max min argmax argmin any all take diagonal expand_dims broadcast_to ravel dot matmul size zeros ones
     inf nan pi newaxis float32 float64 int32 int64 uint8"""
@@ -73,7 +73,7 @@ def names_in(text: str) -> set[str]:
 
 def scope_of(operands: Operands) -> Operands:
     copies = {name: value.copy() if isinstance(value, np.ndarray) else value for name, value in operands.items()}
-    return {name: getattr(np, name) for name in NUMPY_NAMES} | {"np": np} | copies
+    return {name: getattr(np, name) for name in NUMPY_NAMES} | {"np": np, "abs": abs} | copies
 
 
 def run_numpy(text: str, operands: Operands) -> Operands:

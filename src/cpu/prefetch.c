@@ -143,14 +143,20 @@ sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {
 
     for (sn_cpu_step *step = program->steps; step < program->steps + program->step_count; step++) {
         if (!step->codes) continue;
-        const sn_cpu_code *first = next, *old = step->codes;
+        const sn_cpu_code *old = step->codes;
         for (int index = 0; index < program->place_count; index++) {
             const sn_cpu_code prefetch = prefetch_for(builder, step, index);
             if (prefetch.y.column_step != 0) *next++ = prefetch;
         }
         do *next++ = *old;
         while (old++->opcode != SN_C_END);
-        step->codes = first;
+    }
+    // Only now do the chains move, for prefetch_for must see the same program both times.
+    next = codes;
+    for (sn_cpu_step *step = program->steps; step < program->steps + program->step_count; step++) {
+        if (!step->codes) continue;
+        step->codes = next;
+        while (next++->opcode != SN_C_END) continue;
     }
     free(program->codes);
     program->codes = codes;
