@@ -204,9 +204,6 @@ struct sn_cpu_step {
     sn_cpu_shape shape;
     uint32_t dims; // it runs again when the tile moves along one of these
     const sn_cpu_code *codes;
-    // A view of each place that the codes name with a row step.
-    const sn_cpu_view *moving;
-    int moving_count;
 
     // A chain that has an `out` starts its full blocks where that is aligned, unless it has an in[0] that then is not.
     sn_cpu_view out, in[SN_IN_COUNT];

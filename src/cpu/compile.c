@@ -179,7 +179,6 @@ static void *copy_of(const void *data, size_t bytes) {
 static sn_status keep_steps(sn_program *program, sn_program *built) {
     *program = *built;
     built->column_tables = NULL;
-    built->moving = NULL;
     program->steps = copy_of(built->steps, built->step_count * sizeof *built->steps);
     program->codes = copy_of(built->codes, built->code_count * sizeof *built->codes);
     program->places = copy_of(built->places, built->place_count * sizeof *built->places);
@@ -207,26 +206,6 @@ static sn_status make_column_tables(sn_program *built) {
     return SN_OK;
 }
 
-static void note_moving(sn_cpu_step *chain, sn_cpu_view *list, sn_cpu_view view) {
-    for (int i = 0; i < chain->moving_count; i++)
-        if (list[i].place == view.place) return;
-    if (view.row_step != 0) list[chain->moving_count++] = view;
-}
-
-static sn_status list_moving_places(sn_program *built) {
-    sn_cpu_view *list = built->moving = malloc((2 * (size_t)built->code_count + 1) * sizeof *list);
-    if (!list) return sn_fail_memory();
-    for (sn_cpu_step *step = built->steps; step < built->steps + built->step_count; step++) {
-        step->moving = list;
-        for (const sn_cpu_code *code = step->codes; code && code->opcode != SN_C_END; code++) {
-            note_moving(step, list, code->x);
-            note_moving(step, list, code->y);
-        }
-        list += step->moving_count;
-    }
-    return SN_OK;
-}
-
 static sn_status emit_program(sn_cpu_builder *builder, const schedule *order) {
     sn_program *built = builder->program;
     size_t capacity = SN_CPU_GROWTH;
@@ -245,8 +224,7 @@ static sn_status emit_program(sn_cpu_builder *builder, const schedule *order) {
         built->sweeps[builder->sweep] = emit_sweep(builder, order);
     built->row_stores = emit_sweep(builder, order);
     if (built->tiling.prefetches) SN_TRY(sn_cpu_add_prefetches(builder));
-    SN_TRY(sn_cpu_place_slots(builder));
-    return list_moving_places(built);
+    return sn_cpu_place_slots(builder);
 }
 
 sn_status sn_cpu_compile(sn_program *program) {
@@ -278,8 +256,6 @@ void sn_cpu_free_steps(sn_program *program) {
     free(program->codes);
     free(program->places);
     free(program->column_tables);
-    free(program->moving);
-    program->moving = NULL;
     program->column_tables = NULL;
     program->steps = NULL;
     program->codes = NULL;

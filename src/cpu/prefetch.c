@@ -107,7 +107,7 @@ static int cycles_before(const sn_cpu_builder *builder, const sn_cpu_step *end) 
 // proportion to its time, by stepping through it at so many bytes a column.
 static void fetch_share(const sn_cpu_builder *builder, const sn_cpu_step *chain, const sn_cpu_place *place,
                         sn_cpu_code *code) {
-    const int64_t total = cycles_before(builder, builder->program->steps + builder->program->step_count);
+    const int64_t total = sn_cpu_max(1, cycles_before(builder, builder->program->steps + builder->program->step_count));
     const int64_t first = ((int64_t)place->size * cycles_before(builder, chain) + total / 2) / total;
     const int64_t end = ((int64_t)place->size * cycles_before(builder, chain + 1) + total / 2) / total;
     const int64_t columns = builder->tiling->width * (chain->shape == SN_SHAPE_FLAT ? builder->tiling->height : 1);

@@ -62,7 +62,6 @@ struct sn_program {
     sn_cpu_step *steps;
     sn_cpu_code *codes;
     sn_cpu_place *places;
-    sn_cpu_view *moving;    // the chains' lists
     int32_t *column_tables; // for each access, where the columns span several dimensions
     int step_count, code_count, place_count;
     int64_t workspace_bytes; // for one thread: its frame, the frame's places, and the slots

@@ -27,7 +27,7 @@ static sn_cpu_frame *frame_of(const job *run, int64_t thread) {
 
 // A guarded load may start outside its buffer, so addresses are formed as integers.
 static char *origin_of(const job *run, sn_cpu_frame *frame, const sn_cpu_place *place) {
-    const void *base = place->kind == SN_PLACE_MEMORY  ? run->buffers[place->access->buffer]
+    const void *base = place->access                   ? run->buffers[place->access->buffer]
                        : place->kind == SN_PLACE_PARAM ? (const void *)run->params
                        : place->kind == SN_PLACE_SLOT  ? (const void *)frame
                                                        : place->constant;

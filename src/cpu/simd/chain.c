@@ -21,7 +21,7 @@ typedef struct block {
     int vectors; // FULL, SHORT or PARTIAL: a constant
     int length;  // in columns
     char *const *places;
-    int64_t column;
+    int64_t row, column;
     bool ends_row;
 } block;
 
@@ -33,22 +33,21 @@ INLINE int64_t start_of(block b, int k) {
 }
 
 // The block that starts at `column`, in a stretch of the row that stops at `end`.
-INLINE block block_at(int vectors, char *const *places, int64_t column, int64_t end) {
+INLINE block block_at(int vectors, char *const *places, int64_t row, int64_t column, int64_t end) {
     const int64_t most = (int64_t)vectors * LANES, length = vectors == FULL ? most : sn_cpu_min(end - column, most);
-    return (block){vectors, (int)length, places, column, column + length == end};
+    return (block){vectors, (int)length, places, row, column, column + length == end};
 }
 
 INLINE int lanes_of(block b) {
     return b.vectors == PARTIAL ? b.length : LANES;
 }
 
-// The places have been moved to the block's row.
 INLINE char *address_of(block b, const sn_cpu_view *view) {
-    return b.places[view->place] + b.column * view->column_step;
+    return sn_cpu_at(b.places, view, b.row, b.column);
 }
 
 INLINE vreal fetch_number(block b, const sn_cpu_view *view) {
-    return load_number(b.places[view->place]);
+    return load_number(sn_cpu_at(b.places, view, b.row, 0));
 }
 
 INLINE vreal fetch_vector(block b, const char *at, int k) {
@@ -76,7 +75,7 @@ INLINE void stream_block(block b, char *at, const vreal *value) {
 INLINE void prefetch_block(block b, uintptr_t at, int64_t element_bytes) {
     const int bytes = b.vectors * SN_VECTOR_BYTES;
     UNROLLED for (int done = 0; done < bytes; done += SN_CPU_LINE) {
-        if (done > 0 && done * LANE_BYTES >= bytes * element_bytes) break;
+        if (done > 0 && (int64_t)done * LANE_BYTES >= bytes * element_bytes) break;
         prefetch_far(at + done);
     }
 }
@@ -116,7 +115,7 @@ INLINE vreal sum_products(block b, const vreal *value, bool squares, const char 
 
 // Combines a block's result with its run of blocks at y, and at the run's end with the row's earlier runs at z.
 INLINE void reduce_along(block b, const sn_cpu_code *code, combiner *combine, vreal all) {
-    vreal *result = (vreal *)b.places[code->y.place], *earlier_runs = (vreal *)b.places[code->z];
+    vreal *result = (vreal *)sn_cpu_at(b.places, &code->y, b.row, 0), *earlier_runs = (vreal *)b.places[code->z];
     if (b.column & (RUN - 1)) all = combine(*result, all, NONE);
     if (b.column + b.length >= RUN) {
         const bool ends_run = ((b.column + b.length) & (RUN - 1)) == 0;
@@ -147,7 +146,7 @@ static handler *const FULL_handlers[SN_C_COUNT], *const SHORT_handlers[SN_C_COUN
 // The statement works on value[], and finds the code's vector operands at x and y.
 #define DEFINE_FOR_KIND(kind, name, statement) \
     static void kind##_##name(PARAMETERS) { \
-        const block b = block_at(kind, places, column, end); \
+        const block b = block_at(kind, places, row, column, end); \
         __attribute__((unused)) char *x = address_of(b, &code->x), *y = address_of(b, &code->y); \
         vreal value[FULL] = {v0, v1, v2, v3, v4, v5, v6, v7}; \
         statement; \
@@ -259,26 +258,31 @@ INLINE void run_stretch(const sn_cpu_code *codes, char *const *places, int64_t c
 }
 
 // The columns before the chain's output reaches a vector boundary, if it pays to take them first.
-static int64_t columns_to_align(const sn_cpu_step *step, char *const *places) {
-    const uintptr_t past = (uintptr_t)places[step->out.place] % SN_VECTOR_BYTES;
-    if (step->in[0].place != SN_NONE && (uintptr_t)places[step->in[0].place] % SN_VECTOR_BYTES != past) return 0;
+static int64_t columns_to_align(const sn_cpu_step *step, char *const *places, int64_t row) {
+    const uintptr_t past = (uintptr_t)sn_cpu_at(places, &step->out, row, 0) % SN_VECTOR_BYTES;
+    const sn_cpu_view *in = &step->in[0];
+    if (in->place != SN_NONE && (uintptr_t)sn_cpu_at(places, in, row, 0) % SN_VECTOR_BYTES != past) return 0;
     return (int64_t)((SN_VECTOR_BYTES - past) % SN_VECTOR_BYTES / LANE_BYTES);
 }
 
-INLINE void move_down(const sn_cpu_step *step, char **places, int64_t rows) {
-    const sn_cpu_view *end = step->moving + step->moving_count;
-    for (const sn_cpu_view *view = step->moving; view < end; view++) places[view->place] += rows * view->row_step;
+// Rows of a few full blocks would spend much of their time on the general loop's branches.
+INLINE void run_full_blocks(const sn_cpu_code *codes, char *const *places, int64_t rows, int64_t columns) {
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t column = 0; column < columns; column += (int64_t)FULL * LANES)
+            run_block(FULL_handlers, codes, places, column, columns, row);
 }
 
 void OF_LEVEL(sn_chain)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const sn_cpu_code *codes = step->codes;
-    char **places = frame->places;
+    char *const *places = frame->places;
     const bool aligns = columns >= ALIGNED_ROW && step->out.place != SN_NONE;
+    if (!aligns && columns % ((int64_t)FULL * LANES) == 0) {
+        run_full_blocks(codes, places, rows, columns);
+        return;
+    }
     for (int64_t row = 0; row < rows; row++) {
-        if (row > 0) move_down(step, places, 1);
-        const int64_t first = aligns ? columns_to_align(step, places) : 0;
+        const int64_t first = aligns ? columns_to_align(step, places, row) : 0;
         if (first) run_stretch(codes, places, 0, first, row);
         run_stretch(codes, places, first, columns, row);
     }
-    if (rows > 1) move_down(step, places, 1 - rows);
 }

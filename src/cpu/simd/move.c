@@ -230,14 +230,14 @@ static uintptr_t row_origin(const sn_cpu_step *step, char *const *places, int64_
 
 void OF_LEVEL(sn_gather)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     enum { ROWS_AHEAD = 4, PREFETCHED_BYTES = 1024 };
-    char *const *places = frame->places;
     const sn_cpu_view *guard = &step->in[SN_IN_GUARD];
     const int64_t stride = step->in[SN_IN_SOURCE].column_step / LANE_BYTES;
-    if (PORTABLE || step->in[SN_IN_SHIFT].column_step != 0 || llabs(stride) * LANES > NEAR_SPAN ||
-        (guard->column_step != 0 && guard->column_step != sizeof(int32_t))) {
+    if (step->in[SN_IN_SHIFT].column_step != 0 || llabs(stride) * LANES > NEAR_SPAN ||
+        (guard->column_step != 0 && guard->column_step != sizeof(int32_t)) || NEAR_SPAN == 0) {
         sn_cpu_gather_elements(step, frame, rows, columns);
         return;
     }
+    char *const *places = frame->places;
     for (int64_t row = 0; row < rows; row++) {
         // The hardware cannot foresee where the next rows are.
         if (step->in[SN_IN_SHIFT].row_step != 0 && row + ROWS_AHEAD < rows)
