@@ -159,7 +159,7 @@ sn_term *sn_term_sample(sn_graph *graph, sn_term *x, const sn_term *matrix) {
 }
 
 void sn_check_sparse(const sn_graph *graph, const sn_term *x) {
-    if (!x->keeps_zeros) sn_refuse_dense(graph, "the work on an operand does not leave its zeros zero");
+    if (!x->keeps_zeros) sn_refuse_dense(graph, "the work on an operand is not known to leave its zeros zero");
 }
 
 // A sparse operand's values, one for each entry.
