@@ -168,8 +168,20 @@ static void test_folding_needs_no_copy(void) {
     assert_int_equal(summarize(sn_set(a, sn_dot(a, b))).steps, 2);
 }
 
-TEST_MAIN(ON_DEVICES_OR_DRY(test_layouts, COUNT_OF(sizes)), ON_DEVICES_OR_DRY(test_ranks_and_batches, 5),
-          ON_TARGETS_OR_DRY(test_dtypes, SN_DTYPE_COUNT), ON_TARGETS_OR_DRY(test_dense_layer, 5),
-          ON_DEVICES_OR_DRY(test_nested_and_overlapping, 2), ON_DEVICES_OR_DRY(test_special_scales, COUNT_OF(sizes)),
+static void test_scales_on_both_sides_of_a_transpose(void) {
+    sn_tensor a = tensor_of(SN_F64, SHAPE(2, 2), VALUES(1, 2, 3, 4)), c = blank_tensor(SN_F64, SHAPE(2, 2));
+    sn_stmt statement = sn_set(c, sn_dot(sn_neg(sn_transpose(sn_mul(a, 2))), a));
+    sn_set_products(SN_PRODUCTS_BLAS);
+    plan_summary plan = summarize(statement);
+    sn_set_products(SN_PRODUCTS_AUTO);
+    assert_string_equal(plan.engines, "gemm");
+    must_run(statement);
+    expect_values(c, VALUES(-20, -28, -28, -40));
+}
+
+TEST_MAIN(ON_DEVICES(test_scales_on_both_sides_of_a_transpose), ON_DEVICES_OR_DRY(test_layouts, COUNT_OF(sizes)),
+          ON_DEVICES_OR_DRY(test_ranks_and_batches, 5), ON_TARGETS_OR_DRY(test_dtypes, SN_DTYPE_COUNT),
+          ON_TARGETS_OR_DRY(test_dense_layer, 5), ON_DEVICES_OR_DRY(test_nested_and_overlapping, 2),
+          ON_DEVICES_OR_DRY(test_special_scales, COUNT_OF(sizes)),
           ON_DEVICES_OR_DRY(test_scales_are_not_folded_out_of_range, 1),
           ON_DEVICES_OR_DRY(test_folding_needs_no_copy, 1))

@@ -84,11 +84,16 @@ static bool is_in_memory(const sn_term *x) {
 // A product's operand without its scale factors, if that leaves it in memory as BLAS can read it.
 static sn_term *unscaled_operand(sn_graph *graph, sn_term *x, sn_term **factor) {
     sn_term *scale = *factor;
-    sn_term *inner = x->kind == SN_T_VIEW ? x->operands[0] : x;
-    for (int i = 0; inner && !is_in_memory(inner) && i < MOST_FACTORS; i++) inner = peel_factor(graph, inner, &scale);
+    const sn_term *view = NULL;
+    sn_term *inner = x;
+    for (int i = 0; inner && !is_in_memory(inner) && i <= MOST_FACTORS; i++) {
+        bool first_view = inner->kind == SN_T_VIEW && !view;
+        if (first_view) view = inner;
+        inner = first_view ? inner->operands[0] : peel_factor(graph, inner, &scale);
+    }
     if (!inner || !is_in_memory(inner) || !sn_is_float(inner->dtype)) return x;
     *factor = scale;
-    return x->kind == SN_T_VIEW ? sn_term_review(graph, inner, x) : inner;
+    return view ? sn_term_review(graph, inner, view) : inner;
 }
 
 // The product of matrices a and b as a sum of elementwise products, in the shape and type of `dot`.
