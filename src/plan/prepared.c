@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/resize.h"
 #include "plan/runner.h"
 #include "plan/watch.h"
@@ -16,6 +17,8 @@ struct sn_plan {
     const char **names; // inside the form's words
     int *first_leaf;    // by name
     int *next_leaf;     // by leaf: the next of the same name, or -1
+    int *slots;         // a hash table of the names: one more than a position, or 0
+    size_t slot_count;  // a power of two
 };
 
 static _Atomic uint64_t identities;
@@ -26,13 +29,22 @@ void sn_plan_free(sn_plan *plan) {
     free(plan->names);
     free(plan->first_leaf);
     free(plan->next_leaf);
+    free(plan->slots);
     free(plan);
 }
 
+// The slot that holds a name, or the empty one where it belongs.
+static int *slot_of(const sn_plan *plan, sn_span name) {
+    for (size_t i = sn_hash_bytes(0, name.text, name.length);; i++) {
+        int *slot = &plan->slots[i & (plan->slot_count - 1)];
+        if (!*slot) return slot;
+        const char *known = plan->names[*slot - 1];
+        if (strncmp(known, name.text, name.length) == 0 && known[name.length] == '\0') return slot;
+    }
+}
+
 int sn_plan_position(const sn_plan *plan, sn_span name) {
-    for (int i = 0; i < plan->name_count; i++)
-        if (strncmp(plan->names[i], name.text, name.length) == 0 && plan->names[i][name.length] == '\0') return i;
-    return -1;
+    return *slot_of(plan, name) - 1;
 }
 
 static void name_leaf(sn_plan *plan, int position, int leaf, int *positions) {
@@ -51,13 +63,13 @@ static void find_names(sn_plan *plan, int *positions) {
         sn_node_kind kind = SN_HEAD_KIND(form->words[at]);
         if (kind == SN_N_LEAF) positions[leaf++] = -1;
         if (kind == SN_N_LEAF && name) {
-            int position = sn_plan_position(plan, (sn_span){name, strlen(name)});
-            if (position < 0) {
-                position = plan->name_count++;
-                plan->names[position] = name;
-                plan->first_leaf[position] = -1;
+            int *slot = slot_of(plan, (sn_span){name, strlen(name)});
+            if (!*slot) {
+                plan->names[plan->name_count] = name;
+                plan->first_leaf[plan->name_count] = -1;
+                *slot = ++plan->name_count;
             }
-            name_leaf(plan, position, leaf - 1, positions);
+            name_leaf(plan, *slot - 1, leaf - 1, positions);
         }
         name = kind == SN_N_NAMED ? (const char *)(form->words + at + 1) : NULL;
     }
@@ -93,9 +105,11 @@ static sn_status record(sn_plan *plan, const sn_stmt *statements, size_t count) 
     plan->names = calloc(leaves, sizeof *plan->names);
     plan->first_leaf = calloc(leaves, sizeof *plan->first_leaf);
     plan->next_leaf = calloc(leaves, sizeof *plan->next_leaf);
+    for (plan->slot_count = 2; plan->slot_count < 2 * leaves;) plan->slot_count *= 2;
+    plan->slots = calloc(plan->slot_count, sizeof *plan->slots);
     int *positions = calloc(leaves, sizeof *positions);
 
-    bool allocated = plan->form && plan->names && plan->first_leaf && plan->next_leaf && positions;
+    bool allocated = plan->form && plan->names && plan->first_leaf && plan->next_leaf && plan->slots && positions;
     if (allocated) find_names(plan, positions);
     sn_status status = allocated ? name_twins(plan, runner, positions) : sn_fail_memory();
     free(positions);
