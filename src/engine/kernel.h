@@ -40,7 +40,7 @@ typedef struct sn_access {
     int64_t offset;
     int64_t strides[SN_MAX_DIMS]; // in elements
     int shift;                    // an i32 or i64 instruction, or SN_NONE. Never on a store or an INDEX
-    int guard; // loads only: an instruction, or SN_NONE. Where it is 0 the load gives 0 and must touch no memory
+    int guard;   // loads only: an instruction, or SN_NONE. Where it is 0 the load gives 0 and must touch no memory
     int overlap; // 0, or a number that a store shares with the loads that it overwrites
 } sn_access;
 
@@ -61,11 +61,9 @@ typedef enum sn_instr_kind {
     SN_I_RANDOM,
     // `op` on operands of one register type, but for WHERE's first, an i32 that is 0 or 1. Comparisons give SN_BOOL.
     // The planner has rewritten SQUARE, CLIP, GT, GE, ISNAN and ISFINITE, and applies FLOAT and ROUND ops only to
-    // floats
-    // and BITS ops only to integers. Integers wrap; // and % follow NumPy, and give 0 for a zero divisor; an integer to
-    // a
-    // negative power is 0, unless it is 1 or -1; ROUND takes halves to even; MAXIMUM, MINIMUM, RELU and SIGN pass NaN
-    // on.
+    // floats and BITS ops only to integers. Integers wrap; // and % follow NumPy, and give 0 for a zero divisor; an
+    // integer to a negative power is 0, unless it is 1 or -1; ROUND takes halves to even; MAXIMUM, MINIMUM, RELU and
+    // SIGN pass NaN on.
     SN_I_MAP,
     // Floats only, rounded once where the hardware can: a*b + c, a*b - c and c - a*b, for args a, b, c.
     SN_I_FMA,
@@ -84,8 +82,7 @@ typedef enum sn_instr_kind {
     // In the epilogue of a fused product only: element [i, j] of a @ b, as f32 or f64.
     SN_I_PRODUCT,
     // Writes args[0], which has the register type of `type`, to `access`. f16 and bf16 are rounded here; a u8 or bool
-    // is
-    // already in range. It has no value.
+    // is already in range. It has no value.
     SN_I_STORE,
 } sn_instr_kind;
 

@@ -1,8 +1,8 @@
 // The words, for each leaf in turn:
 //   a number:        its tag | exponent << 8 | twin << 32
 //   a repeat:        REPEATED | twin << 32
-//   another tensor:  its traits | log2(alignment) << ALIGN_SHIFT, its sizes, its strides; if sparse, the first leaf
-//   with its pattern
+//   another tensor:  its traits | log2(alignment) << ALIGN_SHIFT, its sizes, its strides, and if it is sparse
+//                    the first leaf with its pattern
 // Then, only if a destination overlaps another tensor, each leaf's group and address.
 #include "plan/binding.h"
 
@@ -143,7 +143,7 @@ static inline bool may_overlap(span *spans, size_t span_count, const sn_form *fo
 }
 
 static __attribute__((cold)) sn_status fail_freed(const sn_leaf *leaf, const char *site) {
-    return sn_fail(SN_ERR_EXPIRED, site, "a %s tensor's storage has been freed",
+    return sn_fail(SN_ERR_EXPIRED, site, "the storage of a tensor (%s) has been freed",
                    sn_shape_phrase(SN_TRAIT(leaf->traits, SN_TRAIT_RANK), leaf->dims).text);
 }
 
