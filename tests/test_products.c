@@ -92,6 +92,26 @@ static void test_dense_layer(void) {
     }
 }
 
+// On a GPU these become reductions, which take their factors' work in.
+static void test_small_and_deep(void) {
+    sn_dtype dtype = test_variant() ? SN_F64 : SN_F32;
+    model_begin();
+    term *a = matrix(dtype, 130, 257, BY_ROWS), *b = matrix(dtype, 257, 10, PADDED_COLUMNS);
+    term *c = matrix(dtype, 130, 10, BY_COLUMNS), *square = matrix(dtype, 10, 10, BY_ROWS);
+    term *h = T(relu, T(add, a, t_real(0.5))), *scores = t_dot(h, b);
+    term *centred = T(sub, scores, t_reduce(SN_MEAN, scores, SN_INTS(0)));
+    model_result(t_dot(t_view(h, SN_VIEW_TRANSPOSE, SN_INTS(1, 0)), centred), dtype);
+    model_assign(b, SN_SET_SUB, T(mul, t_real(0.25), t_dot(t_view(a, SN_VIEW_TRANSPOSE, SN_INTS(1, 0)), c)));
+    model_assign(t_view(b, SN_VIEW_SLICE, SN_INTS(0, 0, 10, 1)), SN_SET,
+                 T(add, t_dot(t_view(b, SN_VIEW_TRANSPOSE, SN_INTS(1, 0)), b), square));
+    assert_true(model_check() == 1);
+    model_check_unfused();
+
+    sn_tensor x = sn_placeholder(SN_CUDA, dtype, 128, 256), w = sn_placeholder(SN_CUDA, dtype, 256, 10);
+    sn_stmt layer = sn_set(sn_placeholder(SN_CUDA, dtype, 128, 10), sn_tanh(sn_dot(sn_relu(x), w)));
+    if (test_device() != SN_CPU) assert_string_equal(summarize(layer).engines, "fused");
+}
+
 static void test_nested_and_overlapping(void) {
     int64_t n = test_variant() ? 48 : 3;
     model_begin();
@@ -179,9 +199,9 @@ static void test_scales_on_both_sides_of_a_transpose(void) {
     expect_values(c, VALUES(-20, -28, -28, -40));
 }
 
-TEST_MAIN(ON_DEVICES(test_scales_on_both_sides_of_a_transpose), ON_DEVICES_OR_DRY(test_layouts, COUNT_OF(sizes)),
-          ON_DEVICES_OR_DRY(test_ranks_and_batches, 5), ON_TARGETS_OR_DRY(test_dtypes, SN_DTYPE_COUNT),
-          ON_TARGETS_OR_DRY(test_dense_layer, 5), ON_DEVICES_OR_DRY(test_nested_and_overlapping, 2),
-          ON_DEVICES_OR_DRY(test_special_scales, COUNT_OF(sizes)),
+TEST_MAIN(ON_DEVICES_OR_DRY(test_small_and_deep, 2), ON_DEVICES(test_scales_on_both_sides_of_a_transpose),
+          ON_DEVICES_OR_DRY(test_layouts, COUNT_OF(sizes)), ON_DEVICES_OR_DRY(test_ranks_and_batches, 5),
+          ON_TARGETS_OR_DRY(test_dtypes, SN_DTYPE_COUNT), ON_TARGETS_OR_DRY(test_dense_layer, 5),
+          ON_DEVICES_OR_DRY(test_nested_and_overlapping, 2), ON_DEVICES_OR_DRY(test_special_scales, COUNT_OF(sizes)),
           ON_DEVICES_OR_DRY(test_scales_are_not_folded_out_of_range, 1),
           ON_DEVICES_OR_DRY(test_folding_needs_no_copy, 1))

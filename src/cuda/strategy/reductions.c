@@ -34,6 +34,7 @@ enum {
     COLUMN_BYTES = 256, // side by side in a tile
     HELD_COLUMN_BYTES = 128,
     MIN_COLUMN_BYTES = 32,
+    MIN_COLUMNS = 8, // the same, where there is so little work that only latency counts
 };
 
 enum {
@@ -205,6 +206,10 @@ static int column_slots(const sn_strategy *s, const task *t, int most) {
     bool once = s->sweeps.count == 1;
     int slots =
         power_above(s->rows / s->width, power_below((once ? COLUMN_BYTES : HELD_COLUMN_BYTES) / vector_bytes, most));
+    // Where tiles are few, narrower ones that a block finishes in one chunk are faster than adding up parts.
+    int64_t in_one_chunk = TEAM_THREADS * (least(STREAM_POINTS, t->need.points) / s->width) / s->length;
+    if (once && s->rows / s->width / slots < t->gpu.multiprocessors && in_one_chunk * s->width >= MIN_COLUMNS)
+        return power_below(in_one_chunk, slots);
     // Narrower tiles, if that lets a cluster hold them.
     int64_t room = (int64_t)CLUSTER_BLOCKS * LARGE_TEAM_THREADS * t->need.points / s->width / s->length;
     return !once && room >= clamp(MIN_COLUMN_BYTES / vector_bytes, 1, slots) ? power_below(room, slots) : slots;

@@ -12,6 +12,12 @@ enum {
     REPEATS = 4,
 };
 
+static bool is_of_matrices(const sn_term *dot) {
+    const sn_term *a = dot->operands[0];
+    const sn_term *b = dot->operands[1];
+    return a->shape[a->rank - 2] > 1 && a->shape[a->rank - 1] > 1 && b->shape[b->rank - 1] > 1;
+}
+
 // A matrix-vector or outer product is a reduction or a broadcast, and fuses like one. BLAS keeps the bare ones, and on
 // the CPU every gemv that it can read in place.
 static bool should_expand(const sn_graph *graph, const sn_term *dot) {
@@ -21,6 +27,8 @@ static bool should_expand(const sn_graph *graph, const sn_term *dot) {
     bool outer = a->shape[a->rank - 1] == 1;
     if (outer) return !dot->bare || batched || sn_is_half(dot->dtype);
     if (graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO || sn_packed_operand(dot)) return false;
+    // A product of two matrices has an expansion only where that is faster.
+    if (is_of_matrices(dot)) return true;
 
     sn_place place;
     const sn_term *matrix = sn_term_count(a) > sn_term_count(b) ? a : b;
@@ -49,6 +57,10 @@ static void expand_products(sn_graph *graph) {
     for (int i = 0; i < graph->terms.count; i++) {
         sn_term *term = graph->terms.at[i];
         if (term->kind != SN_T_DOT || !term->expansion || !should_expand(graph, term)) continue;
+        for (int o = 0; o < 2 && is_of_matrices(term); o++) {
+            sn_term *factor = term->operands[o];
+            (factor->kind == SN_T_VIEW ? factor->operands[0] : factor)->is_factor = true;
+        }
         term->kind = SN_T_RESHAPE;
         term->operands[0] = term->expansion;
         term->operand_count = 1;
@@ -191,7 +203,9 @@ static bool cut_operand(const sn_term *term, const extent *extents, bool too_dee
 static void choose_cuts(const sn_graph *graph, sn_term *term, extent *extents) {
     for (int o = 0; o < term->operand_count; o++) {
         sn_term *operand = term->operands[o];
-        if (!operand->stored && is_repeated(graph, operand, term)) sn_cut(operand);
+        // A factor's reductions need a kernel before the product's anyway, which may as well finish the factor.
+        bool has_own_kernel = operand->is_factor && operand->reduces;
+        if (!operand->stored && (has_own_kernel || is_repeated(graph, operand, term))) sn_cut(operand);
     }
     extent total = measure(term, extents);
     while ((total.size > CUT_SIZE || total.loads > CUT_LOADS || total.depth > CUT_DEPTH) &&

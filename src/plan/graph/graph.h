@@ -83,6 +83,7 @@ struct sn_term {
     int clobbered_at; // the first statement to overwrite memory that it reads
     int work;         // the cost of one element, from operands in memory
     bool reduces;     // that work includes a reduction
+    bool is_factor;   // of a product of matrices that has become a reduction
 
     // For scheduling.
     bool stored; // it goes through memory

@@ -133,6 +133,15 @@ static void shape_product(const sn_graph *graph, sn_term *dot, const sn_operand 
     if (b->rank > 1) dot->shape[dot->rank++] = b->shape[b->rank - 1];
 }
 
+// A deep product with few results has too few tiles to fill a GPU, while a reduction also shares out the depth. On an
+// H100, over 20 shapes in three layouts, these limits in multiply-adds are where the reduction stops being faster.
+enum { DEEP = 128, DEEP_WORK = 1 << 20, VERY_DEEP = 512, VERY_DEEP_WORK = 1 << 22 };
+
+static bool is_small_and_deep(const sn_graph *graph, const sn_term *dot, int64_t k) {
+    if (graph->device == SN_CPU || dot->rank != 2 || sn_is_half(dot->dtype) || k < DEEP) return false;
+    return sn_term_count(dot) <= (k < VERY_DEEP ? DEEP_WORK : VERY_DEEP_WORK) / k;
+}
+
 static sn_term *product(sn_graph *graph, sn_term draft, sn_term *a, sn_term *b) {
     int64_t dropped[] = {a->rank == 1, b->rank == 1};
     if (dropped[0]) a = sn_term_view(graph, a, SN_VIEW_EXPAND, SN_INTS(0));
@@ -150,7 +159,8 @@ static sn_term *product(sn_graph *graph, sn_term draft, sn_term *a, sn_term *b) 
     draft.operands = terms;
     draft.params = dropped;
     draft.operand_count = draft.param_count = 2;
-    if (k == 1 || ((m == 1 || n == 1) && draft.rank < SN_MAX_RANK - 1)) draft.expansion = expand(graph, &draft, a, b);
+    bool has_vector = (m == 1 || n == 1) && draft.rank < SN_MAX_RANK - 1;
+    if (k == 1 || has_vector || is_small_and_deep(graph, &draft, k)) draft.expansion = expand(graph, &draft, a, b);
     return sn_term_intern(graph, &draft);
 }
 
