@@ -73,28 +73,42 @@ INLINE real term_of(const sn_compressed *s, const real *values, value_source sou
     return value_of(s, values, source, entry) * *(const real *)(b + s->indices[entry] * step);
 }
 
+INLINE void prefetch_entries(const sn_compressed *s, const real *values, value_source source, int64_t entry) {
+    prefetch_near((uintptr_t)s->indices + entry * sizeof *s->indices);
+    if (source == IN_ORDER) prefetch_near((uintptr_t)values + entry * LANE_BYTES);
+}
+
 // The same for a product with a vector. Four sums hide the latency of adding, and a short row takes only the last loop,
-// so it mispredicts one branch at most.
-INLINE int64_t add_numbers(const sn_cpu_sparse_operands *operands, patch at, value_source source, int64_t step) {
+// so it mispredicts one branch at most. That loop is unrolled, since a taken branch costs as much as an entry.
+INLINE int64_t add_numbers(const sn_cpu_sparse_operands *operands, patch at, value_source source, int64_t step,
+                           bool wide) {
     enum { WAYS = 4, STRETCH = 16, AHEAD = 256 };
     static const real one = 1;
     const sn_compressed s = *operands->s;
     const real *values = (const real *)operands->values;
     const char *b = operands->b ? operands->b : (const char *)&one;
+    int64_t entry = sn_offset_at(at.offsets, wide, 0);
     for (int64_t row = 0; row < at.rows; row++, at.out += at.row_step) {
-        int64_t entry = sn_offset_at(at.offsets, s.wide, row);
-        const int64_t end = sn_offset_at(at.offsets, s.wide, row + 1);
-        if (end - entry > SN_CPU_SPARSE_BLOCK) return row;
-        real sums[WAYS] = {0};
-        for (;; entry += STRETCH) {
-            prefetch_near((uintptr_t)s.indices + (entry + AHEAD) * sizeof *s.indices);
-            if (source == IN_ORDER) prefetch_near((uintptr_t)values + (entry + AHEAD) * LANE_BYTES);
-            if (entry + STRETCH > end) break;
-            UNROLLED for (int i = 0; i < STRETCH; i++) sums[i % WAYS] +=
-                term_of(&s, values, source, b, step, entry + i);
+        const int64_t end = sn_offset_at(at.offsets, wide, row + 1);
+        prefetch_entries(&s, values, source, entry + AHEAD);
+        real sum = 0;
+        if (__builtin_expect(end - entry >= STRETCH, 0)) {
+            if (end - entry > SN_CPU_SPARSE_BLOCK) return row;
+            real sums[WAYS] = {0};
+            for (; entry + STRETCH <= end; entry += STRETCH) {
+                prefetch_entries(&s, values, source, entry + STRETCH + AHEAD);
+                UNROLLED for (int i = 0; i < STRETCH; i++) sums[i % WAYS] +=
+                    term_of(&s, values, source, b, step, entry + i);
+            }
+            sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
         }
-        for (; entry < end; entry++) sums[0] += term_of(&s, values, source, b, step, entry);
-        *(real *)at.out = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        const int64_t left = end - entry;
+        UNROLLED for (int i = 0; i < STRETCH - 1; i++) {
+            if (i == left) break;
+            sum += term_of(&s, values, source, b, step, entry + i);
+        }
+        *(real *)at.out = sum;
+        entry = end;
     }
     return at.rows;
 }
@@ -102,9 +116,12 @@ INLINE int64_t add_numbers(const sn_cpu_sparse_operands *operands, patch at, val
 static __attribute__((noinline)) int64_t add_short_rows_of_vector(const sn_cpu_sparse_operands *operands, patch at) {
     const value_source source = source_of(operands);
     const int64_t step = operands->b ? operands->b_step : 0;
-    if (step == LANE_BYTES && source == IN_ORDER) return add_numbers(operands, at, IN_ORDER, LANE_BYTES);
-    if (step == LANE_BYTES && source == ONES) return add_numbers(operands, at, ONES, LANE_BYTES);
-    return add_numbers(operands, at, source, step);
+    const bool wide = operands->s->wide;
+    if (step == LANE_BYTES && source == IN_ORDER && !wide)
+        return add_numbers(operands, at, IN_ORDER, LANE_BYTES, false);
+    if (step == LANE_BYTES && source == IN_ORDER) return add_numbers(operands, at, IN_ORDER, LANE_BYTES, true);
+    if (step == LANE_BYTES && source == ONES) return add_numbers(operands, at, ONES, LANE_BYTES, wide);
+    return add_numbers(operands, at, source, step, wide);
 }
 
 static int64_t add_short_rows(const sn_cpu_sparse_operands *operands, patch at) {
