@@ -121,13 +121,13 @@ if python.found()
   test('numpy', python, args: [files('numpy_oracle.py'), sinter_tool], suite: 'cpu', env: test_env, kwargs: test_settings)
 endif
 
-if python.found()
+if python.found() and get_option('default_library') != 'static'
   manual_flags = have_cuda ? ['-DHAVE_CUDA'] + cuda_flags : []
   if get_option('b_sanitize') != 'none'
     manual_flags += '-fsanitize=' + get_option('b_sanitize')
   endif
-  manual_args = [files('manual.py'), libsinter, cc.cmd_array(), manual_flags]
-  test('manual', python, args: manual_args, suite: 'compile', kwargs: test_settings)
+  manual_args = [files('manual.py'), libsinter.full_path(), cc.cmd_array(), manual_flags]
+  test('manual', python, args: manual_args, depends: libsinter, suite: 'compile', kwargs: test_settings)
 endif
 
 subdir('embedding')
