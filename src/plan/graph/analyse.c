@@ -26,7 +26,8 @@ static bool should_expand(const sn_graph *graph, const sn_term *dot) {
     bool batched = a->rank > 2 || b->rank > 2;
     bool outer = a->shape[a->rank - 1] == 1;
     if (outer) return !dot->bare || batched || sn_is_half(dot->dtype);
-    if (graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO || sn_packed_operand(dot)) return false;
+    if (graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO || sn_packed_operand(graph, dot))
+        return false;
     // A product of two matrices has an expansion only where that is faster.
     if (is_of_matrices(dot)) return true;
 

@@ -240,23 +240,25 @@ bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_ba
     return !(graph->settings.unfolded && scaled) && !(graph->settings.unfused && (scaled || match->beta));
 }
 
-// Past this, the packed routines' own arithmetic overflows.
-enum { LARGEST_PACKED = 46340 };
+// cuBLAS's packed routines take an int for the size, and are trusted only while its square fits one. OpenBLAS's count
+// in 64 bits.
+static bool suits_blas(const sn_graph *graph, const sn_term *packed) {
+    return !sn_is_half(packed->dtype) && (graph->device == SN_CPU || packed->shape[0] <= 46340);
+}
 
-const sn_term *sn_packed_operand(const sn_term *dot) {
+const sn_term *sn_packed_operand(const sn_graph *graph, const sn_term *dot) {
     const sn_term *a = dot->operands[0];
     const sn_term *b = dot->operands[1];
-    if (a->rank != 2 || b->rank != 2 || a->shape[1] == 1 || a->shape[1] > LARGEST_PACKED) return NULL;
+    if (a->rank != 2 || b->rank != 2 || a->shape[1] == 1) return NULL;
     const sn_term *matrix = b->shape[1] == 1 ? a : a->shape[0] == 1 ? b : NULL;
-    return matrix && matrix->kind == SN_T_PACKED && matrix->dtype == dot->dtype && !sn_is_half(dot->dtype) ? matrix
-                                                                                                           : NULL;
+    return matrix && matrix->kind == SN_T_PACKED && matrix->dtype == dot->dtype && suits_blas(graph, matrix) ? matrix
+                                                                                                             : NULL;
 }
 
 bool sn_match_packed_update(sn_graph *graph, sn_statement *statement) {
     const sn_term *packed = statement->destination;
     sn_bare_product match;
-    if (packed->layout != SN_PACKED || packed->shape[0] > LARGEST_PACKED || sn_is_half(packed->dtype) ||
-        !sn_match_bare_product(graph, statement, &match))
+    if (packed->layout != SN_PACKED || !suits_blas(graph, packed) || !sn_match_bare_product(graph, statement, &match))
         return false;
     if (match.dot->kind != SN_T_DOT || !match.beta || match.beta->kind != SN_T_LITERAL) return false;
     sn_term *column = match.dot->operands[0];

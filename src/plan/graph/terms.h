@@ -116,7 +116,7 @@ typedef struct sn_bare_product {
 } sn_bare_product;
 bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_bare_product *match);
 // The packed operand of a matrix-vector product that BLAS can take as it is, or NULL.
-const sn_term *sn_packed_operand(const sn_term *dot);
+const sn_term *sn_packed_operand(const sn_graph *graph, const sn_term *dot);
 // Rewrites a statement on a whole symmetric matrix as BLAS's rank-one update, if it is one.
 bool sn_match_packed_update(sn_graph *graph, sn_statement *statement);
 // Makes the plan hold only while this number is of ordinary size. Returns its f64 param.

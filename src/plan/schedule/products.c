@@ -60,7 +60,7 @@ static problem pose(const sn_graph *graph, sn_term *dot) {
     if (product->batches > 1 || sn_is_half(product->dtype)) return p;
     product->routine = product->k == 1 ? SN_GER : product->m == 1 || product->n == 1 ? SN_GEMV : SN_GEMM;
     p.swapped = product->routine == SN_GEMV && product->m == 1;
-    p.packed = sn_packed_operand(dot);
+    p.packed = sn_packed_operand(graph, dot);
     if (p.swapped) {
         product->m = product->n;
         product->n = 1;
