@@ -169,8 +169,10 @@ typedef struct sn_cpu_factors {
     sn_cpu_work *multiply; // the PRODUCT step. A sparse product's uses none of the rest
     const char *a;
     int64_t a_row_step, a_column_step;
-    // b, as panels of k rows each. All have the lanes' panel width, but the last has as few whole vectors as it needs.
-    const char *panels;
+    // If its step is 0, b has been packed as panels of k rows each. All have the lanes' panel width, but the last has
+    // as few whole vectors as it needs.
+    const char *b;
+    int64_t b_row_step;
     int64_t k;
 } sn_cpu_factors;
 
