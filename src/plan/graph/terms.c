@@ -147,7 +147,8 @@ bool sn_places_overlap(const sn_graph *graph, const sn_place *a, const sn_place 
 
 int sn_graph_align(const sn_graph *graph, int buffer, int64_t offset, sn_dtype dtype) {
     if (graph->device == SN_CPU) return 1;
-    return 1 << __builtin_ctzll((uint64_t)offset * sn_element_size(dtype) | (uint64_t)graph->buffers.at[buffer].align);
+    return 1 << __builtin_ctzll((uint64_t)offset * sn_element_size(dtype) | (uint64_t)graph->buffers.at[buffer].align |
+                                16);
 }
 
 sn_place sn_load_place(const sn_term *load) {
