@@ -35,13 +35,23 @@ typedef struct sn_product {
     bool tf32; // the caller allows it
     int64_t m, n, k, batches;
     sn_matrix a, b, c;
+    // A layer goes on to add a bias, or to take relu, or both, before it rounds. Its alpha is 1 and its beta 0.
+    bool has_bias, rectifies;
+    sn_matrix bias; // contiguous, of `dtype`, and as long as c's stored lines, to each of which it is added
 } sn_product;
+
+static inline bool sn_is_layer(const sn_product *product) {
+    return product->has_bias || product->rectifies;
+}
 
 typedef struct sn_blas {
     // Loads what `run` needs, or fails and names what is missing.
     sn_status (*open)(sn_device device);
     // alpha is finite and not 0. With a beta of 0, c is not read.
     sn_status (*run)(const sn_product *product, sn_device device, void *const *buffers, double alpha, double beta);
+    // NULL, or whether `run` can make a layer of this gemm, which has one batch and one dtype, and whose matrices and
+    // bias start on 16 bytes. It does not need the device to be there.
+    bool (*takes_layer)(const sn_product *product, sn_device device);
     void (*print_info)(FILE *out);
 } sn_blas;
 

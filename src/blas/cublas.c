@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/holdings.h"
-#include "blas/blas.h"
+#include "blas/cublaslt.h"
 #include "cuda/queue.h"
 
 #define FUNCTIONS(X) \
@@ -126,24 +126,47 @@ static cudaDataType type_of(sn_dtype dtype) {
 }
 
 // cuBLAS stores by columns. A result stored by rows is the transposed one, b.T @ a.T.
-static cublasStatus_t gemm(const call *c) {
+static sn_column_gemm by_columns(const call *c) {
     const sn_product *p = c->product;
     bool swap = !p->c.by_columns;
-    const sn_matrix *left = swap ? &p->b : &p->a, *right = swap ? &p->a : &p->b;
-    cublasOperation_t left_op = left->by_columns == swap ? CUBLAS_OP_T : CUBLAS_OP_N;
-    cublasOperation_t right_op = right->by_columns == swap ? CUBLAS_OP_T : CUBLAS_OP_N;
-    int m = (int)(swap ? p->n : p->m), n = (int)(swap ? p->m : p->n), k = (int)p->k;
-    const void *x = swap ? c->b : c->a, *y = swap ? c->a : c->b;
-    cudaDataType in = type_of(p->dtype), out = type_of(p->result_dtype);
+    struct sn_column_operand a = {c->a, p->a.by_columns == swap ? CUBLAS_OP_T : CUBLAS_OP_N, (int)p->a.step};
+    struct sn_column_operand b = {c->b, p->b.by_columns == swap ? CUBLAS_OP_T : CUBLAS_OP_N, (int)p->b.step};
+    return (sn_column_gemm){.m = (int)(swap ? p->n : p->m),
+                            .n = (int)(swap ? p->m : p->n),
+                            .k = (int)p->k,
+                            .left = swap ? b : a,
+                            .right = swap ? a : b,
+                            .c = c->c,
+                            .c_step = (int)p->c.step,
+                            .type = type_of(p->dtype),
+                            .result_type = type_of(p->result_dtype)};
+}
+
+static cublasStatus_t gemm(const call *c) {
+    const sn_product *p = c->product;
+    sn_column_gemm g = by_columns(c);
     cublasComputeType_t compute = p->dtype == SN_F64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
     if (p->dtype == SN_F32 && p->tf32) compute = CUBLAS_COMPUTE_32F_FAST_TF32;
     if (p->batches == 1)
-        return blas.cublasGemmEx(c->handle, left_op, right_op, m, n, k, &c->alpha, x, in, (int)left->step, y, in,
-                                 (int)right->step, &c->beta, c->c, out, (int)p->c.step, compute, CUBLAS_GEMM_DEFAULT);
-    return blas.cublasGemmStridedBatchedEx(c->handle, left_op, right_op, m, n, k, &c->alpha, x, in, (int)left->step,
-                                           left->batch_step, y, in, (int)right->step, right->batch_step, &c->beta, c->c,
-                                           out, (int)p->c.step, p->c.batch_step, (int)p->batches, compute,
-                                           CUBLAS_GEMM_DEFAULT);
+        return blas.cublasGemmEx(c->handle, g.left.op, g.right.op, g.m, g.n, g.k, &c->alpha, g.left.data, g.type,
+                                 g.left.step, g.right.data, g.type, g.right.step, &c->beta, g.c, g.result_type,
+                                 g.c_step, compute, CUBLAS_GEMM_DEFAULT);
+    const sn_matrix *left = p->c.by_columns ? &p->a : &p->b, *right = p->c.by_columns ? &p->b : &p->a;
+    return blas.cublasGemmStridedBatchedEx(c->handle, g.left.op, g.right.op, g.m, g.n, g.k, &c->alpha, g.left.data,
+                                           g.type, g.left.step, left->batch_step, g.right.data, g.type, g.right.step,
+                                           right->batch_step, &c->beta, g.c, g.result_type, g.c_step, p->c.batch_step,
+                                           (int)p->batches, compute, CUBLAS_GEMM_DEFAULT);
+}
+
+static sn_status layer(const call *c, const session *own, void *const *buffers) {
+    const sn_product *p = c->product;
+    SN_TRY(sn_cublaslt_load());
+    // A cuBLAS handle is also one of cuBLASLt's.
+    sn_cublaslt_site site = {(cublasLtHandle_t)own->handle, own->stream, (void *)(uintptr_t)own->workspace,
+                             WORKSPACE_BYTES};
+    sn_column_gemm g = by_columns(c);
+    return check(
+        sn_cublaslt_run(&site, &g, p->has_bias ? address_of(&p->bias, p->dtype, buffers) : NULL, p->rectifies));
 }
 
 static cublasStatus_t gemv(const call *c) {
@@ -228,6 +251,7 @@ static sn_status multiply(sn_queue *queue, const sn_product *product, void *cons
         .alpha = scale_of(alpha, product->dtype),
         .beta = scale_of(beta, product->dtype),
     };
+    if (sn_is_layer(product)) return layer(&arguments, own, buffers);
     if (product->routine == SN_GEMV) return check(gemv(&arguments));
     if (product->routine == SN_GEMM) return check(gemm(&arguments));
     if (product->routine == SN_SPMV) return check(spmv(&arguments));
@@ -264,4 +288,5 @@ static void print_info(FILE *out) {
     fprintf(out, "cublas: %d.%d\n", major, minor);
 }
 
-const sn_blas sn_cublas = {.open = open_cublas, .run = run_product, .print_info = print_info};
+const sn_blas sn_cublas = {
+    .open = open_cublas, .run = run_product, .takes_layer = sn_cublaslt_takes, .print_info = print_info};

@@ -9,7 +9,6 @@
 // Measured on an H100 with chains of small kernels. Recording costs as much as some dozens of runs, so it waits for
 // evidence that the state repeats, and waits twice as long each time that a graph is thrown away.
 enum {
-    MIN_STEPS = 2,
     FIRST_PATIENCE = 8,
     MAX_PATIENCE = 1 << 20,
 };
@@ -73,9 +72,8 @@ static bool advance(sn_replay *replay, sn_queue *queue, const void *state, sn_st
     return replay->graph != NULL;
 }
 
-sn_status sn_cuda_replay(sn_replay **replay, sn_device device, int steps, const void *state, size_t state_bytes,
+sn_status sn_cuda_replay(sn_replay **replay, sn_device device, const void *state, size_t state_bytes,
                          sn_status (*launch)(void *context), void *context) {
-    if (steps < MIN_STEPS) return launch(context);
     if (!*replay || (*replay)->state_bytes != state_bytes) {
         sn_cuda_discard_replay(*replay);
         *replay = calloc(1, sizeof **replay + state_bytes);

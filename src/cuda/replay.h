@@ -4,7 +4,7 @@
 
 #include "engine/engine.h"
 
-sn_status sn_cuda_replay(sn_replay **replay, sn_device device, int steps, const void *state, size_t state_bytes,
+sn_status sn_cuda_replay(sn_replay **replay, sn_device device, const void *state, size_t state_bytes,
                          sn_status (*launch)(void *context), void *context);
 void sn_cuda_discard_replay(sn_replay *replay);
 

@@ -44,9 +44,9 @@ typedef struct sn_engine {
     sn_status (*describe)(const sn_kernel *kernel, sn_device device, FILE *strategy, FILE *source);
     sn_status (*scatter)(const sn_scatter *scatter, sn_device device, void *const *buffers);
 
-    // NULL on the CPU. Has the effect of launch(context), which queues `steps` steps and nothing else; they depend only
+    // NULL on the CPU. Has the effect of launch(context), which queues steps and nothing else; they depend only
     // on the `state` bytes. *replay starts as NULL.
-    sn_status (*replay)(sn_replay **replay, sn_device device, int steps, const void *state, size_t state_bytes,
+    sn_status (*replay)(sn_replay **replay, sn_device device, const void *state, size_t state_bytes,
                         sn_status (*launch)(void *context), void *context);
     void (*discard_replay)(sn_replay *replay);
 

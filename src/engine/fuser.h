@@ -9,7 +9,8 @@
 
 // The kernels have rank 2 and no reduction, and their dimensions are neither collapsed nor reordered.
 typedef struct sn_fused_product {
-    // A gemm of one batch whose sizes are all at least 2. `c` is unused, and `result_dtype` is f32 or f64.
+    // A gemm of one batch whose sizes are all at least 2. `c` and a layer's parts are unused, and `result_dtype` is f32
+    // or f64.
     sn_product product;
     // Over [m, n], with one PRODUCT instruction. Its stores overlap nothing that a or b is read from.
     const sn_kernel *epilogue;
@@ -30,7 +31,7 @@ typedef struct sn_fused_program sn_fused_program;
 // Only `run` needs the device to be there.
 typedef struct sn_fuser {
     // From sizes, dtypes, layouts and alignment (in bytes, up to 16; CUDA only), never from timing. `bare` says that
-    // BLAS would need no pass after it.
+    // BLAS would need no pass after it, as for a layer.
     sn_fuser_choice (*choose)(const sn_product *product, sn_device device, int align_a, int align_b, bool bare);
     // The bytes of 256-aligned scratch that `run` needs.
     size_t (*scratch_bytes)(const sn_fused_product *fused, sn_device device, int align_a, int align_b);

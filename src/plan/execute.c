@@ -54,6 +54,13 @@ static size_t state_words(const sn_schedule *schedule) {
     return 1 + 2 * (size_t)schedule->leaf_count + (size_t)schedule->patterns.count;
 }
 
+// One launch is as quick as a graph, but cuBLASLt takes longer to choose its kernel than a small layer takes to run.
+static bool repays_replay(const sn_schedule *schedule) {
+    const sn_step *steps = schedule->steps.at;
+    if (schedule->steps.count != 1) return schedule->steps.count > 1;
+    return steps->kind == SN_STEP_BLAS && sn_is_layer(&steps->fused.product);
+}
+
 sn_status sn_executable_make_ready(sn_executable *executable) {
     if (executable->ready) return SN_OK;
     const sn_schedule *schedule = &executable->schedule;
@@ -62,7 +69,7 @@ sn_status sn_executable_make_ready(sn_executable *executable) {
     for (int i = 0; i < schedule->steps.count; i++)
         if (schedule->steps.at[i].kind == SN_STEP_BLAS) SN_TRY(sn_blas_of(schedule->device)->open(schedule->device));
     SN_TRY(sn_executable_compile(executable));
-    if (engine->replay && schedule->steps.count > 1) {
+    if (engine->replay && repays_replay(schedule)) {
         executable->state = calloc(state_words(schedule), sizeof(uint64_t));
         if (!executable->state) return sn_fail_memory();
     }
@@ -140,8 +147,7 @@ static sn_status replay_steps(sn_executable *executable, run *r, void *scratch) 
         state[2 + 2 * i] = (uint64_t)r->params[i].i64;
     }
     return sn_engine_of(schedule->device)
-        ->replay(&executable->replay, schedule->device, schedule->steps.count, state,
-                 state_words(schedule) * sizeof *state, run_steps, r);
+        ->replay(&executable->replay, schedule->device, state, state_words(schedule) * sizeof *state, run_steps, r);
 }
 
 sn_status sn_executable_run(sn_executable *executable, sn_binding *binding) {

@@ -98,7 +98,9 @@ static sn_status write_account(const sn_step *step, sn_device device, bool sourc
         return sn_engine_of(device)->describe(&step->kernel, device, how, code);
     case SN_STEP_BLAS:
         summarise_product(step, what);
-        fputs(device == SN_CPU ? "OpenBLAS" : "cuBLAS", how);
+        if (step->fused.product.has_bias) fputs(", plus a bias", what);
+        if (step->fused.product.rectifies) fputs(", then relu", what);
+        fputs(device == SN_CPU ? "OpenBLAS" : sn_is_layer(&step->fused.product) ? "cuBLASLt" : "cuBLAS", how);
         return SN_OK;
     case SN_STEP_FUSED_PRODUCT:
         summarise_product(step, what);

@@ -26,7 +26,8 @@ static uint64_t blas_traffic(const sn_step *step) {
     int64_t a = elements(p, &p->a, p->m, p->k), b = elements(p, &p->b, p->k, p->n), c = elements(p, &p->c, p->m, p->n);
     if (p->routine == SN_SPMV || p->routine == SN_TPMV) a = sn_packed_count(p->m);
     if (p->routine == SN_SPR) c = sn_packed_count(p->m);
-    return bytes_of(a + b, p->dtype) + bytes_of(step->beta == SN_NONE ? c : 2 * c, p->result_dtype);
+    int64_t bias = !p->has_bias ? 0 : p->c.by_columns ? p->m : p->n;
+    return bytes_of(a + b + bias, p->dtype) + bytes_of(step->beta == SN_NONE ? c : 2 * c, p->result_dtype);
 }
 
 // A feed's one store is not carried out.

@@ -205,7 +205,8 @@ static bool match_addend(sn_graph *graph, const sn_statement *statement, sn_term
         }
         shared |= x->uses > 1 || x->home || (x->stored && !sn_term_is_product(x));
         if (sn_term_is_product(x) && !match->dot) {
-            *match = (sn_bare_product){x, factor, match->beta, transposed, shared};
+            *match = (sn_bare_product){
+                .dot = x, .alpha = factor, .beta = match->beta, .transposed = transposed, .shared = shared};
             return true;
         }
         transposed ^= sn_term_is_transpose(x);
@@ -238,6 +239,27 @@ bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_ba
         if (dot->shape[axis] != destination->shape[match->transposed ? 1 - axis : axis]) return false;
     bool scaled = match->alpha != one || (match->beta && match->beta != one);
     return !(graph->settings.unfolded && scaled) && !(graph->settings.unfused && (scaled || match->beta));
+}
+
+// Whether x is used once, has not been computed yet, and is a matrix like the destination.
+static bool is_part_of_layer(const sn_term *x, const sn_term *destination) {
+    return x->uses == 1 && !x->home && (!x->stored || x->kind == SN_T_DOT) && x->dtype == destination->dtype &&
+           x->rank == 2 && x->shape[0] == destination->shape[0] && x->shape[1] == destination->shape[1];
+}
+
+bool sn_match_layer(sn_graph *graph, const sn_statement *statement, sn_bare_product *match) {
+    const sn_term *destination = statement->destination;
+    sn_term *x = statement->value;
+    if (!x->has_dot || destination->rank != 2 || !is_part_of_layer(x, destination)) return false;
+    *match = (sn_bare_product){.alpha = sn_term_real(graph, 1), .rectifies = sn_term_is_op(x, SN_OP_RELU)};
+    if (match->rectifies) x = x->operands[0];
+    if (sn_term_is_op(x, SN_OP_ADD) && is_part_of_layer(x, destination)) {
+        int dot = x->operands[1]->kind == SN_T_DOT;
+        match->bias = x->operands[1 - dot];
+        x = x->operands[dot];
+    }
+    match->dot = x;
+    return (match->bias || match->rectifies) && x->kind == SN_T_DOT && is_part_of_layer(x, destination);
 }
 
 // cuBLAS's packed routines take an int for the size, and are trusted only while its square fits one. OpenBLAS's count

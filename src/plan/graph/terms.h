@@ -113,8 +113,12 @@ typedef struct sn_bare_product {
     sn_term *alpha, *beta; // numbers. beta is NULL where the destination is not read
     bool transposed;       // the statement has the product's transpose
     bool shared;           // something else needs the product too
+    sn_term *bias;         // only in a layer, and then perhaps NULL
+    bool rectifies;        // only in a layer
 } sn_bare_product;
 bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_bare_product *match);
+// A layer is destination = dot + bias, relu(dot) or relu(dot + bias), all of one dtype, with no part needed elsewhere.
+bool sn_match_layer(sn_graph *graph, const sn_statement *statement, sn_bare_product *match);
 // The packed operand of a matrix-vector product that BLAS can take as it is, or NULL.
 const sn_term *sn_packed_operand(const sn_graph *graph, const sn_term *dot);
 // Rewrites a statement on a whole symmetric matrix as BLAS's rank-one update, if it is one.

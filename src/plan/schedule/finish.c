@@ -32,6 +32,7 @@ static buffer_list buffers_of(sn_arena *arena, const sn_step *step) {
     } else if (step->kind != SN_STEP_KERNEL) {
         if (!fused->feed_a) SN_PUSH(arena, buffers, fused->product.a.buffer);
         if (!fused->feed_b) SN_PUSH(arena, buffers, fused->product.b.buffer);
+        if (fused->product.has_bias) SN_PUSH(arena, buffers, fused->product.bias.buffer);
         SN_PUSH(arena, buffers, step->kind == SN_STEP_BLAS ? fused->product.c.buffer : step->scratch);
     }
     return buffers;

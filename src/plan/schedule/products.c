@@ -3,6 +3,8 @@
 
 #include "plan/schedule/scheduler.h"
 
+enum { WIDEST_ALIGN = 16 };
+
 // One of a product's three matrices, before BLAS's rules are applied. Steps along a size of 1 mean nothing.
 typedef struct strided {
     int64_t rows, columns, row_step, column_step;
@@ -134,7 +136,7 @@ static sn_term *find_operand(sn_graph *graph, problem *p, int which) {
 
     p->missing[which] = source ? source : copy;
     describe(graph, p, which, &(sn_place){0, p->product.dtype, sn_geometry_contiguous(x->rank, x->shape)});
-    p->align[which] = 16;
+    p->align[which] = WIDEST_ALIGN;
     return copy;
 }
 
@@ -160,6 +162,42 @@ static sn_step *add_blas_step(sn_scheduler *s, problem *p, const char *choice) {
     return step;
 }
 
+static bool wants_plain_blas(const sn_graph *graph) {
+    return graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO;
+}
+
+static bool is_layer(const sn_bare_product *bare) {
+    return bare->bias || bare->rectifies;
+}
+
+// Whether the bias is a vector that runs along the destination's stored lines, which it then describes.
+static bool describe_bias(const sn_graph *graph, problem *p, const sn_term *bias, const sn_place *destination) {
+    sn_place place;
+    if (!sn_term_place(bias, &place) || place.dtype != p->product.dtype) return false;
+    if (sn_places_overlap(graph, &place, destination)) return false;
+    sn_geometry g = place.geometry;
+    sn_geometry_view(&g, SN_VIEW_BROADCAST, (sn_ints){p->dot->shape, 2});
+    int along = !p->product.c.by_columns;
+    p->product.bias = (sn_matrix){.buffer = place.buffer, .offset = g.offset, .step = 1};
+    return g.strides[along] == 1 && g.strides[1 - along] == 0 &&
+           sn_graph_align(graph, place.buffer, g.offset, place.dtype) == WIDEST_ALIGN;
+}
+
+// Makes the product, whose c is the destination, a layer if BLAS can take it as one.
+static bool describe_layer(const sn_graph *graph, problem *p, const sn_bare_product *layer,
+                           const sn_place *destination) {
+    sn_product *product = &p->product;
+    if (product->routine != SN_GEMM || product->batches > 1 || product->m < 2 || product->n < 2) return false;
+    for (int which = 0; which < 3; which++)
+        if (p->align[which] != WIDEST_ALIGN) return false;
+    if (destination->dtype != product->dtype || !sn_blas_of(graph->device)->takes_layer(product, graph->device))
+        return false;
+    if (layer->bias && !describe_bias(graph, p, layer->bias, destination)) return false;
+    product->has_bias = layer->bias != NULL;
+    product->rectifies = layer->rectifies;
+    return true;
+}
+
 // Whether BLAS can write the statement's destination itself, which it then describes as c.
 static bool can_fold(const sn_scheduler *s, problem *p, const sn_bare_product *bare, sn_term *const *operands) {
     const sn_graph *graph = s->graph;
@@ -174,7 +212,15 @@ static bool can_fold(const sn_scheduler *s, problem *p, const sn_bare_product *b
             return false;
     }
     if (bare->transposed) sn_geometry_view(&place.geometry, SN_VIEW_SWAPAXES, SN_INTS(0, 1));
-    return describe_result(graph, p, place);
+    return describe_result(graph, p, place) && (!is_layer(bare) || describe_layer(graph, p, bare, &place));
+}
+
+bool sn_blas_takes(sn_scheduler *s, const sn_bare_product *layer) {
+    sn_graph *graph = s->graph;
+    if (!sn_blas_of(graph->device)->takes_layer || wants_plain_blas(graph)) return false;
+    problem p = pose(graph, layer->dot);
+    sn_term *operands[] = {find_operand(graph, &p, 0), find_operand(graph, &p, 1)};
+    return can_fold(s, &p, layer, operands);
 }
 
 // Lowers the work that makes an operand, for the product's own pass over it. Returns NULL if it is no such work.
@@ -212,8 +258,7 @@ static void add_fused_step(sn_scheduler *s, problem *p, sn_term *const *operands
 static sn_fuser_choice choose_engine(const sn_graph *graph, const problem *p, bool folds) {
     const sn_product *product = &p->product;
     const sn_fuser *fuser = sn_fuser_of(graph->device);
-    if (graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO)
-        return (sn_fuser_choice){.why = "the caller asked for BLAS"};
+    if (wants_plain_blas(graph)) return (sn_fuser_choice){.why = "the caller asked for BLAS"};
     if (!fuser || p->batch_rank || product->m < 2 || product->n < 2 || product->k < 2) return (sn_fuser_choice){0};
     return fuser->choose(product, graph->device, p->align[0], p->align[1], folds);
 }

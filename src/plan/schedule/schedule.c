@@ -44,7 +44,7 @@ static bool try_statement(sn_scheduler *s, int number) {
 
     sn_bare_product bare;
     bool is_bare = sn_match_bare_product(s->graph, statement, &bare) && !bare.shared;
-    if (is_bare && bare.dot->kind == SN_T_DOT) {
+    if (is_bare ? bare.dot->kind == SN_T_DOT : sn_match_layer(s->graph, statement, &bare) && sn_blas_takes(s, &bare)) {
         bool folded;
         if (!sn_try_product(s, bare.dot, &bare, &folded)) return false;
         if (folded) return true;

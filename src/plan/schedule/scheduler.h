@@ -54,6 +54,8 @@ void sn_begin_epilogue(sn_scheduler *s, sn_term *dot);
 
 // products.c. `bare` is NULL where the product is only wanted in memory. *folded says whether the statement is done.
 bool sn_try_product(sn_scheduler *s, sn_term *dot, const sn_bare_product *bare, bool *folded);
+// Whether BLAS could do all of the current statement, which is this layer. Only then may it be passed as `bare`.
+bool sn_blas_takes(sn_scheduler *s, const sn_bare_product *layer);
 
 // sparse.c
 bool sn_try_sparse_product(sn_scheduler *s, sn_term *dot);
