@@ -20,6 +20,7 @@ test_programs = {
   'formula_errors': 0,
   'image': 5,
   'indexing': 1,
+  'layers': 2,
   'lifetime': 0,
   'limits': 0,
   'npy': 1,

@@ -13,8 +13,8 @@ typedef struct product_case {
 static const product_case cases[] = {
     {SN_F32, 1100, 1028, 400, "split into planes"},
     {SN_F32, 515, 509, 2000, "parts"},
-    {SN_BF16, 1032, 1000, 136, "tensor cores"},
-    {SN_F16, 1031, 1001, 133, "aligned rows"},
+    {SN_BF16, 2056, 2000, 392, "128x256 tiles"},
+    {SN_F16, 1031, 1001, 133, "two teams for the epilogue, after a copy to aligned rows"},
     {SN_F32, 50, 70, 90, "CUDA cores"},
     {SN_F64, 64, 64, 64, "CUDA cores"},
 };
@@ -71,31 +71,6 @@ static results make_results(product_case c, sn_tensor start) {
     return y;
 }
 
-static void run_with_blas(const sn_stmt *statements, size_t count) {
-    if (test_is_dry()) return;
-    sn_set_products(SN_PRODUCTS_BLAS);
-    sn_status status = sn_run_array(statements, count);
-    sn_set_products(SN_PRODUCTS_AUTO);
-    expect_ok(status);
-}
-
-// NaN, which a blank tensor holds, equals NaN. The tensors are too large to compare on the host.
-static void expect_same(sn_tensor x, sn_tensor y) {
-    if (test_is_dry()) return;
-    int64_t different;
-    expect_ok(sn_item(sn_sum(sn_and(sn_ne(x, y), sn_not(sn_and(sn_isnan(x), sn_isnan(y))))), &different));
-    assert_int_equal(different, 0);
-}
-
-// What `explain` says of the statements.
-static const char *explain(const sn_stmt *statements, size_t count) {
-    sn_plan *plan;
-    expect_ok(sn_prepare_array(&plan, statements, count));
-    const char *text = explanation(plan, 0);
-    sn_plan_free(plan);
-    return text;
-}
-
 static void expect_phrase(const char *text, const char *phrase) {
     if (!strstr(text, phrase)) fail_at(SN_HERE, "\"%s\" is not in:\n%s", phrase, text);
 }
@@ -119,14 +94,14 @@ static void test_formulas(void) {
 
     sn_stmt statements[MOST_STATEMENTS];
     size_t count = write_formula(formula, &x, &fused, statements);
-    expect_phrase(explain(statements, count), c.strategy);
+    expect_phrase(explain_statements(statements, count), c.strategy);
     assert_int_equal(summarize_at(SN_HERE, statements, count).steps, 1);
     run_at(SN_HERE, statements, count);
     run_with_blas(statements, write_formula(formula, &x, &expected, statements));
-    expect_same(fused.d, expected.d);
-    expect_same(fused.turned, expected.turned);
-    expect_same(fused.flags, expected.flags);
-    expect_same(fused.wide, expected.wide);
+    expect_same_on_device(fused.d, expected.d);
+    expect_same_on_device(fused.turned, expected.turned);
+    expect_same_on_device(fused.flags, expected.flags);
+    expect_same_on_device(fused.wide, expected.wide);
 }
 
 // By rows or by columns, and perhaps padded and offset.
@@ -146,7 +121,7 @@ static void expect_same_as_blas(sn_tensor d, sn_tensor d_base, sn_expr value) {
     must_run(sn_set(expected_base, d_base));
     must_run(sn_set(d, value));
     run_with_blas((sn_stmt[]){sn_set(expected, value)}, 1);
-    expect_same(d_base, expected_base);
+    expect_same_on_device(d_base, expected_base);
 }
 
 static void test_layouts(void) {
@@ -160,7 +135,7 @@ static void test_layouts(void) {
     describe_case("%dx%dx%d", (int)m, (int)n, (int)k);
     sn_tensor base, a = random_layout(dtype, m, k, &base), b = random_layout(dtype, k, n, &base);
     sn_tensor d = random_layout(dtype, m, n, &base);
-    expect_same_as_blas(d, base, sn_relu(sn_add(sn_dot(a, b), random_tensor(dtype, SHAPE(n), -2, 2))));
+    expect_same_as_blas(d, base, sn_abs(sn_add(sn_dot(a, b), random_tensor(dtype, SHAPE(n), -2, 2))));
 }
 
 // Integers from -3 to 3 that are made on the device, for tensors too large to make on the host.
@@ -172,19 +147,18 @@ static sn_tensor large_tensor(sn_dtype dtype, int64_t rows, int64_t columns) {
 
 static void test_large_products(void) {
     static const product_case large[] = {
-        {SN_BF16, 4096, 4096, 1024, "clusters"},
-        {SN_F16, 2176, 4224, 4096, "parts"},
-        {SN_F32, 3001, 2050, 1537, "parts"},
+        {SN_BF16, 4096, 4096, 1024, "clusters"}, {SN_BF16, 9000, 1000, 72, "two teams"},
+        {SN_F16, 2176, 4224, 4096, "parts"},     {SN_F32, 3001, 2050, 1537, "parts"},
         {SN_F32, 1000, 1100, 100001, "panels"},
     };
     require_hopper();
     product_case c = large[test_variant()];
     sn_tensor fused = blank_tensor(c.dtype, SHAPE(c.m, c.n)), expected = blank_tensor(c.dtype, SHAPE(c.m, c.n));
     sn_expr value = sn_abs(sn_dot(large_tensor(c.dtype, c.m, c.k), large_tensor(c.dtype, c.k, c.n)));
-    expect_phrase(explain((sn_stmt[]){sn_set(fused, value)}, 1), c.strategy);
+    expect_phrase(explain_statements((sn_stmt[]){sn_set(fused, value)}, 1), c.strategy);
     must_run(sn_set(fused, value));
     run_with_blas((sn_stmt[]){sn_set(expected, value)}, 1);
-    expect_same(fused, expected);
+    expect_same_on_device(fused, expected);
 }
 
 static void test_bad_index_is_reported(void) {
@@ -207,7 +181,7 @@ static sn_stmt dense_layer(sn_dtype dtype, int64_t m, int64_t n, int64_t k, bool
 }
 
 static void expect_choice(sn_stmt statement, const char *phrase) {
-    expect_phrase(explain(&statement, 1), phrase);
+    expect_phrase(explain_statements(&statement, 1), phrase);
 }
 
 static void test_choices(void) {
@@ -230,6 +204,6 @@ static void test_scratch_is_bounded(void) {
 }
 
 TEST_MAIN(ON_DEVICES_OR_DRY(test_formulas, COUNT_OF(cases) * FORMULAS), ON_DEVICES_OR_DRY(test_layouts, 48),
-          ON_DEVICES_OR_DRY(test_large_products, 4),
+          ON_DEVICES_OR_DRY(test_large_products, 5),
           {"test_bad_index_is_reported", test_bad_index_is_reported, REACH_DEVICES, false, COUNT_OF(cases)},
           ON_DEVICES_OR_DRY(test_choices, 1), ON_DEVICES_OR_DRY(test_scratch_is_bounded, 1))

@@ -18,7 +18,7 @@ static const product_size sizes[] = {
     {512, 512, 2048, true, false},    {2048, 2048, 64, false, false}, {64, 64, 64, false, false},
     {1000, 900, 7, false, false},
 };
-static const product_size deep_size = {256, 256, 100000, false, false};
+static const product_size deep_size = {320, 320, 100000, false, false};
 
 // An element of a line, which is a row of A or a column of B.
 typedef struct position {
@@ -41,6 +41,18 @@ static double normal(position at) {
 static double positive(position at) {
     (void)at;
     return random_real(0, 1);
+}
+
+// Every rounding is the same, so none makes up for another.
+static double constant(position at) {
+    return at.in_b ? 0.7 : 0.1;
+}
+
+// The second half of each sum takes back nearly all of the first.
+static double cancelling(position at) {
+    int64_t half = (at.size.k + 1) / 2;
+    double value = fixed_real(at.line * 7919 + at.depth % half * (at.in_b ? 31 : 57) + 1) - 0.5;
+    return at.in_b && at.depth >= half ? -value * (1 + 1e-3 * normal(at)) : value;
 }
 
 static double rectified(position at) {
@@ -101,6 +113,34 @@ static double not_finite(position at) {
     return one_in(4) ? 0 : normal(at);
 }
 
+// Weights that fall from 1 through the subnormals to 0, in some lines without any that is large.
+static double softmax_weights(position at) {
+    if (at.in_b) return normal(at);
+    return exp(-random_real(at.line % 3 ? 0 : 80, 110));
+}
+
+static double both_fade_away(position at) {
+    return normal(at) * exp(-random_real(100 * fixed_real(at.line), 110));
+}
+
+static double only_nans(position at) {
+    return one_in(8 * (int)at.size.k) ? NAN : normal(at);
+}
+
+// Infinities meet each other, and values that one plane holds or that only a lift keeps from being zero.
+static double infinities_meet(position at) {
+    if (at.depth != 5) return at.in_b ? normal(at) : (double)random_int(-3, 3);
+    static const double values[] = {INFINITY, -INFINITY, 0, 1, -0x1p-149, 0x1p-130, -2};
+    return values[at.line % (int64_t)COUNT_OF(values)];
+}
+
+// The largest finite values are in blocks that hold an infinity.
+static double huge_beside_infinity(position at) {
+    if (at.in_b) return normal(at) * 1e-7;
+    if (at.line % 7 == 0) return at.depth % 64 == 0 ? INFINITY : 1;
+    return at.line % 7 == 1 ? FLT_MAX : normal(at);
+}
+
 // clang-format off
 #define KIND(name) {#name, name}
 // clang-format on
@@ -123,6 +163,13 @@ static const struct {
     KIND(huge_operand),
     KIND(huge_sums),
     KIND(not_finite),
+    KIND(softmax_weights),
+    KIND(both_fade_away),
+    KIND(only_nans),
+    KIND(infinities_meet),
+    KIND(huge_beside_infinity),
+    KIND(constant),
+    KIND(cancelling),
 };
 
 static sn_tensor make_operand(product_size size, bool in_b, generator *generate) {
@@ -169,22 +216,22 @@ static outcome multiply_every_way(product_size size, generator *of_a, generator 
 static void expect_accurate(product_size size, int kind) {
     describe_case("%s, %dx%dx%d", kinds[kind].name, (int)size.m, (int)size.n, (int)size.k);
     outcome c = multiply_every_way(size, kinds[kind].generate, kinds[kind].generate);
-    double our_error = 0, sgemm_error = 0, norm = 0, k = (double)size.k;
+    double our_squares = 0, sgemm_squares = 0, squares = 0, k = (double)size.k;
     for (int64_t i = 0; i < size.m * size.n; i++) {
         double exact = c.exact[i], error = c.ours[i] - exact;
         bool right = isnan(exact) ? isnan(c.ours[i]) : c.ours[i] == exact;
         if (isfinite(exact) && c.magnitude[i] > FLT_MAX) continue;
         if (isfinite(exact)) {
             right = fabs(error) <= fmax(k, 8) * 0x1p-24 * c.magnitude[i] + k * 0x1p-149;
-            our_error = hypot(our_error, error);
-            sgemm_error = hypot(sgemm_error, c.sgemm[i] - exact);
-            norm = hypot(norm, exact);
+            our_squares += error * error;
+            sgemm_squares += (c.sgemm[i] - exact) * (c.sgemm[i] - exact);
+            squares += exact * exact;
         }
         if (!right) fail_at(SN_HERE, "element %lld is %.9g, not %.9g", (long long)i, c.ours[i], exact);
     }
-    assert_true(norm > 0);
-    if (our_error > fmax(sgemm_error, 3e-7 * norm))
-        fail_at(SN_HERE, "the error is %.3g, and SGEMM's is %.3g", our_error / norm, sgemm_error / norm);
+    assert_true(squares > 0);
+    double ours = sqrt(our_squares / squares), sgemm = sqrt(sgemm_squares / squares);
+    if (ours > fmax(sgemm, 3e-7)) fail_at(SN_HERE, "the error is %.3g, and SGEMM's is %.3g", ours, sgemm);
     end_case();
 }
 
@@ -200,7 +247,9 @@ static void test_deep_sums(void) {
 }
 
 static void expect_exact(product_size size, generator *of_a, generator *of_b) {
-    outcome c = multiply_every_way(size, of_a, of_b);
+    sn_expr a = sn_lazy(make_operand(size, false, of_a)), b = sn_lazy(make_operand(size, true, of_b));
+    outcome c = {.ours = multiply(a, b, size, SN_F32, SN_PRODUCTS_AUTO)};
+    c.exact = multiply(a, b, size, SN_F64, SN_PRODUCTS_BLAS);
     for (int64_t i = 0; i < size.m * size.n; i++) {
         if (isnan(c.exact[i]) ? isnan(c.ours[i]) : c.ours[i] == c.exact[i]) continue;
         fail_at(SN_HERE, "element %lld is %.9g, not %.9g", (long long)i, c.ours[i], c.exact[i]);

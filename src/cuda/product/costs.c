@@ -46,8 +46,10 @@ static double tiled_cost(const sn_tiling *tiling, const sn_problem *problem, con
     const tiled_costs *of = split ? &of_split : &of_halves;
     double boxes = (double)tiling->tile_columns / SN_BOX, step = of->step + of->step_per_box * boxes;
     if (split && tiling->f16_slices < 4) step *= 1 + 0.33 / tiling->f16_slices;
+    // A second team speeds the epilogue, but narrows the wgmma.
+    if (tiling->teams > 1) step *= 1.4;
     double products = step * (double)sn_pieces(problem->k, SN_BOX),
-           epilogue = of->epilogue + of->epilogue_per_box * boxes;
+           epilogue = (of->epilogue + of->epilogue_per_box * boxes) * (tiling->teams > 1 ? 0.75 : 1);
 
     int64_t whole_tiles = (int64_t)panel->tiles_down * panel->tiles_across - panel->cut_tiles;
     double busy = (double)sn_pieces(whole_tiles, tiling->multiprocessors / tiling->cluster) * fmax(products, epilogue);
@@ -67,7 +69,8 @@ static double tiled_cost(const sn_tiling *tiling, const sn_problem *problem, con
     if (copied > 0) launches += split ? 2 : 1;
     double passes = copied > 0 ? of->pass + of->pass_per_million * copied : 0;
     double start = of->start + (tiling->cluster > 1 ? cluster_time : 0);
-    if (!split) busy = hypot(busy, traffic_cost(problem, panel));
+    // Planes that the cache cannot hold come back from memory, which a thin product has to wait for.
+    busy = hypot(busy, split ? 2 * copied : traffic_cost(problem, panel));
     return fmax(start + passes + busy + last, launches * launch_time);
 }
 

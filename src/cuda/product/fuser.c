@@ -37,7 +37,7 @@ static sn_status prepare_stage(sn_fused_program *program, sn_stage stage) {
     sn_launch *launch = &program->launches[stage];
     *launch = (sn_launch){.threads = SN_PASS_THREADS, .overlaps = true};
     if (stage == SN_STAGE_TILED) {
-        launch->threads = SN_TILE_THREADS;
+        launch->threads = (1 + tiling->teams) * SN_TEAM_THREADS + SN_COPY_THREADS;
         launch->shared_bytes =
             tiling->slots * sn_slot_bytes(tiling) + tiling->chunks * SN_CHUNK_BYTES + SN_BARRIER_BYTES;
         launch->cluster = tiling->cluster > 1 ? tiling->cluster : 0;
@@ -129,7 +129,7 @@ static sn_panel panel_at(const sn_recipe *recipe, const int64_t first[2], char *
     if (!recipe->scratch_bytes) return panel;
     panel.partial = (float *)(scratch + recipe->partial_at);
     panel.surveys = (unsigned *)(scratch + recipe->surveys_at);
-    panel.scheme = (int *)(scratch + recipe->scheme_at);
+    panel.decision = (sn_decision *)(scratch + recipe->decision_at);
     share_workers(recipe, &panel);
     return panel;
 }
@@ -193,6 +193,7 @@ static void print_strategy(const sn_recipe *recipe, int panels, FILE *out) {
     const sn_tiling *tiling = &recipe->tiling;
     fprintf(out, "%s, in %dx%d tiles", methods[tiling->method], tiling->tile_rows, tiling->tile_columns);
     if (tiling->cluster > 1) fprintf(out, ", in clusters of %d", tiling->cluster);
+    if (tiling->teams > 1) fputs(", with two teams for the epilogue", out);
     if (tiling->most_parts > 1) fprintf(out, ", the last with k in %d parts", tiling->most_parts);
     if (panels > 1) fprintf(out, ", in %d panels", panels);
     if (sn_recipe_has(recipe, SN_STAGE_ALIGN)) fputs(", after a copy to aligned rows", out);

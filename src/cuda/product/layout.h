@@ -11,9 +11,9 @@ enum {
     // Finished sums reach the epilogue in chunks: a box's width of floats for every row of the tile.
     SN_CHUNK_BYTES = SN_TILE_ROWS * SN_BOX * 4,
     SN_BARRIER_BYTES = 1024,
-    SN_TILE_THREADS = 640,
-    // A wider wgmma needs more registers than a thread of so large a block can start with.
-    SN_WGMMA_COLUMNS = 128,
+    // The tiled kernel has a team of threads that multiplies, one or two that apply the epilogue, and those that copy.
+    SN_TEAM_THREADS = 256,
+    SN_COPY_THREADS = 128,
 
     // The float32 values of one block, a box wide and this deep, share a scale.
     SN_BLOCK_DEPTH = 128,
@@ -35,6 +35,12 @@ typedef struct sn_planes {
     int workers; // the thread blocks that a pass gives to this operand
 } sn_planes;
 
+// What the second pass over float32 operands tells the tiled kernel.
+typedef struct sn_decision {
+    int scheme;
+    float unlift; // what the sums of bf16 planes are to be multiplied by
+} sn_decision;
+
 // The part of a product that is worked on at one time.
 typedef struct sn_panel {
     sn_planes a, b;
@@ -44,7 +50,7 @@ typedef struct sn_panel {
     int parts, part_steps;
     float *partial;    // the sums of those parts: [parts][cut_tiles][cluster][tile rows][tile columns]
     unsigned *surveys; // [a.workers + b.workers][SN_SURVEY_WORDS]
-    int *scheme;
+    sn_decision *decision;
 } sn_panel;
 
 #endif

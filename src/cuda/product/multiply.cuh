@@ -90,7 +90,8 @@ inline void sn_sum_planes(sn_sums &sums, int warp, const sn_panel &panel, const 
 #pragma unroll
     for (int i = 0; i < SN_SUMS; i++) sums[i] = 0;
     for (int step = task.first_step; step < task.end_step; step++) {
-        float scale_a = SCALED ? sn_block_scale(panel.a, step, task.row / SN_BOX + warp / 4) : 1, scale_b[SN_B_BOXES];
+        float scale_a = SCALED ? sn_block_scale(panel.a, step, task.row / SN_BOX + warp / 4) : panel.decision->unlift;
+        float scale_b[SN_B_BOXES];
 #pragma unroll
         for (int box = 0; box < SN_B_BOXES; box++)
             scale_b[box] = SCALED ? sn_block_scale(panel.b, step, task.column / SN_BOX + box) : 1;

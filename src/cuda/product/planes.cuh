@@ -34,9 +34,13 @@ inline void sn_for_each_block(const sn_arguments &arguments, const sn_planes &pl
     }
 }
 
+inline bool sn_serves_a(const sn_panel &panel) {
+    return (int)blockIdx.x < panel.a.workers;
+}
+
 // Calls work(block, planes) for each block that falls to this thread block.
 template <class Work> inline void sn_pass(const sn_arguments &arguments, const sn_panel &panel, Work work) {
-    if ((int)blockIdx.x < panel.a.workers)
+    if (sn_serves_a(panel))
         sn_for_each_block<sn_block_of_a<SN_BOX, SN_BLOCK_DEPTH>>(arguments, panel.a, panel.k, blockIdx.x,
                                                                  [&](auto &block) { work(block, panel.a); });
     else

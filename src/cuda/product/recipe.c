@@ -51,7 +51,7 @@ static void lay_out_scratch(sn_recipe *recipe) {
         if (recipe->sides[s].planes) reserve_planes(recipe, &recipe->sides[s], tiling->panel_lines[s]);
     if (tiling->method == SN_METHOD_SPLIT) {
         recipe->surveys_at = reserve(recipe, (int64_t)recipe->most_workers * SN_SURVEY_WORDS, sizeof(unsigned));
-        recipe->scheme_at = reserve(recipe, 1, sizeof(int));
+        recipe->decision_at = reserve(recipe, 1, sizeof(sn_decision));
     }
     if (tiling->most_parts > 1)
         recipe->partial_at =

@@ -41,7 +41,7 @@ typedef struct sn_recipe {
     int first_words[4];
     int pass_blocks;  // that a multiprocessor holds
     int most_workers; // of a pass
-    size_t partial_at, surveys_at, scheme_at, scratch_bytes;
+    size_t partial_at, surveys_at, decision_at, scratch_bytes;
 } sn_recipe;
 
 void sn_recipe_init(sn_recipe *recipe, const sn_fused_product *fused, sn_device device, int align_a, int align_b);

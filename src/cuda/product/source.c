@@ -58,7 +58,11 @@ static void add_tiled_constants(sn_text *out, const sn_recipe *recipe) {
     add_number(out, "CHUNKS", tiling->chunks);
     add_number(out, "F16_SLICES", tiling->f16_slices);
     add_number(out, "EPILOGUE_ROWS", sn_pointwise_rows(&recipe->epilogue));
-    add_wgmma(out, tiling->tile_columns < SN_WGMMA_COLUMNS ? tiling->tile_columns : SN_WGMMA_COLUMNS);
+    add_number(out, "TEAMS", tiling->teams);
+    // A wider wgmma needs more registers than a thread of so large a block can start with.
+    int wgmma_columns = tiling->teams > 1 || tiling->tile_columns == SN_BOX ? SN_BOX : 2 * SN_BOX;
+    add_number(out, "WGMMA_COLUMNS", wgmma_columns);
+    add_wgmma(out, wgmma_columns);
 }
 
 static void add_constants(sn_text *out, const sn_recipe *recipe, sn_stage stage) {

@@ -8,21 +8,26 @@ struct sn_line_facts {
 };
 constexpr unsigned SN_ONE_TINY = 1, SN_ONE_BIG = 1 << 8, SN_ONE_STRONG = 1 << 16;
 
+constexpr unsigned SN_INFINITY_BITS = 0x7f800000;
+
 inline unsigned sn_magnitude(float value) {
     return __float_as_uint(value) & 0x7fffffff;
 }
 
-// Combines of(r, e) over each line of the block into `lines`: by addition, or else by maximum.
-template <bool ADD, class Block, class Of> inline void sn_fold_lines(unsigned *lines, Of of) {
+// The bits of the larger of a magnitude and |value|. A NaN value is passed over.
+inline unsigned sn_larger(unsigned magnitude, float value) {
+    return __float_as_uint(fmaxf(__uint_as_float(magnitude), fabsf(value)));
+}
+
+// Each thread folds its part of a line with fold(so far, r, e). Those are joined in `lines`, by addition or by maximum.
+template <bool ADD, class Block, class Fold> inline void sn_fold_lines(unsigned *lines, Fold fold) {
     constexpr bool BY_ROWS = Block::DEPTH_FASTEST;
 #pragma unroll
     for (int i = 0; i < (BY_ROWS ? Block::ROWS : SN_RUN); i++) {
         unsigned folded = 0, *line = lines + Block::line(i, i);
 #pragma unroll
-        for (int j = 0; j < (BY_ROWS ? SN_RUN : Block::ROWS); j++) {
-            unsigned next = BY_ROWS ? of(i, j) : of(j, i);
-            folded = ADD ? folded + next : max(folded, next);
-        }
+        for (int j = 0; j < (BY_ROWS ? SN_RUN : Block::ROWS); j++)
+            folded = BY_ROWS ? fold(folded, i, j) : fold(folded, j, i);
         if (!BY_ROWS)
             ADD ? atomicAdd(line, folded) : atomicMax(line, folded);
         else // a whole row is in one warp
@@ -38,7 +43,16 @@ template <class Block> inline void sn_survey_values(const Block &block, unsigned
     survey[SN_BEYOND_BF16] &= 0xffff;
     // A sample is enough, since to miss a fraction only costs time.
 #pragma unroll
-    for (int e = 0; e < SN_RUN; e++) survey[SN_HAS_FRACTION] |= block.values[e][e] != truncf(block.values[e][e]);
+    for (int e = 0; e < SN_RUN; e++)
+        survey[SN_HAS_FRACTION] |= fabsf(block.values[e][e]) > truncf(fabsf(block.values[e][e]));
+}
+
+// An infinity rules out the f16 planes, and hides the largest finite value of its line.
+template <class Block> inline void sn_survey_beside_infinity(const Block &block, unsigned *survey) {
+    survey[SN_HAS_INFINITY] = 1;
+    block.for_each([&](int r, int e) {
+        if (!isinf(block.values[r][e])) survey[SN_LARGEST] = sn_larger(survey[SN_LARGEST], block.values[r][e]);
+    });
 }
 
 inline void sn_survey_line(const sn_line_facts &lines, int line, unsigned depth, unsigned *survey) {
@@ -49,27 +63,28 @@ inline void sn_survey_line(const sn_line_facts &lines, int line, unsigned depth,
     if (lines.largest[line]) survey[SN_WEAKNESS] = max(survey[SN_WEAKNESS], depth - strong);
 }
 
-inline float sn_power_of_two(int exponent) {
-    return __int_as_float((exponent + 127) << 23);
-}
-
 template <class Block>
 inline void sn_split_and_survey(Block &block, const sn_planes &planes, int k, sn_line_facts &lines, unsigned *survey) {
     if (threadIdx.x < SN_BOX) lines.largest[threadIdx.x] = lines.counts[threadIdx.x] = 0;
     __syncthreads();
     sn_survey_values(block, survey);
-    sn_fold_lines<false, Block>(lines.largest, [&](int r, int e) { return sn_magnitude(block.values[r][e]); });
+    sn_fold_lines<false, Block>(lines.largest,
+                                [&](unsigned largest, int r, int e) { return sn_larger(largest, block.values[r][e]); });
     __syncthreads();
 
     int lane = threadIdx.x % 32;
     unsigned largest = __reduce_max_sync(~0U, max(lines.largest[lane], lines.largest[lane + 32]));
+    if (largest == SN_INFINITY_BITS) {
+        sn_survey_beside_infinity(block, survey);
+        __syncthreads();
+        return;
+    }
     int shift = SN_SCALED_EXPONENT - max(sn_exponent_of(largest), -SN_VALUE_EXPONENTS);
     float scale = sn_power_of_two(shift), unscale = sn_power_of_two(-shift);
     if (threadIdx.x == 0) planes.scales[block.level * planes.scale_pitch + block.box] = unscale;
     // The comparisons are made before scaling, which could turn a tiny value into zero.
-    sn_fold_lines<true, Block>(lines.counts, [&](int r, int e) {
+    sn_fold_lines<true, Block>(lines.counts, [&](unsigned counts, int r, int e) {
         float size = fabsf(block.values[r][e]), line_largest = __uint_as_float(lines.largest[block.line(r, e)]);
-        unsigned counts = 0;
         if (size > 0 && size < SN_TINY_BELOW * unscale) counts += SN_ONE_TINY;
         if (size >= SN_BIG_FROM * unscale) counts += SN_ONE_BIG;
         if (size > SN_STRONG_SHARE * line_largest) counts += SN_ONE_STRONG;

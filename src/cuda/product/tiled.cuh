@@ -1,8 +1,13 @@
 // The tiled product kernel for Hopper. One block stays on each multiprocessor, and its warps form a pipeline: one
-// starts copies, eight multiply, and eight apply the epilogue to one tile while the next is being multiplied.
+// starts copies, eight multiply, and a team of eight applies the epilogue to one tile while the next is being
+// multiplied. Where there are two such teams, they take turns at its chunks.
 
-// The registers of a thread in each role. Together they are what the block starts with.
-constexpr int SN_MULTIPLY_REGISTERS = 160, SN_EPILOGUE_REGISTERS = 64, SN_COPY_REGISTERS = 32;
+constexpr int SN_COPY_WARP = (1 + SN_TEAMS) * SN_WARPS;
+static_assert(SN_B_BOXES % SN_TEAMS == 0 && SN_CHUNKS % SN_TEAMS == 0, "a team keeps to its own boxes and chunks");
+
+// The registers of a thread in each role. Together they are at most what the block starts with.
+constexpr int SN_MULTIPLY_REGISTERS = SN_TEAMS == 1 ? 160 : 96, SN_EPILOGUE_REGISTERS = SN_TEAMS == 1 ? 64 : 72;
+constexpr int SN_COPY_REGISTERS = SN_TEAMS == 1 ? 32 : 24;
 
 // With a cluster, its blocks take turns to copy a box for all.
 template <bool DEPTH_FASTEST, int BOXES, int SHARERS>
@@ -40,7 +45,7 @@ struct sn_strip {
     static constexpr int ROWS = SN_EPILOGUE_ROWS, HEIGHT = 2 * ROWS;
     sn_task task;
     int warp;
-    unsigned box = 0, index = 0;
+    unsigned box, index = 0;
 
     bool ends_chunk() const {
         return HEIGHT == SN_WARP_ROWS || (index + 1) * HEIGHT == SN_WARP_ROWS;
@@ -54,8 +59,8 @@ struct sn_strip {
     }
     void advance(const sn_panel &panel) {
         index = ends_chunk() ? 0 : index + 1;
-        if (index == 0) box = (box + 1) % SN_B_BOXES;
-        if (index == 0 && box == 0) task.advance(panel);
+        if (index == 0) box = (box + SN_TEAMS) % SN_B_BOXES;
+        if (index == 0 && box < SN_TEAMS) task.advance(panel);
     }
 };
 
@@ -71,7 +76,7 @@ inline void sn_take_sums(float (&sums)[sn_strip::ROWS][SN_RUN], const sn_strip &
     }
     if (!strip.ends_chunk()) return;
     sn_barrier_arrive(chunks.empty());
-    chunks.advance();
+    for (int team = 0; team < SN_TEAMS; team++) chunks.advance();
 }
 
 inline void sn_save_part(const sn_panel &panel, const sn_strip &strip, const float (&sums)[sn_strip::ROWS][SN_RUN]) {
@@ -84,9 +89,10 @@ inline void sn_save_part(const sn_panel &panel, const sn_strip &strip, const flo
 }
 
 // So few warps cannot hide a load's latency from each other, so each loads a patch ahead.
-inline void sn_finish_tiles(const sn_arguments &arguments, const sn_panel &panel, int warp) {
+inline void sn_finish_tiles(const sn_arguments &arguments, const sn_panel &panel, unsigned team, int warp) {
     sn_chunk_ring chunks = sn_chunks(warp);
-    sn_strip next = {sn_task(panel), warp};
+    chunks.index = team;
+    sn_strip next = {sn_task(panel), warp, team};
     sn_epilogue<sn_strip::ROWS> ahead;
     ahead.load(arguments, next.patch(panel));
     while (next.task.exists) {
@@ -104,14 +110,14 @@ inline void sn_finish_tiles(const sn_arguments &arguments, const sn_panel &panel
     }
 }
 
-extern "C" __global__ void __launch_bounds__(SN_TILE_THREADS, 1)
+extern "C" __global__ void __launch_bounds__(32 * SN_COPY_WARP + SN_COPY_THREADS, 1)
     sn_tiled_product(const __grid_constant__ sn_arguments arguments, const __grid_constant__ sn_panel panel,
                      const __grid_constant__ sn_tensor_map a, const __grid_constant__ sn_tensor_map b) {
     // The shuffles tell the compiler that a value is the same across the warp.
     int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
     bool leads = threadIdx.x % 32 == 0;
     if (leads && warp < SN_WARPS) sn_chunks(warp).init(32, 32);
-    if (leads && warp == 2 * SN_WARPS) {
+    if (leads && warp == SN_COPY_WARP) {
         sn_slots().init(1, SN_WARPS * SN_CLUSTER);
         sn_prefetch_map(a);
         sn_prefetch_map(b);
@@ -119,17 +125,17 @@ extern "C" __global__ void __launch_bounds__(SN_TILE_THREADS, 1)
     sn_publish_barriers();
     SN_CLUSTER > 1 ? sn_sync_cluster() : __syncthreads();
     sn_await_predecessor();
-    int scheme = SN_SPLIT ? __shfl_sync(~0U, *panel.scheme, 0) : 0;
+    int scheme = SN_SPLIT ? __shfl_sync(~0U, panel.decision->scheme, 0) : 0;
 
     if (warp < SN_WARPS) {
         sn_grow_registers<SN_MULTIPLY_REGISTERS>();
         sn_multiply_tiles(panel, scheme, warp);
-    } else if (warp < 2 * SN_WARPS) {
+    } else if (warp < SN_COPY_WARP) {
         sn_shrink_registers<SN_EPILOGUE_REGISTERS>();
-        sn_finish_tiles(arguments, panel, warp - SN_WARPS);
+        sn_finish_tiles(arguments, panel, SN_TEAMS == 1 ? 0 : warp / SN_WARPS - 1, warp % SN_WARPS);
     } else {
         sn_shrink_registers<SN_COPY_REGISTERS>();
-        if (leads && warp == 2 * SN_WARPS) sn_copy_tiles(panel, scheme, a, b);
+        if (leads && warp == SN_COPY_WARP) sn_copy_tiles(panel, scheme, a, b);
     }
     // A block must outlive the other's arrivals at its barriers.
     if (SN_CLUSTER > 1) sn_sync_cluster();

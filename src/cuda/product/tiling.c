@@ -17,6 +17,7 @@ enum {
 };
 
 // The estimates are rough, so cuBLAS keeps a product unless it loses by this share and these microseconds more.
+// Halves with a pass need no share, since declining sends their result through a float32 temporary.
 static const double needed_share = 0.1, needed_time = 1;
 
 sn_problem sn_problem_of(const sn_product *product, int align_a, int align_b, bool transposed) {
@@ -66,7 +67,7 @@ static int f16_slices_of(const sn_problem *problem) {
 
 static void fill_shared_memory(sn_tiling *tiling, int64_t k) {
     // The widest tiles need four slots to keep a long product fed, more than they need a second chunk.
-    tiling->chunks = tiling->tile_columns > SN_WGMMA_COLUMNS && k > 512 ? 1 : 2;
+    tiling->chunks = tiling->tile_columns > 2 * SN_BOX && k > 512 ? 1 : 2;
     tiling->slots = (HOPPER_SHARED_BYTES - SN_BARRIER_BYTES - tiling->chunks * SN_CHUNK_BYTES) / sn_slot_bytes(tiling);
 }
 
@@ -78,16 +79,19 @@ static void keep_if_faster(sn_tiling *best, sn_tiling tiling, const sn_problem *
 static void try_tensor_cores(sn_tiling *best, const sn_problem *problem) {
     // Split float32 needs registers for two sets of sums, which leaves none for the widest tiles, and gains nothing
     // from clusters.
-    static const struct { int columns, cluster; } shapes[] = {{64, 1}, {128, 1}, {128, 2}, {256, 1}, {256, 2}};
+    static const struct {
+        int columns, cluster, teams;
+    } shapes[] = {{64, 1, 1}, {128, 1, 1}, {128, 2, 1}, {256, 1, 1}, {256, 2, 1}, {128, 1, 2}};
     bool split = problem->dtype == SN_F32;
     sn_tiling tiling = *best;
     tiling.method = split ? SN_METHOD_SPLIT : SN_METHOD_HALVES;
     tiling.tile_rows = SN_TILE_ROWS;
     tiling.f16_slices = split ? f16_slices_of(problem) : 0;
     size_panels(&tiling, problem);
-    for (int i = 0; i < (split ? 2 : 5) && shapes[i].cluster <= tiling.multiprocessors; i++) {
+    for (int i = 0; i < (split ? 2 : 6) && shapes[i].cluster <= tiling.multiprocessors; i++) {
         tiling.tile_columns = shapes[i].columns;
         tiling.cluster = shapes[i].cluster;
+        tiling.teams = shapes[i].teams;
         fill_shared_memory(&tiling, problem->k);
         tiling.most_parts = 1;
         keep_if_faster(best, tiling, problem);
@@ -132,13 +136,16 @@ sn_fuser_choice sn_tiling_choose(const sn_product *product, sn_device device, in
     sn_gpu_traits gpu = sn_gpu_traits_of(device);
     int64_t small_tiles = sn_pieces(product->m, SN_SIMPLE_THREAD_ROWS) * sn_pieces(product->n, SN_SIMPLE_COLUMNS);
     bool one_wave = small_tiles <= gpu.multiprocessors;
-    if (one_wave && product->k <= (product->dtype == SN_F64 ? 64 : 256) && !bare)
+    if (one_wave && product->k <= (product->dtype == SN_F64 ? 64 : 256) && (!bare || sn_is_layer(product)))
         return (sn_fuser_choice){true, true, "it is so small that a second launch would cost more"};
     if (gpu.capability != HOPPER) return decline("on this GPU only small products are fused");
 
     sn_tiling tiling = sn_tiling_of(&problem, device);
-    if (tiling.cost + needed_time > (1 - needed_share) * sn_cost_of_blas(&problem, bare))
-        return decline(bare ? "cuBLAS is as fast at this size" : "cuBLAS and a pass are as fast at this size");
+    double share = sn_is_half(product->dtype) && !bare ? 0 : needed_share;
+    if (tiling.cost + needed_time > (1 - share) * sn_cost_of_blas(&problem, bare))
+        return decline(sn_is_layer(product) ? "its own epilogue is as fast as a fused one at this size"
+                       : bare               ? "cuBLAS is as fast at this size"
+                                            : "cuBLAS and a pass are as fast at this size");
     if (tiling.method == SN_METHOD_SPLIT)
         return (sn_fuser_choice){true, true, "at this size, tensor cores repay the splitting"};
     if (tiling.method == SN_METHOD_HALVES && (problem.planes[0] || problem.planes[1]))

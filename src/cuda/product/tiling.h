@@ -26,6 +26,7 @@ typedef struct sn_tiling {
     int tile_rows, tile_columns;
     int cluster;       // thread blocks that share B
     int slots, chunks; // see ring.cuh
+    int teams;         // of epilogue warps
     int most_parts;    // see sn_cut_panel
     int f16_slices;    // the 16-deep slices that tensor cores add up at a time
     // The result is computed in panels of at most this many rows and columns, to bound the scratch.
