@@ -138,7 +138,7 @@ sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {
     for (int i = 0; i < program->step_count; i++)
         for (int place = 0; place < program->place_count; place++)
             added += prefetch_for(builder, &program->steps[i], place).y.column_step != 0;
-    sn_cpu_code *codes = malloc((program->code_count + added + 1) * sizeof *codes), *next = codes;
+    sn_cpu_code *codes = calloc(program->code_count + added + 1, sizeof *codes), *next = codes;
     if (!codes) return sn_fail_memory();
 
     for (sn_cpu_step *step = program->steps; step < program->steps + program->step_count; step++) {
