@@ -10,6 +10,7 @@ from typing import Any
 os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
 
 import torch
+import torch._dynamo
 
 from bench import language
 from bench.oracle import Array
@@ -104,6 +105,8 @@ class Eager(Peer):
 class Compiled(Eager):
     def __init__(self, device: str, threads: int) -> None:
         super().__init__(device, threads)
+        # Each size and dtype of a row counts as a recompilation, and by default the ninth is refused.
+        torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 10_000
         if device == "cpu":
             from torch._inductor import cpu_vec_isa
 
