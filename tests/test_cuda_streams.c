@@ -131,6 +131,16 @@ static void test_replay_follows_numbers_and_streams(void) {
     cu.destroy_stream(stream);
 }
 
+static void test_a_small_kernel_replays_on_the_right_tensor(void) {
+    need_gpu();
+    sn_tensor pair[] = {filled_tensor(SN_F32, SHAPE(500), 0), filled_tensor(SN_F32, SHAPE(500), 0)};
+    uint64_t before = sn_read_counters().replays;
+    for (int i = 0; i < 300; i++) must_run(sn_set_add(pair[i / 100 % 2], i < 250 ? 1 : 3));
+    assert_true(sn_read_counters().replays > before);
+    expect_all(pair[0], 100 + 50 + 150);
+    expect_all(pair[1], 100);
+}
+
 static void test_the_callers_context_stays_current(void) {
     need_gpu();
     sn_tensor x = filled_tensor(SN_F32, SHAPE(100), 1);
@@ -158,4 +168,5 @@ static void test_a_forked_child_is_told(void) {
 
 TEST_MAIN(ON_DEVICES(test_streams_share_no_workspace), ON_DEVICES(test_a_pattern_outlasts_the_work_on_its_clones),
           ON_DEVICES(test_the_caller_may_capture), ON_DEVICES(test_replay_follows_numbers_and_streams),
+          ON_DEVICES(test_a_small_kernel_replays_on_the_right_tensor),
           ON_DEVICES(test_the_callers_context_stays_current), ON_DEVICES(test_a_forked_child_is_told))

@@ -54,10 +54,16 @@ static size_t state_words(const sn_schedule *schedule) {
     return 1 + 2 * (size_t)schedule->leaf_count + (size_t)schedule->patterns.count;
 }
 
-// One launch is as quick as a graph, but cuBLASLt takes longer to choose its kernel than a small layer takes to run.
+// On an H100 a graph takes the host 1.2 us less than a launch, but the GPU up to 0.7 us more, since it cannot overlap
+// the kernel before it. So a lone kernel gains only while it is small. cuBLASLt takes longer to choose its kernel than
+// a small layer takes to run.
+enum { SMALL_KERNEL_POINTS = 1 << 18 };
+
 static bool repays_replay(const sn_schedule *schedule) {
     const sn_step *steps = schedule->steps.at;
     if (schedule->steps.count != 1) return schedule->steps.count > 1;
+    if (steps->kind == SN_STEP_KERNEL)
+        return sn_shape_count(steps->kernel.rank, steps->kernel.sizes) <= SMALL_KERNEL_POINTS;
     return steps->kind == SN_STEP_BLAS && sn_is_layer(&steps->fused.product);
 }
 
