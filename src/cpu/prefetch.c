@@ -1,5 +1,6 @@
 // Makes the chains of a large kernel ask for their operands ahead of time. The distances were measured on Zen 4.
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "cpu/builder.h"
@@ -33,11 +34,15 @@ static bool is_light(const sn_cpu_step *chain) {
     return true;
 }
 
-// Nor does it keep up with a stencil, whose loads mostly hit L2.
-static bool is_reread(const sn_cpu_builder *builder, const sn_cpu_place *place) {
+// Nor does it keep up with a stencil, whose loads mostly hit L2. Slices that the caller made are buffers of their own,
+// and show only as several operands with the same gaps between their rows.
+static bool is_reread(const sn_cpu_builder *builder, const sn_cpu_place *place, bool has_gaps) {
     for (int i = 0; i < builder->kernel->access_count; i++) {
         const sn_access *other = &builder->kernel->accesses[i];
-        if (other->buffer == place->access->buffer && other->offset != place->access->offset) return true;
+        if (other->buffer == place->access->buffer
+                ? other->offset != place->access->offset
+                : has_gaps && memcmp(other->strides, place->access->strides, sizeof other->strides) == 0)
+            return true;
     }
     return false;
 }
@@ -51,7 +56,7 @@ static int64_t distance_in_order(const sn_cpu_builder *builder, const sn_cpu_ste
     // Rows that nearly touch are one stream.
     const int64_t next_row = tiling->height > 1 ? home.y_step : next_tile;
     if (next_row >= row_bytes && next_row <= row_bytes + row_bytes / 8)
-        return is_reread(builder, place) ? REREAD_DISTANCE : is_light(chain) ? 0 : DISTANCE;
+        return is_reread(builder, place, next_row > row_bytes) ? REREAD_DISTANCE : is_light(chain) ? 0 : DISTANCE;
     if (tile_bytes(builder, place) <= SMALL_TILE_BYTES || tiling->height == 1) return next_tile;
     return next_row * sn_cpu_pieces(DISTANCE, row_bytes);
 }
