@@ -40,11 +40,13 @@ SN_API sn_expr sn_temp(void);
 SN_API SN_CHECKED sn_status sn_run_array(const sn_stmt *statements, size_t count);
 #define sn_run(...) sn_run_array(SN_ARRAY_(sn_stmt, __VA_ARGS__), SN_COUNT_(__VA_ARGS__))
 
-#define sn_assign(dst, e) sn_run_array(SN_ARRAY_(sn_stmt, sn_set(dst, e)), 1)
-#define sn_add_assign(dst, e) sn_run_array(SN_ARRAY_(sn_stmt, sn_set_add(dst, e)), 1)
-#define sn_sub_assign(dst, e) sn_run_array(SN_ARRAY_(sn_stmt, sn_set_sub(dst, e)), 1)
-#define sn_mul_assign(dst, e) sn_run_array(SN_ARRAY_(sn_stmt, sn_set_mul(dst, e)), 1)
-#define sn_div_assign(dst, e) sn_run_array(SN_ARRAY_(sn_stmt, sn_set_div(dst, e)), 1)
+// One statement.
+SN_API SN_CHECKED sn_status sn_run_one(sn_expr destination, sn_expr value, sn_assignment assignment, const char *site);
+#define sn_assign(dst, e) sn_run_one(sn_lazy(dst), sn_lazy(e), SN_SET, SN_HERE)
+#define sn_add_assign(dst, e) sn_run_one(sn_lazy(dst), sn_lazy(e), SN_SET_ADD, SN_HERE)
+#define sn_sub_assign(dst, e) sn_run_one(sn_lazy(dst), sn_lazy(e), SN_SET_SUB, SN_HERE)
+#define sn_mul_assign(dst, e) sn_run_one(sn_lazy(dst), sn_lazy(e), SN_SET_MUL, SN_HERE)
+#define sn_div_assign(dst, e) sn_run_one(sn_lazy(dst), sn_lazy(e), SN_SET_DIV, SN_HERE)
 
 // Gives *like the shape, dtype and device that e would have after the statements (of which there may be none), as a
 // placeholder. Computes nothing.

@@ -37,7 +37,10 @@ static char *origin_of(const job *run, sn_cpu_frame *frame, const sn_cpu_place *
 // Points the frame at the first tile.
 static inline void open_frame(const job *run, sn_cpu_frame *frame) {
     const sn_program *program = run->program;
-    memset(frame->coordinates, 0, sizeof frame->coordinates);
+    // As one memset, GCC makes this a string instruction, whose start-up is a tenth of a small run.
+    enum { HALF = SN_MAX_DIMS / 2 };
+    memset(frame->coordinates, 0, HALF * sizeof *frame->coordinates);
+    if (program->kernel->rank > HALF) memset(frame->coordinates + HALF, 0, HALF * sizeof *frame->coordinates);
     frame->places = (char **)(frame + 1);
     frame->factors = run->factors;
     frame->failed = false;

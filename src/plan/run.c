@@ -21,6 +21,10 @@ sn_status sn_run_array(const sn_stmt *statements, size_t count) {
     return sn_runner_run(runner, &call);
 }
 
+sn_status sn_run_one(sn_expr destination, sn_expr value, sn_assignment assignment, const char *site) {
+    return sn_run_array(&(sn_stmt){destination, value, assignment, site}, 1);
+}
+
 // Gives each query among the statements one of `likes`.
 static sn_status answer(const sn_stmt *statements, size_t count, sn_tensor *likes) {
     sn_runner *runner;
