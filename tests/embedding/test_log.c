@@ -55,7 +55,8 @@ static void test_bytes_of_each_kind_of_step(void) {
     sn_tensor c = blank_tensor(SN_F32, SHAPE(30, 10)), s = case_tensor(sn_to_csr(a));
     sn_tensor index = filled_tensor(SN_I32, SHAPE(20), 1);
     news();
-    expect_ok(sn_formula("c = relu(a @ b)", c, a, b));
+    // A GPU fuses a product this small with its epilogue. Whether a CPU does depends on its vectors.
+    expect_ok(sn_formula(test_device() == SN_CPU ? "c = a @ b" : "c = relu(a @ b)", c, a, b));
     expect_phrases(news(), "test_log.c", "steps=gemm ", " bytes=4400 ");
     sn_set_products(SN_PRODUCTS_BLAS);
     must_run(sn_set_add(c, sn_dot(a, b)));
