@@ -182,9 +182,11 @@ static void test_the_maximum_hides_nothing(void) {
 }
 
 static void test_each_is_one_kernel(void) {
-    sn_tensor x = sn_placeholder(SN_CUDA, SN_F32, 8, 16, 32, 32), dx = sn_placeholder(SN_CUDA, SN_F32, 8, 16, 32, 32);
-    sn_tensor y = sn_placeholder(SN_CUDA, SN_F32, 8, 16, 16, 16), dy = sn_placeholder(SN_CUDA, SN_F32, 8, 16, 16, 16);
-    sn_tensor matrix = sn_placeholder(SN_CUDA, SN_F32, 16L * 9, 8L * 30 * 30);
+    sn_tensor x = sn_placeholder(test_device(), SN_F32, 8, 16, 32, 32),
+              dx = sn_placeholder(test_device(), SN_F32, 8, 16, 32, 32);
+    sn_tensor y = sn_placeholder(test_device(), SN_F32, 8, 16, 16, 16),
+              dy = sn_placeholder(test_device(), SN_F32, 8, 16, 16, 16);
+    sn_tensor matrix = sn_placeholder(test_device(), SN_F32, 16L * 9, 8L * 30 * 30);
     sn_stmt statements[] = {
         sn_set(dx, sn_mirror(sn_crop_at(sn_pad_image(x, 4, 4), 32, 32, 1, 6))),
         sn_set(y, sn_tanh(sn_pool(SN_MAX, sn_relu(x), 2, 2, 2))),
@@ -224,4 +226,4 @@ TEST_MAIN(ON_DEVICES_OR_DRY(test_pad_crop_and_mirror, COUNT_OF(problems)),
           ON_DEVICES_OR_DRY(test_channel_pooling, COUNT_OF(problems)),
           ON_DEVICES_OR_DRY(test_patches_and_their_adjoint, COUNT_OF(problems)),
           ON_DEVICES(test_a_convolution_is_a_product_with_patches), ON_DEVICES(test_the_maximum_hides_nothing),
-          ON_HOST(test_each_is_one_kernel), ON_HOST(test_what_does_not_fit_is_refused))
+          ON_DEVICES_OR_DRY(test_each_is_one_kernel, 1), ON_HOST(test_what_does_not_fit_is_refused))

@@ -218,9 +218,9 @@ static void test_uniform_ranges(void) {
 }
 
 static void test_each_is_one_kernel(void) {
-    sn_tensor q = sn_placeholder(SN_CUDA, SN_F32, 512, 128), d = sn_placeholder(SN_CUDA, SN_F32, 512, 128);
-    sn_tensor dq = sn_placeholder(SN_CUDA, SN_F32, 512, 128), s = sn_placeholder(SN_CUDA, SN_F32, 512);
-    sn_tensor i = sn_placeholder(SN_CUDA, SN_I32, 512), j = sn_placeholder(SN_CUDA, SN_I32, 512);
+    sn_tensor q = sn_placeholder(test_device(), SN_F32, 512, 128), d = sn_placeholder(test_device(), SN_F32, 512, 128);
+    sn_tensor dq = sn_placeholder(test_device(), SN_F32, 512, 128), s = sn_placeholder(test_device(), SN_F32, 512);
+    sn_tensor i = sn_placeholder(test_device(), SN_I32, 512), j = sn_placeholder(test_device(), SN_I32, 512);
     sn_stmt statements[] = {
         sn_set(s, sn_accumulate(0.5, s, sn_row_dot_at(q, i, d, j))),
         sn_set(s, sn_cosine_at(q, i, d, j, 1e-8)),
@@ -253,5 +253,5 @@ TEST_MAIN(ON_DEVICES(test_broadcasts), ON_DEVICES_OR_DRY(test_sums_over_all_othe
           ON_DEVICES(test_scaled_sums_may_overwrite_their_operands), ON_DEVICES(test_keeping_nothing_clears_nan),
           ON_DEVICES(test_products_with_every_transpose), ON_DEVICES(test_savers_and_vector_products),
           ON_DEVICES(test_rows_summed_by_index_lists), ON_DEVICES(test_uniform_ranges),
-          ON_DEVICES(test_a_uniform_range_may_be_wider_than_any_float), ON_HOST(test_each_is_one_kernel),
+          ON_DEVICES(test_a_uniform_range_may_be_wider_than_any_float), ON_DEVICES_OR_DRY(test_each_is_one_kernel, 1),
           ON_DEVICES(test_mismatches_are_refused))
