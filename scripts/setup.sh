@@ -116,15 +116,17 @@ run_tests() {
     (($# > 1)) || ninja -C "$1"
     rm -f "$1"/meson-logs/testlog*.txt
     meson test -C "$1" --print-errorlogs "${@:2}" || status=$?
-    # A program that crashed printed no totals, and counts as one failure.
+    # A program that crashed printed no totals, and counts as one failure. A suite of scripts counts its scripts.
     awk '/^\[ +(PASSED|FAILED|SKIPPED) +\] .*[0-9]+ test\(s\)/ {
              match($0, /[0-9]+ test\(s\)/)
              cases[$2] += substr($0, RSTART, RLENGTH)
          }
          /^(Fail|Timeout): +[0-9]+/ { programs += $2 }
+         /^Ok: +[0-9]+/ { ok += $2 }
          END {
+             passed = cases["PASSED"] ? cases["PASSED"] : ok
              failed = cases["FAILED"] > programs ? cases["FAILED"] : programs
-             printf "%d passed, %d failed, %d skipped\n", cases["PASSED"], failed, cases["SKIPPED"]
+             printf "%d passed, %d failed, %d skipped\n", passed, failed, cases["SKIPPED"]
          }' "$1"/meson-logs/testlog*.txt
     return "$status"
 }
