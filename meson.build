@@ -8,6 +8,9 @@ project(
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-ffp-contract=off', language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 public_include = include_directories('include')
 private_include = include_directories('include', 'src')
@@ -20,6 +23,11 @@ subdir('packaging')
 
 # Another project wants only the library.
 if meson.is_subproject()
+  subdir_done()
+endif
+
+if get_option('fuzz')
+  subdir('tests/fuzz')
   subdir_done()
 endif
 

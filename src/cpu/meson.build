@@ -32,6 +32,10 @@ simd_args = ['-fno-math-errno', '-foptimize-sibling-calls'] + cc.get_supported_a
   # Tracking the interpreter's variables for a debugger would double its compile time.
   '-fno-var-tracking-assignments',
 )
+if get_option('fuzz')
+  # Their accesses are still checked, by calls. Inline checks and coverage would take minutes to compile at each level.
+  simd_args += ['-fno-sanitize=fuzzer-no-link,undefined', '-fsanitize-address-outline-instrumentation', '-mllvm', '-asan-stack=0']
+endif
 simd_sources = files('simd/chain.c', 'simd/fold.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c', 'simd/move.c', 'simd/product.c')
 simd_sources += files('sparse/dot_rows.c', 'sparse/rows.c')
 
