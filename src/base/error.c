@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/locks.h"
+
 enum { MESSAGE_BYTES = 8192, SAVED_COUNT = 256, SAVED_BYTES = 512, STATUS_BITS = 5 };
 
 // Messages are on the heap to keep the library's thread-local block small enough for dlopen.
@@ -17,24 +19,14 @@ static struct {
     char text[SAVED_BYTES];
 } saved[SAVED_COUNT];
 static uint32_t saved_total;
-static pthread_mutex_t saved_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_saved(void) {
-    pthread_mutex_lock(&saved_lock);
-}
-
-static void unlock_saved(void) {
-    pthread_mutex_unlock(&saved_lock);
-}
 
 static void free_message(void *message) {
     current = "no error";
     free(message);
 }
 
-__attribute__((constructor)) static void set_up(void) {
+__attribute__((constructor(101))) static void set_up(void) {
     pthread_key_create(&message_key, free_message);
-    pthread_atfork(lock_saved, unlock_saved, unlock_saved);
 }
 
 const char *sn_error(void) {
@@ -49,9 +41,12 @@ void sn_error_set_list(const char *site, const char *format, va_list arguments) 
     char *message = pthread_getspecific(message_key);
     if (!message) {
         message = malloc(MESSAGE_BYTES);
-        pthread_setspecific(message_key, message);
+        if (pthread_setspecific(message_key, message) != 0) {
+            free(message);
+            message = NULL;
+        }
     }
-    current = message ? memcpy(message, text, strlen(text) + 1) : "out of host memory";
+    current = message ? memcpy(message, text, strlen(text) + 1) : "an error, whose message was lost for lack of memory";
 }
 
 void sn_error_set(const char *site, const char *format, ...) {
@@ -62,21 +57,21 @@ void sn_error_set(const char *site, const char *format, ...) {
 }
 
 uint32_t sn_error_save(sn_status status) {
-    lock_saved();
+    sn_lock(SN_LOCK_ERRORS);
     uint32_t number = saved_total++;
     uint32_t ticket = number << STATUS_BITS | (uint32_t)status;
     saved[number % SAVED_COUNT].ticket = ticket;
     snprintf(saved[number % SAVED_COUNT].text, SAVED_BYTES, "%s", current);
-    unlock_saved();
+    sn_unlock(SN_LOCK_ERRORS);
     return ticket;
 }
 
 sn_status sn_error_raise(uint32_t ticket) {
     uint32_t slot = (ticket >> STATUS_BITS) % SAVED_COUNT;
-    lock_saved();
+    sn_lock(SN_LOCK_ERRORS);
     sn_error_set(NULL, "%s",
                  saved[slot].ticket == ticket ? saved[slot].text
                                               : "an operand comes from a call that failed many errors ago");
-    unlock_saved();
+    sn_unlock(SN_LOCK_ERRORS);
     return (sn_status)(ticket % (1U << STATUS_BITS));
 }

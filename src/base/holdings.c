@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/locks.h"
+
 typedef struct holder {
     struct {
         void (*release)(void *state);
@@ -15,9 +17,7 @@ typedef struct holder {
 
 static _Thread_local holder mine;
 static holder *holders;
-static pthread_mutex_t holders_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t exit_key;
-static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static void add_to_list(holder *added) {
     added->next = holders;
@@ -37,22 +37,21 @@ static void release_holdings(holder *owner) {
 // Releasing may wait for a GPU, so it is done without the lock.
 static void end_thread(void *argument) {
     holder *owner = argument;
-    pthread_mutex_lock(&holders_lock);
+    sn_lock(SN_LOCK_HOLDERS);
     *owner->link = owner->next;
     if (owner->next) owner->next->link = owner->link;
     owner->listed = false;
-    pthread_mutex_unlock(&holders_lock);
+    sn_unlock(SN_LOCK_HOLDERS);
     release_holdings(owner);
 }
 
 // A forked child has only the one thread.
 static void forget_other_threads(void) {
-    pthread_mutex_init(&holders_lock, NULL);
     holders = NULL;
     if (mine.listed) add_to_list(&mine);
 }
 
-static void set_up(void) {
+__attribute__((constructor(101))) static void set_up(void) {
     pthread_key_create(&exit_key, end_thread);
     pthread_atfork(NULL, NULL, forget_other_threads);
 }
@@ -60,17 +59,16 @@ static void set_up(void) {
 void sn_hold(sn_holding which, void (*release)(void *state), void *state) {
     mine.holdings[which].release = release;
     mine.holdings[which].state = state;
-    if (mine.listed) return;
+    // Without the key's destructor, the list would point into a thread that has ended.
+    if (mine.listed || pthread_setspecific(exit_key, &mine) != 0) return;
     mine.listed = true;
-    pthread_once(&once, set_up);
-    pthread_setspecific(exit_key, &mine);
-    pthread_mutex_lock(&holders_lock);
+    sn_lock(SN_LOCK_HOLDERS);
     add_to_list(&mine);
-    pthread_mutex_unlock(&holders_lock);
+    sn_unlock(SN_LOCK_HOLDERS);
 }
 
 void sn_holdings_release_all(void) {
-    pthread_mutex_lock(&holders_lock);
+    sn_lock(SN_LOCK_HOLDERS);
     for (holder *owner = holders; owner; owner = owner->next) release_holdings(owner);
-    pthread_mutex_unlock(&holders_lock);
+    sn_unlock(SN_LOCK_HOLDERS);
 }

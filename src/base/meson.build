@@ -1,1 +1,1 @@
-sources += files('counters.c', 'dtype.c', 'error.c', 'holdings.c', 'ops.c')
+sources += files('counters.c', 'dtype.c', 'error.c', 'holdings.c', 'locks.c', 'ops.c')

@@ -53,6 +53,8 @@ typedef struct sn_blas {
     // bias start on 16 bytes. It does not need the device to be there.
     bool (*takes_layer)(const sn_product *product, sn_device device);
     void (*print_info)(FILE *out);
+    // NULL, or gives back what it keeps for all threads together.
+    void (*clean_up)(void);
 } sn_blas;
 
 extern const sn_blas sn_openblas, sn_cublas;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/holdings.h"
+#include "base/locks.h"
 #include "blas/cublaslt.h"
 #include "cuda/queue.h"
 
@@ -45,22 +46,45 @@ static struct { FUNCTIONS(SN_SYMBOL_MEMBER) } blas;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static _Thread_local session *sessions;
+static session *spare_sessions;
 static bool loaded;
 static char problem[SN_PROBLEM_BYTES];
 
-static void end_sessions(void *state) {
+// Destroying a handle waits for the whole GPU, so a thread that ends leaves its own for later threads.
+static void leave_sessions(void *state) {
     session **first = state;
-    for (session *at = *first, *next; at; at = next) {
+    sn_lock(SN_LOCK_LEFTOVERS);
+    while (*first) {
+        session *left = *first;
+        *first = left->next;
+        left->next = spare_sessions;
+        left->workspace = 0;
+        spare_sessions = left;
+    }
+    sn_unlock(SN_LOCK_LEFTOVERS);
+}
+
+static session *take_spare_session(sn_device device) {
+    sn_lock(SN_LOCK_LEFTOVERS);
+    session **link = &spare_sessions;
+    while (*link && (*link)->device != device) link = &(*link)->next;
+    session *taken = *link;
+    if (taken) *link = taken->next;
+    sn_unlock(SN_LOCK_LEFTOVERS);
+    return taken;
+}
+
+static void end_spare_sessions(void) {
+    while (spare_sessions) {
+        session *ended = take_spare_session(spare_sessions->device);
         const sn_gpu *gpu;
         bool pushed;
-        if (sn_gpu_open(at->device, &gpu) == SN_OK && sn_gpu_push(gpu, &pushed) == SN_OK) {
-            blas.cublasDestroy(at->handle);
+        if (sn_gpu_open(ended->device, &gpu) == SN_OK && sn_gpu_push(gpu, &pushed) == SN_OK) {
+            blas.cublasDestroy(ended->handle);
             sn_gpu_pop(pushed);
         }
-        next = at->next;
-        free(at);
+        free(ended);
     }
-    *first = NULL;
 }
 
 static void load_cublas(void) {
@@ -70,8 +94,25 @@ static void load_cublas(void) {
 
 static sn_status check(cublasStatus_t result) {
     if (result == CUBLAS_STATUS_SUCCESS) return SN_OK;
-    return sn_fail(result == CUBLAS_STATUS_ALLOC_FAILED ? SN_ERR_MEMORY : SN_ERR_BACKEND, NULL, "cuBLAS failed: %s",
-                   blas.cublasGetStatusString(result));
+    if (result == CUBLAS_STATUS_ALLOC_FAILED) return sn_fail(SN_ERR_MEMORY, NULL, "cuBLAS ran out of memory");
+    return sn_fail(SN_ERR_BACKEND, NULL, "cuBLAS failed: %s", blas.cublasGetStatusString(result));
+}
+
+static sn_status make_session(sn_device device, session **made) {
+    session *fresh = malloc(sizeof *fresh);
+    if (!fresh) return sn_fail_memory();
+    *fresh = (session){.device = device};
+    CUstreamCaptureMode mode = sn_driver_begin_setup();
+    cublasStatus_t result = blas.cublasCreate(&fresh->handle);
+    sn_driver_end_setup(mode);
+    if (result != CUBLAS_STATUS_SUCCESS) {
+        free(fresh);
+        return check(result);
+    }
+    // TF32 is off by default. Without this flag, split sums of f16 and bf16 may be added in those types.
+    blas.cublasSetMathMode(fresh->handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+    *made = fresh;
+    return SN_OK;
 }
 
 // The device's context must be current.
@@ -81,20 +122,11 @@ static sn_status find_session(sn_device device, session **found) {
     for (*found = sessions; *found; *found = (*found)->next)
         if ((*found)->device == device) return SN_OK;
 
-    session *made = malloc(sizeof *made);
-    if (!made) return sn_fail_memory();
-    *made = (session){.device = device, .next = sessions};
-    CUstreamCaptureMode mode = sn_driver_begin_setup();
-    cublasStatus_t result = blas.cublasCreate(&made->handle);
-    sn_driver_end_setup(mode);
-    if (result != CUBLAS_STATUS_SUCCESS) {
-        free(made);
-        return check(result);
-    }
-    // TF32 is off by default. Without this flag, split sums of f16 and bf16 may be added in those types.
-    blas.cublasSetMathMode(made->handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
-    sn_hold(SN_HOLDING_CUBLAS, end_sessions, &sessions);
-    *found = sessions = made;
+    session *added = take_spare_session(device);
+    if (!added) SN_TRY(make_session(device, &added));
+    added->next = sessions;
+    *found = sessions = added;
+    sn_hold(SN_HOLDING_CUBLAS, leave_sessions, &sessions);
     return SN_OK;
 }
 
@@ -288,5 +320,8 @@ static void print_info(FILE *out) {
     fprintf(out, "cublas: %d.%d\n", major, minor);
 }
 
-const sn_blas sn_cublas = {
-    .open = open_cublas, .run = run_product, .takes_layer = sn_cublaslt_takes, .print_info = print_info};
+const sn_blas sn_cublas = {.open = open_cublas,
+                           .run = run_product,
+                           .takes_layer = sn_cublaslt_takes,
+                           .print_info = print_info,
+                           .clean_up = end_spare_sessions};

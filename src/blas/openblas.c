@@ -8,6 +8,7 @@
 
 #include <sinter/runtime.h>
 
+#include "base/locks.h"
 #include "blas/blas.h"
 #include "blas/openblas_packed.h"
 #include "cpu/code.h"
@@ -22,7 +23,6 @@ enum {
 };
 
 // The thread count is the whole process's, so the host program's setting comes back when the last product ends.
-static pthread_mutex_t hold_lock = PTHREAD_MUTEX_INITIALIZER;
 static int holders, host_threads;
 
 // An OpenBLAS that is built on OpenMP takes its count from the calling thread's OpenMP setting, and changes that too.
@@ -45,23 +45,22 @@ static void set_blas_threads(int count) {
 }
 
 static void hold_threads(void) {
-    pthread_mutex_lock(&hold_lock);
+    sn_lock(SN_LOCK_OPENBLAS);
     if (holders++ == 0) {
         host_threads = openblas_get_num_threads();
         if (host_threads > 1) set_blas_threads(1);
     }
-    pthread_mutex_unlock(&hold_lock);
+    sn_unlock(SN_LOCK_OPENBLAS);
 }
 
 static void release_threads(void) {
-    pthread_mutex_lock(&hold_lock);
+    sn_lock(SN_LOCK_OPENBLAS);
     if (--holders == 0 && host_threads > 1) set_blas_threads(host_threads);
-    pthread_mutex_unlock(&hold_lock);
+    sn_unlock(SN_LOCK_OPENBLAS);
 }
 
 // The threads that held it do not exist in a forked child.
 static void forget_holders(void) {
-    pthread_mutex_init(&hold_lock, NULL);
     if (holders > 0 && host_threads > 1) set_blas_threads(host_threads);
     holders = 0;
 }

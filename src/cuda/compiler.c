@@ -48,7 +48,13 @@ void sn_compiler_identify(sn_text *key, const char *architecture) {
     sn_text_add(key, "\n");
 }
 
+static sn_status fail(nvrtcResult result) {
+    if (result == NVRTC_ERROR_OUT_OF_MEMORY) return sn_fail(SN_ERR_MEMORY, NULL, "NVRTC ran out of host memory");
+    return sn_fail(SN_ERR_BACKEND, NULL, "NVRTC failed: %s", nvrtc.nvrtcGetErrorString(result));
+}
+
 static sn_status fail_with_log(nvrtcProgram program, nvrtcResult result) {
+    if (result == NVRTC_ERROR_OUT_OF_MEMORY) return fail(result);
     size_t bytes = 0;
     nvrtc.nvrtcGetProgramLogSize(program, &bytes);
     char *log = calloc(bytes + 1, 1);
@@ -74,10 +80,10 @@ static sn_status compile_program(nvrtcProgram program, const char *architecture,
     if (result != NVRTC_SUCCESS) return fail_with_log(program, result);
     char *image = malloc(bytes);
     if (!image) return sn_fail_memory();
-    nvrtc.nvrtcGetCUBIN(program, image);
-    sn_text_add_bytes(cubin, image, bytes);
+    result = nvrtc.nvrtcGetCUBIN(program, image);
+    if (result == NVRTC_SUCCESS) sn_text_add_bytes(cubin, image, bytes);
     free(image);
-    return sn_text_status(cubin);
+    return result == NVRTC_SUCCESS ? sn_text_status(cubin) : fail(result);
 }
 
 sn_status sn_compile(const char *source, const char *architecture, sn_text *cubin) {
@@ -85,8 +91,7 @@ sn_status sn_compile(const char *source, const char *architecture, sn_text *cubi
     if (!loaded) return sn_fail(SN_ERR_BACKEND, NULL, "NVRTC cannot be loaded: %s", problem);
     nvrtcProgram program;
     nvrtcResult result = nvrtc.nvrtcCreateProgram(&program, source, "kernel.cu", 0, NULL, NULL);
-    if (result != NVRTC_SUCCESS)
-        return sn_fail(SN_ERR_BACKEND, NULL, "NVRTC failed: %s", nvrtc.nvrtcGetErrorString(result));
+    if (result != NVRTC_SUCCESS) return fail(result);
     sn_status status = compile_program(program, architecture, cubin);
     nvrtc.nvrtcDestroyProgram(&program);
     return status;

@@ -2,9 +2,10 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "engine/engine.h"
+
+enum { MAX_GPUS = 64 };
 
 sn_driver sn_cu;
 
@@ -16,7 +17,7 @@ typedef struct slot {
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
-static slot *slots;
+static slot slots[MAX_GPUS];
 static int slot_count;
 static _Atomic bool any_open;
 static char problem[SN_PROBLEM_BYTES]; // why there are no slots
@@ -67,11 +68,11 @@ static void load_driver(void) {
                  SN_TOOLKIT_MAJOR);
         return;
     }
-    if (result == CUDA_SUCCESS) slots = calloc((size_t)count, sizeof *slots);
-    if (!slots) {
-        snprintf(problem, sizeof problem, "%s", cause_of(result == CUDA_SUCCESS ? CUDA_ERROR_OUT_OF_MEMORY : result));
+    if (result != CUDA_SUCCESS) {
+        snprintf(problem, sizeof problem, "%s", cause_of(result));
         return;
     }
+    if (count > MAX_GPUS) count = MAX_GPUS;
     for (int i = 0; i < count; i++) {
         sn_cu.cuDeviceGet(&slots[i].handle, i);
         slots[i].gpu.traits = read_traits(slots[i].handle);

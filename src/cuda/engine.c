@@ -22,6 +22,7 @@ static void print_info(FILE *out) {
 }
 
 static void clean_up(void) {
+    sn_queue_free_abandoned();
     sn_cuda_scatter_clean_up();
     sn_module_drop_idle(0);
     sn_cuda_trim_pools();

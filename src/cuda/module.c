@@ -7,6 +7,7 @@
 
 #include "base/counters.h"
 #include "base/hash.h"
+#include "base/locks.h"
 #include "cuda/compiler.h"
 #include "cuda/disk_cache.h"
 
@@ -24,26 +25,16 @@ struct sn_module {
 
 // Searched only when a plan is made, so a list will do. The most recently acquired comes first.
 static sn_module *modules;
-static pthread_mutex_t list_lock;
-// Threads that want the same source take the same lock, so that only one compiles it.
+// Threads that want the same source take the same lock, so that only one compiles it. A fork does not wait for these.
 static pthread_mutex_t build_locks[BUILD_LOCKS];
 
-static void lock_list(void) {
-    pthread_mutex_lock(&list_lock);
-}
-
-static void unlock_list(void) {
-    pthread_mutex_unlock(&list_lock);
-}
-
-static void reset_locks(void) {
-    pthread_mutex_init(&list_lock, NULL);
+static void reset_build_locks(void) {
     for (int i = 0; i < BUILD_LOCKS; i++) pthread_mutex_init(&build_locks[i], NULL);
 }
 
 __attribute__((constructor)) static void set_up(void) {
-    reset_locks();
-    pthread_atfork(lock_list, unlock_list, reset_locks);
+    reset_build_locks();
+    pthread_atfork(NULL, NULL, reset_build_locks);
 }
 
 // Runs `action` with the module's context current.
@@ -71,7 +62,10 @@ static CUresult load_image(void *data) {
 
 static sn_status load(sn_module *module, const sn_text *cubin) {
     if (!sn_gpu_traits_of(module->device).present) return SN_OK;
-    return in_context(module, load_image, &(loading){&module->handle, cubin}, "loading a kernel");
+    CUmodule handle;
+    SN_TRY(in_context(module, load_image, &(loading){&handle, cubin}, "loading a kernel"));
+    module->handle = handle;
+    return SN_OK;
 }
 
 // The driver lets launches that are still queued finish first.
@@ -87,13 +81,12 @@ static void destroy(sn_module *module) {
 
 static sn_status build(sn_module *module, const char *source, const char *architecture) {
     sn_text cubin = {0};
-    bool cached = sn_disk_cache_read(&module->key, &cubin) && load(module, &cubin) == SN_OK;
+    sn_status status = sn_disk_cache_read(&module->key, &cubin) ? load(module, &cubin) : SN_ERR_IO;
     sn_text_free(&cubin);
-    if (cached) {
-        sn_counted.disk_hits++;
-        return SN_OK;
-    }
-    sn_status status = sn_compile(source, architecture, &cubin);
+    sn_counted.disk_hits += status == SN_OK;
+    // Compiling again replaces an entry that the driver rejects, but is no cure for a lack of memory.
+    if (status == SN_OK || status == SN_ERR_MEMORY) return status;
+    status = sn_compile(source, architecture, &cubin);
     if (status == SN_OK) {
         sn_counted.compiles++;
         sn_disk_cache_write(&module->key, &cubin);
@@ -108,7 +101,7 @@ static bool same_module(const sn_module *a, const sn_module *b) {
 }
 
 static sn_module *take_cached(const sn_module *wanted) {
-    lock_list();
+    sn_lock(SN_LOCK_MODULES);
     sn_module **link = &modules;
     while (*link && !same_module(*link, wanted)) link = &(*link)->next;
     sn_module *found = *link;
@@ -118,14 +111,14 @@ static sn_module *take_cached(const sn_module *wanted) {
         found->references++;
         modules = found;
     }
-    unlock_list();
+    sn_unlock(SN_LOCK_MODULES);
     return found;
 }
 
 void sn_module_drop_idle(int kept) {
     sn_module *dropped = NULL;
     int idle = 0;
-    lock_list();
+    sn_lock(SN_LOCK_MODULES);
     for (sn_module **link = &modules; *link;) {
         sn_module *old = *link;
         if (old->references == 0 && !old->pinned && ++idle > kept) {
@@ -136,7 +129,7 @@ void sn_module_drop_idle(int kept) {
             link = &old->next;
         }
     }
-    unlock_list();
+    sn_unlock(SN_LOCK_MODULES);
     while (dropped) {
         sn_module *next = dropped->next;
         destroy(dropped);
@@ -145,10 +138,10 @@ void sn_module_drop_idle(int kept) {
 }
 
 static void insert(sn_module *module) {
-    lock_list();
+    sn_lock(SN_LOCK_MODULES);
     module->next = modules;
     modules = module;
-    unlock_list();
+    sn_unlock(SN_LOCK_MODULES);
     sn_module_drop_idle(MAX_IDLE);
 }
 
@@ -182,9 +175,9 @@ sn_status sn_module_acquire(const sn_text *source, sn_device device, bool specif
 
 void sn_module_release(sn_module *module) {
     if (!module) return;
-    lock_list();
+    sn_lock(SN_LOCK_MODULES);
     module->references--;
-    unlock_list();
+    sn_unlock(SN_LOCK_MODULES);
 }
 
 void sn_module_pin(sn_module *module) {

@@ -5,9 +5,10 @@
 #include <stdlib.h>
 
 #include "base/holdings.h"
+#include "base/locks.h"
 #include "cuda/fault.h"
 
-enum { MAX_QUEUES = 64 };
+enum { MAX_QUEUES = 64, MAX_ABANDONED = 256 };
 
 // A larger workspace goes back to the pool after each use: the work then dwarfs the microsecond that this takes.
 static const size_t kept_workspace_bytes = (size_t)64 << 20;
@@ -17,6 +18,12 @@ static _Thread_local struct thread_state {
     sn_queue *queues; // the most recently used first
     bool settled;     // the first queue is that of `stream`
 } thread;
+
+// Queues that no thread has any more, and whose workspaces a GPU may still be using.
+static struct abandoned {
+    sn_queue *queues;
+    size_t count, bytes;
+} abandoned;
 
 static _Atomic uint64_t layouts;
 
@@ -29,28 +36,81 @@ void *sn_stream(void) {
     return thread.stream;
 }
 
-// The queue's stream may have been destroyed by now, so only waiting for the whole GPU shows its workspaces to be idle.
+static bool is_same_use(const sn_queue *a, const sn_queue *b) {
+    return a->device == b->device && a->captured == b->captured && a->stream_id == b->stream_id;
+}
+
+static size_t workspace_bytes(const sn_queue *queue) {
+    size_t bytes = 0;
+    for (int i = 0; i < SN_WORKSPACE_COUNT; i++) bytes += queue->workspaces[i].bytes;
+    return bytes;
+}
+
+// The queue's stream may have been destroyed by now, so its workspaces are freed on the legacy stream. Only waiting for
+// the whole GPU makes that safe after unfinished work on any other.
+static bool needs_wait(const sn_queue *queue) {
+    return queue->unfinished && queue->stream && workspace_bytes(queue);
+}
+
 static void destroy_queue(sn_queue *queue) {
     const sn_gpu *gpu;
     bool pushed;
     if (sn_gpu_open(queue->device, &gpu) == SN_OK && sn_gpu_push(gpu, &pushed) == SN_OK) {
-        for (int i = 0; i < SN_WORKSPACE_COUNT; i++) {
-            if (!queue->workspaces[i].bytes) continue;
-            if (queue->unfinished && queue->stream) sn_cu.cuCtxSynchronize();
-            queue->unfinished = false;
-            sn_cu.cuMemFreeAsync(queue->workspaces[i].address, NULL);
-        }
+        if (needs_wait(queue)) sn_cu.cuCtxSynchronize();
+        for (int i = 0; i < SN_WORKSPACE_COUNT; i++)
+            if (queue->workspaces[i].bytes) sn_cu.cuMemFreeAsync(queue->workspaces[i].address, NULL);
         sn_gpu_pop(pushed);
     }
     free(queue);
 }
 
-static void destroy_all(void *state) {
+void sn_queue_free_abandoned(void) {
+    sn_lock(SN_LOCK_LEFTOVERS);
+    sn_queue *queues = abandoned.queues;
+    abandoned = (struct abandoned){0};
+    sn_unlock(SN_LOCK_LEFTOVERS);
+    for (sn_queue *next; queues; queues = next) {
+        next = queues->next;
+        destroy_queue(queues);
+    }
+}
+
+// Ends a thread's use of a queue, and waits only when the abandoned ones hold more than the pool may keep.
+static void abandon(sn_queue *queue) {
+    if (!needs_wait(queue)) {
+        destroy_queue(queue);
+        return;
+    }
+    sn_lock(SN_LOCK_LEFTOVERS);
+    queue->next = abandoned.queues;
+    abandoned.queues = queue;
+    abandoned.bytes += workspace_bytes(queue);
+    bool too_much = ++abandoned.count > MAX_ABANDONED || abandoned.bytes > queue->gpu->pool_limit;
+    sn_unlock(SN_LOCK_LEFTOVERS);
+    if (too_much) sn_queue_free_abandoned();
+}
+
+// Takes over the abandoned queue of the same stream, if there is one: the stream orders old work before new.
+static sn_queue *adopt(const sn_queue *wanted) {
+    sn_lock(SN_LOCK_LEFTOVERS);
+    sn_queue **link = &abandoned.queues;
+    while (*link && !is_same_use(*link, wanted)) link = &(*link)->next;
+    sn_queue *queue = *link;
+    if (queue) {
+        *link = queue->next;
+        abandoned.bytes -= workspace_bytes(queue);
+        abandoned.count--;
+    }
+    sn_unlock(SN_LOCK_LEFTOVERS);
+    return queue;
+}
+
+static void abandon_all(void *state) {
     struct thread_state *owner = state;
     while (owner->queues) {
         sn_queue *queue = owner->queues;
         owner->queues = queue->next;
-        destroy_queue(queue);
+        abandon(queue);
     }
     owner->settled = false;
 }
@@ -79,14 +139,13 @@ static sn_queue *unlink_queue(const sn_queue *wanted) {
     int count = 0;
     for (sn_queue **link = &thread.queues; *link; link = &(*link)->next) {
         sn_queue *queue = *link;
-        if (queue->device == wanted->device && queue->captured == wanted->captured &&
-            queue->stream_id == wanted->stream_id) {
+        if (is_same_use(queue, wanted)) {
             *link = queue->next;
             return queue;
         }
         if (++count >= MAX_QUEUES && !queue->next && !wanted->captured) {
             *link = NULL;
-            destroy_queue(queue);
+            abandon(queue);
             break;
         }
     }
@@ -98,13 +157,14 @@ static sn_status settle(sn_device device, const sn_gpu *gpu, bool captured) {
     sn_queue wanted = {.device = device, .gpu = gpu, .captured = captured};
     if (!captured) SN_TRY(sn_driver_check(sn_cu.cuStreamGetId(thread.stream, &wanted.stream_id), "using the stream"));
     sn_queue *queue = unlink_queue(&wanted);
+    if (!queue) queue = adopt(&wanted);
     if (!queue) {
         queue = malloc(sizeof *queue);
         if (!queue) return sn_fail_memory();
         *queue = wanted;
         queue->layout = ++layouts;
-        sn_hold(SN_HOLDING_QUEUES, destroy_all, &thread);
     }
+    sn_hold(SN_HOLDING_QUEUES, abandon_all, &thread);
     queue->stream = thread.stream;
     queue->next = thread.queues;
     thread.queues = queue;

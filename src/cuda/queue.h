@@ -69,6 +69,9 @@ sn_status sn_queue_launch(const sn_queue *queue, const sn_launch *launch, void *
 sn_status sn_queue_can_wait(const sn_queue *queue, const char *action);
 sn_status sn_queue_wait(sn_queue *queue);
 
+// Frees the workspaces of the threads that ended with work unfinished. If there are any, it waits for their GPUs.
+void sn_queue_free_abandoned(void);
+
 // The engine's calls of these names.
 bool sn_cuda_is_capturing(void);
 bool sn_cuda_try_to_wait(sn_device device);

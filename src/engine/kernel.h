@@ -109,6 +109,12 @@ typedef struct sn_kernel {
     const sn_access *accesses; // one for each instruction that has one
 } sn_kernel;
 
+static inline int64_t sn_kernel_points(const sn_kernel *kernel) {
+    int64_t points = 1;
+    for (int d = 0; d < kernel->rank; d++) points *= kernel->sizes[d];
+    return points;
+}
+
 // Writes the instructions that `instr` reads, its access's shift and guard among them, and returns how many.
 enum { SN_MAX_INPUTS = 5 };
 static inline int sn_instr_inputs(const sn_kernel *kernel, const sn_instr *instr, int inputs[SN_MAX_INPUTS]) {

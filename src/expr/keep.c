@@ -1,10 +1,10 @@
 // Kept expressions: frozen copies, found by the original's handle, from which any thread rebuilds the tree.
-#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/locks.h"
 #include "expr/form.h"
 
 typedef struct kept {
@@ -18,19 +18,6 @@ typedef struct kept {
 
 static void *table;
 static atomic_size_t table_size;
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_table(void) {
-    pthread_mutex_lock(&table_lock);
-}
-
-static void unlock_table(void) {
-    pthread_mutex_unlock(&table_lock);
-}
-
-__attribute__((constructor)) static void set_up(void) {
-    pthread_atfork(lock_table, unlock_table, unlock_table);
-}
 
 // An entry starts with its handle, so a handle serves as the key.
 static int compare_handles(const void *a, const void *b) {
@@ -73,10 +60,10 @@ static sn_status freeze(kept *entry) {
 
 sn_expr sn_keep(sn_expr e) {
     if (e.tag_ < SN_TAG_NODE_) return e;
-    lock_table();
+    sn_lock(SN_LOCK_KEPT);
     kept *entry = find(e);
     if (entry) entry->keeps++;
-    unlock_table();
+    sn_unlock(SN_LOCK_KEPT);
     if (entry) return e;
 
     // Only e's own thread gets further than this, so nobody else can be adding it.
@@ -84,18 +71,18 @@ sn_expr sn_keep(sn_expr e) {
     if (!entry) return sn_expr_failed(sn_fail_memory());
     entry->handle = e;
     sn_status status = freeze(entry);
-    lock_table();
+    sn_lock(SN_LOCK_KEPT);
     if (status == SN_OK && !tsearch(entry, &table, compare_handles)) status = sn_fail_memory();
     entry->keeps = status == SN_OK;
     table_size += entry->keeps;
     free_if_unused(entry);
-    unlock_table();
+    sn_unlock(SN_LOCK_KEPT);
     return status == SN_OK ? e : sn_expr_failed(status);
 }
 
 sn_status sn_release(sn_expr e) {
     if (e.tag_ < SN_TAG_NODE_) return SN_OK;
-    lock_table();
+    sn_lock(SN_LOCK_KEPT);
     kept *entry = find(e);
     bool found = entry;
     if (found && --entry->keeps == 0) {
@@ -103,7 +90,7 @@ sn_status sn_release(sn_expr e) {
         table_size--;
         free_if_unused(entry);
     }
-    unlock_table();
+    sn_unlock(SN_LOCK_KEPT);
     return found ? SN_OK : sn_fail(SN_ERR_ARGUMENT, NULL, "release: the expression is not kept");
 }
 
@@ -136,16 +123,16 @@ static sn_expr rebuild(const kept *entry) {
 
 sn_expr sn_kept_copy(sn_expr e, sn_expr earlier) {
     if (table_size == 0) return (sn_expr){0};
-    lock_table();
+    sn_lock(SN_LOCK_KEPT);
     kept *entry = find(e);
     if (entry) entry->readers++;
-    unlock_table();
+    sn_unlock(SN_LOCK_KEPT);
     if (!entry) return (sn_expr){0};
 
     sn_expr copy = earlier.tag_ >= SN_TAG_NODE_ ? earlier : rebuild(entry);
-    lock_table();
+    sn_lock(SN_LOCK_KEPT);
     entry->readers--;
     free_if_unused(entry);
-    unlock_table();
+    sn_unlock(SN_LOCK_KEPT);
     return copy;
 }

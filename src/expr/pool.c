@@ -3,7 +3,6 @@
 // A chunk is reused once it is SN_LIFETIME + SN_YOUTH nodes old. A tree that is used when it is no longer young has its
 // root listed, and while any root is listed, chunks are reused only after a collection has pinned those that roots
 // reach.
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/holdings.h"
+#include "base/locks.h"
 #include "base/resize.h"
 #include "expr/node.h"
 
@@ -43,15 +43,6 @@ static struct {
     sn_chunk **at;
     size_t count, capacity;
 } unowned;
-static pthread_mutex_t unowned_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_unowned(void) {
-    pthread_mutex_lock(&unowned_lock);
-}
-
-static void unlock_unowned(void) {
-    pthread_mutex_unlock(&unowned_lock);
-}
 
 static void expire(sn_chunk *chunk) {
     atomic_store_explicit(&chunk->generation, 0, memory_order_relaxed);
@@ -73,18 +64,14 @@ static void disown(sn_chunk *list) {
 static void close_pool(void *state) {
     sn_pool *pool = state;
     history *past = pool->history;
-    lock_unowned();
+    sn_lock(SN_LOCK_CHUNKS);
     disown(past->oldest);
     disown(past->spare);
-    unlock_unowned();
+    sn_unlock(SN_LOCK_CHUNKS);
     free(past->roots.at);
     free(past->pending.at);
     free(past);
     *pool = (sn_pool){0};
-}
-
-__attribute__((constructor)) static void set_up(void) {
-    pthread_atfork(lock_unowned, unlock_unowned, unlock_unowned);
 }
 
 static void map_chunks(void) {
@@ -98,19 +85,19 @@ static void map_chunks(void) {
 }
 
 static sn_chunk *take_unowned(void) {
-    lock_unowned();
+    sn_lock(SN_LOCK_CHUNKS);
     if (!unowned.count) map_chunks();
     sn_chunk *chunk = unowned.count ? unowned.at[--unowned.count] : NULL;
-    unlock_unowned();
+    sn_unlock(SN_LOCK_CHUNKS);
     return chunk;
 }
 
 // The addresses stay mapped and read as zeros, which is no handle's generation.
 void sn_pool_return_pages(void) {
     if (sysconf(_SC_PAGESIZE) > SN_CHUNK_BYTES) return;
-    lock_unowned();
+    sn_lock(SN_LOCK_CHUNKS);
     for (size_t i = 0; i < unowned.count; i++) madvise(unowned.at[i], SN_CHUNK_BYTES, MADV_DONTNEED);
-    unlock_unowned();
+    sn_unlock(SN_LOCK_CHUNKS);
 }
 
 static bool append(node_list *list, sn_node *node) {

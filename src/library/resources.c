@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/holdings.h"
+#include "blas/blas.h"
 #include "engine/engine.h"
 #include "expr/node.h"
 
@@ -25,6 +26,7 @@ sn_status sn_cleanup(void) {
     sn_status deferred = sn_sync();
     sn_holdings_release_all();
     sn_cpu_engine.clean_up();
+    if (sn_cublas.clean_up) sn_cublas.clean_up();
     sn_cuda_engine.clean_up();
     sn_pool_return_pages();
     return deferred;

@@ -62,8 +62,7 @@ enum { SMALL_KERNEL_POINTS = 1 << 18 };
 static bool repays_replay(const sn_schedule *schedule) {
     const sn_step *steps = schedule->steps.at;
     if (schedule->steps.count != 1) return schedule->steps.count > 1;
-    if (steps->kind == SN_STEP_KERNEL)
-        return sn_shape_count(steps->kernel.rank, steps->kernel.sizes) <= SMALL_KERNEL_POINTS;
+    if (steps->kind == SN_STEP_KERNEL) return sn_kernel_points(&steps->kernel) <= SMALL_KERNEL_POINTS;
     return steps->kind == SN_STEP_BLAS && sn_is_layer(&steps->fused.product);
 }
 

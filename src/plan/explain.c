@@ -153,8 +153,11 @@ static void write_step(const sn_step *step, int number, const account *a, unsign
         if (a->lengths[text]) fprintf(out, "\n%s\n", a->texts[text]);
 }
 
-static int64_t point_count(const sn_step *step) {
-    return sn_shape_count(step->kernel.rank, step->kernel.sizes);
+// Whether all that was written has reached the text.
+static bool close_text(account *a, int which) {
+    if (!a->streams[which]) return false;
+    bool written = !ferror(a->streams[which]);
+    return fclose(a->streams[which]) == 0 && written && a->texts[which];
 }
 
 // A pass in pieces is told by its largest. Moves *position past them all.
@@ -169,10 +172,10 @@ static sn_status explain_pass(const sn_schedule *schedule, int *position, int nu
     const sn_step *step = first;
     int pieces = 0;
     for (; *position < schedule->steps.count && first[pieces].pass == first->pass; ++*position, pieces++)
-        if (point_count(&first[pieces]) > point_count(step)) step = &first[pieces];
+        if (sn_kernel_points(&first[pieces].kernel) > sn_kernel_points(&step->kernel)) step = &first[pieces];
     if (complete && pieces > 1) fprintf(a.streams[WHAT], "%d pieces, the largest ", pieces);
     sn_status status = complete ? write_account(step, schedule->device, flags & SN_EXPLAIN_SOURCE, &a) : SN_OK;
-    for (int i = 0; i < TEXT_COUNT; i++) complete &= a.streams[i] && fclose(a.streams[i]) == 0;
+    for (int i = 0; i < TEXT_COUNT; i++) complete &= close_text(&a, i);
     if (status == SN_OK && !complete) status = sn_fail_memory();
     if (status == SN_OK) write_step(step, number, &a, flags, out);
     for (int i = 0; i < TEXT_COUNT; i++) free(a.texts[i]);

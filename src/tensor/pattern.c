@@ -10,6 +10,7 @@
 #include <sinter/runtime.h>
 
 #include "base/error.h"
+#include "base/locks.h"
 #include "engine/engine.h"
 #include "tensor/pattern_owner.h"
 
@@ -28,13 +29,13 @@ typedef struct record {
     sn_compressed host, along;
     bool borrowed; // the caller may free or change its arrays once the matrix that wraps them is freed
 
-    pthread_mutex_t lock; // held to write what follows
+    // Written under one of the pattern locks.
     _Atomic bool has_across, has_lines;
     sn_compressed across;
     const int32_t *lines;
     block *blocks;
 
-    // On a GPU, who last let go of a reference, and whether they differed from the one before. Also under the lock.
+    // On a GPU, who last let go of a reference, and whether they differed from the one before. Under SN_LOCK_RECORDS.
     bool released, across_streams;
     pthread_t thread;
     void *stream;
@@ -193,7 +194,6 @@ static record *new_record(const sn_compressed *given, sn_device device) {
                               .offsets = given->offsets,
                               .indices = given->indices};
     r->along = r->host;
-    pthread_mutex_init(&r->lock, NULL);
     return r;
 }
 
@@ -271,13 +271,13 @@ sn_status sn_pattern_share(sn_pattern *pattern, sn_device device, sn_pattern **s
 
 // The thread counts too, since cudaStreamPerThread is another stream in each.
 static void note_stream(record *r) {
-    pthread_mutex_lock(&r->lock);
+    sn_lock(SN_LOCK_RECORDS);
     if (r->released && (r->stream != sn_stream() || !pthread_equal(r->thread, pthread_self())))
         r->across_streams = true;
     r->released = true;
     r->thread = pthread_self();
     r->stream = sn_stream();
-    pthread_mutex_unlock(&r->lock);
+    sn_unlock(SN_LOCK_RECORDS);
 }
 
 sn_status sn_pattern_release(sn_pattern *pattern) {
@@ -295,7 +295,6 @@ sn_status sn_pattern_release(sn_pattern *pattern) {
         if (freed != SN_OK) status = freed;
         free(b);
     }
-    pthread_mutex_destroy(&r->lock);
     free(r);
     return status;
 }
@@ -365,13 +364,14 @@ static sn_status derive_lines(record *r) {
 
 static sn_status derive_once(record *r, _Atomic bool *done, sn_status (*derive)(record *)) {
     if (atomic_load_explicit(done, memory_order_acquire)) return SN_OK;
-    pthread_mutex_lock(&r->lock);
+    sn_lock_name lock = (sn_lock_name)(SN_LOCK_FIRST_PATTERN + r->pattern.identity % SN_PATTERN_LOCKS);
+    sn_lock(lock);
     sn_status status = SN_OK;
     if (!atomic_load(done)) {
         status = derive(r);
         atomic_store(done, status == SN_OK);
     }
-    pthread_mutex_unlock(&r->lock);
+    sn_unlock(lock);
     return status;
 }
 

@@ -1,7 +1,6 @@
 // Tensors that own their memory, and the records by which freed memory is recognised.
 #include "tensor/storage.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,31 +8,18 @@
 #include <sinter/storage.h>
 
 #include "base/error.h"
+#include "base/locks.h"
 #include "engine/engine.h"
 #include "tensor/geometry.h"
 #include "tensor/pattern_owner.h"
 
 static sn_storage *free_records;
-static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_records(void) {
-    pthread_mutex_lock(&records_lock);
-}
-
-static void unlock_records(void) {
-    pthread_mutex_unlock(&records_lock);
-}
-
-// A child must not inherit the lock from a thread that it does not have.
-__attribute__((constructor)) static void survive_fork(void) {
-    pthread_atfork(lock_records, unlock_records, unlock_records);
-}
 
 static sn_storage *take_record(sn_device device) {
-    lock_records();
+    sn_lock(SN_LOCK_RECORDS);
     sn_storage *record = free_records;
     if (record) free_records = record->next_free;
-    unlock_records();
+    sn_unlock(SN_LOCK_RECORDS);
     if (!record) record = calloc(1, sizeof *record);
     if (!record) return NULL;
     record->device = device;
@@ -53,10 +39,10 @@ static sn_status return_record(sn_storage *record) {
         freed = sn_engine_of(record->device)->release(record->device, record->memory, record->bytes);
     record->memory = NULL;
     record->pattern = NULL;
-    lock_records();
+    sn_lock(SN_LOCK_RECORDS);
     record->next_free = free_records;
     free_records = record;
-    unlock_records();
+    sn_unlock(SN_LOCK_RECORDS);
     return freed == SN_OK ? released : freed;
 }
 
