@@ -1,18 +1,24 @@
 #include "io/input.h"
 
 #include <errno.h>
-#include <locale.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <sinter/access.h>
+#include <sinter/runtime.h>
 
 #include "base/error.h"
-#include "io/npy_header.h"
+#include "cpu/pool.h"
 #include "library/matrices.h"
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
+
+static sn_status cannot_read(int error) {
+    return sn_fail(SN_ERR_IO, NULL, "cannot read: %s", strerror(error));
+}
 
 static sn_status check_length(const sn_tensor *like, size_t needed, size_t found) {
     sn_phrase shape = sn_shape_phrase(like->rank, like->shape);
@@ -37,8 +43,38 @@ static sn_status read_pipe(FILE *file, const sn_tensor *like, size_t bytes, char
         *buffer = grown;
         found += fread(grown + found, 1, capacity - found, file);
     }
-    if (ferror(file)) return sn_fail(SN_ERR_IO, NULL, "cannot read: %s", strerror(errno));
     return check_length(like, bytes, found);
+}
+
+// Most of a large read goes in clearing new pages and copying to them, which threads can share.
+enum { BLOCK_BYTES = 1 << 21, SHRANK = -1 };
+
+typedef struct blocks {
+    int descriptor;
+    off_t start;
+    char *data;
+    size_t bytes;
+    _Atomic int error; // 0, an errno, or SHRANK
+} blocks;
+
+static void read_block(void *context, int64_t block, __attribute__((unused)) int thread) {
+    blocks *b = context;
+    size_t at = (size_t)block * BLOCK_BYTES, end = b->bytes - at < BLOCK_BYTES ? b->bytes : at + BLOCK_BYTES;
+    while (at < end && !b->error) {
+        ssize_t found = pread(b->descriptor, b->data + at, end - at, b->start + (off_t)at);
+        if (found > 0)
+            at += (size_t)found;
+        else if (found == 0 || errno != EINTR)
+            b->error = found == 0 ? SHRANK : errno;
+    }
+}
+
+static sn_status read_blocks(FILE *file, void *data, size_t bytes) {
+    blocks b = {fileno(file), ftello(file), data, bytes, 0};
+    int64_t count = (int64_t)((bytes + BLOCK_BYTES - 1) / BLOCK_BYTES);
+    if (count > 0) sn_cpu_parallel(count < sn_threads() ? (int)count : sn_threads(), count, read_block, &b);
+    if (b.error == SHRANK) return sn_fail(SN_ERR_IO, NULL, "the file was truncated while it was being read");
+    return b.error ? cannot_read(b.error) : SN_OK;
 }
 
 sn_status sn_input_read_rest(FILE *file, size_t bytes, sn_tensor like, sn_tensor *stored) {
@@ -53,7 +89,7 @@ sn_status sn_input_read_rest(FILE *file, size_t bytes, sn_tensor like, sn_tensor
         status = sn_check(*stored);
     }
     if (status == SN_OK && piped) memcpy(stored->data, piped, bytes);
-    if (status == SN_OK && !piped) status = sn_npy_read_bytes(file, stored->data, bytes, "elements");
+    if (status == SN_OK && !piped) status = read_blocks(file, stored->data, bytes);
     free(piped);
     return status;
 }
@@ -68,24 +104,14 @@ static sn_status deliver(const sn_request *request, sn_tensor *tensor) {
     return status;
 }
 
-static sn_status read_in_c_locale(FILE *file, sn_reader *read, const sn_request *request, sn_tensor *tensor) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) return sn_fail_memory();
-    locale_t callers = uselocale(plain);
-    sn_status status = read(file, request, tensor);
-    // To a reader, a failed read looks like the end of the file.
-    if (ferror(file)) status = sn_fail(SN_ERR_IO, NULL, "cannot read: %s", strerror(errno));
-    uselocale(callers);
-    freelocale(plain);
-    return status;
-}
-
 static sn_status load(const char *path, sn_reader *read, const sn_request *request, sn_tensor *tensor) {
     if (request->dtype != SN_AS_STORED && request->dtype != SN_F32 && request->dtype != SN_F64)
         return sn_fail(SN_ERR_DTYPE, NULL, "the dtype must be SN_F32, SN_F64 or SN_AS_STORED");
     FILE *file = fopen(path, "rbe");
     if (!file) return sn_fail(SN_ERR_IO, NULL, "cannot open: %s", strerror(errno));
-    sn_status status = read_in_c_locale(file, read, request, tensor);
+    sn_status status = read(file, request, tensor);
+    // To a reader, a failed read looks like the end of the file.
+    if (ferror(file)) status = cannot_read(errno);
     fclose(file);
     return status == SN_OK ? deliver(request, tensor) : status;
 }

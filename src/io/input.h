@@ -15,7 +15,7 @@ typedef struct sn_request {
 // Reads a whole file into *stored, on the host unless it is sparse. That starts zeroed, and is freed after a failure.
 typedef sn_status sn_reader(FILE *file, const sn_request *request, sn_tensor *stored);
 
-// Opens the file, reads it in the C locale, and gives the result the device and dtype asked for. Messages start with
+// Opens the file, reads it, and gives the result the device and dtype asked for. Messages start with
 // the path, or with `what` if there is none.
 sn_tensor sn_input_load(const char *path, const char *what, sn_reader *read, sn_request request);
 

@@ -7,7 +7,7 @@
 
 #include "io/input.h"
 #include "io/kaldi.h"
-#include "io/text.h"
+#include "io/scanner.h"
 #include "tensor/pattern.h"
 #include "tensor/storage.h"
 

@@ -1,9 +1,12 @@
 // Writing Kaldi's vectors, dense matrices and packed matrices.
+#include <math.h>
+
 #include <sinter/files.h>
 
+#include "base/error.h"
+#include "io/decimal.h"
 #include "io/kaldi.h"
 #include "io/output.h"
-#include "io/text.h"
 #include "library/matrices.h"
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
@@ -14,7 +17,7 @@ typedef struct object {
     sn_tensor values; // contiguous on the host: f32 or f64
 } object;
 
-static void write_binary(FILE *file, const void *context) {
+static sn_status write_binary(FILE *file, const void *context) {
     const object *o = context;
     fwrite(SN_KALDI_MARKER, 1, SN_KALDI_MARKER_BYTES, file);
     fprintf(file, "%c%c ", o->values.dtype == SN_F32 ? 'F' : 'D', o->kind);
@@ -23,23 +26,38 @@ static void write_binary(FILE *file, const void *context) {
         fputc(sizeof size, file);
         fwrite(&size, sizeof size, 1, file);
     }
-    if (sn_count(o->values) > 0) fwrite(o->values.data, 1, sn_tensor_bytes(&o->values), file);
+    sn_output_elements(file, &o->values);
+    return SN_OK;
 }
 
-static void write_text(FILE *file, const void *context) {
+// The position among the values at which a row starts.
+static int64_t row_start(const object *o, int64_t row) {
+    return o->kind == SN_KIND_PACKED ? sn_packed_count(row) : row * o->sizes[o->kind == SN_KIND_MATRIX];
+}
+
+static char *format_values(char *out, int64_t first, int64_t end, const void *context) {
+    const object *o = context;
+    const char *before_row = o->kind == SN_KIND_VECTOR ? " " : o->kind == SN_KIND_MATRIX ? "\n  " : "\n";
+    int64_t next_row = o->kind == SN_KIND_PACKED ? (int64_t)sqrt(2 * (double)first) : first / row_start(o, 1);
+    while (row_start(o, next_row) < first) next_row++;
+    for (int64_t i = first, next_start = row_start(o, next_row); i < end; i++) {
+        if (i == next_start) {
+            out = stpcpy(out, before_row);
+            next_start = row_start(o, ++next_row);
+        }
+        out = sn_format_real(out, sn_value_at(o->values.data, o->values.dtype, i), o->values.dtype);
+        *out++ = ' ';
+    }
+    return out;
+}
+
+static sn_status write_text(FILE *file, const void *context) {
     const object *o = context;
     int64_t count = sn_count(o->values);
     fputs(o->kind == SN_KIND_PACKED ? "[" : " [", file);
-    if (count == 0) fputc(' ', file);
-    for (int64_t row = 0, next = 0; next < count && !ferror(file); row++) {
-        fputs(o->kind == SN_KIND_VECTOR ? " " : o->kind == SN_KIND_MATRIX ? "\n  " : "\n", file);
-        int64_t length = o->kind == SN_KIND_VECTOR ? count : o->kind == SN_KIND_MATRIX ? o->sizes[1] : row + 1;
-        for (int64_t end = next + length; next < end; next++) {
-            sn_write_real(file, sn_value_at(o->values.data, o->values.dtype, next), o->values.dtype);
-            fputc(' ', file);
-        }
-    }
-    fputs("]\n", file);
+    SN_TRY(sn_output_text(file, count, SN_NUMBER_BYTES + strlen("\n  "), format_values, o));
+    fputs(count > 0 ? "]\n" : " ]\n", file);
+    return SN_OK;
 }
 
 static sn_status check_fits(const char *path, const sn_tensor *x) {

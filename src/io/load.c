@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "io/input.h"
-#include "io/text.h"
+#include "io/scanner.h"
 
 enum { NPY_FIRST_BYTE = 0x93, KALDI_FIRST_BYTE = 0 };
 
@@ -15,8 +15,10 @@ typedef sn_status text_reader(sn_scanner *text, const sn_request *request, sn_te
 
 static sn_status read_text(FILE *file, text_reader *read, const sn_request *request, sn_tensor *stored) {
     sn_scanner text;
-    sn_scan_start(&text, file);
-    return read(&text, request, stored);
+    SN_TRY(sn_scan_start(&text, file));
+    sn_status status = read(&text, request, stored);
+    sn_scan_stop(&text);
+    return status;
 }
 
 static sn_status read_any_text(sn_scanner *text, const sn_request *request, sn_tensor *stored) {

@@ -1,8 +1,9 @@
 // Reading Matrix Market files: a banner, a line of sizes, and then a line for each entry.
 #include <stdlib.h>
 
+#include "cpu/pool.h"
 #include "io/input.h"
-#include "io/text.h"
+#include "io/scanner.h"
 #include "tensor/entries.h"
 #include "tensor/geometry.h"
 #include "tensor/pattern.h"
@@ -46,7 +47,7 @@ static sn_status read_symmetry(sn_scanner *text, header *h) {
     return SN_OK;
 }
 
-static sn_status end_line(sn_scanner *text) {
+static inline sn_status end_line(sn_scanner *text) {
     return sn_scan_line_ends(text) ? SN_OK : sn_scan_expected(text, "the end of the line");
 }
 
@@ -87,20 +88,21 @@ static sn_status read_sizes(sn_scanner *text, header *h) {
     return end_line(text);
 }
 
-static sn_status find_entry(sn_scanner *text, const header *h, int64_t found) {
-    if (sn_scan_to_content(text, true)) return SN_OK;
-    return sn_scan_fail(text, SN_ERR_IO, "the file is truncated: it ends after %" PRId64 " of its %" PRId64 " entries",
-                        found, h->count);
-}
+// What some lines of entries hold.
+typedef struct listing {
+    int64_t lines;
+    sn_entries entries;     // of a coordinate file, with their mirror images
+    bool above, below;      // where those with mirror images lay
+    sn_numbers_read values; // of an array
+} listing;
 
-static sn_status find_end(sn_scanner *text, const header *h) {
-    if (!sn_scan_to_content(text, true)) return SN_OK;
-    return sn_scan_fail(text, SN_ERR_IO, "the file goes on after the %" PRId64 " entries that its sizes call for",
-                        h->count);
+static void free_listing(listing *l) {
+    sn_entries_free(&l->entries);
+    free(l->values.at);
 }
 
 // Reads the rest of an entry's line.
-static sn_status read_value(sn_scanner *text, const header *h, sn_value *value) {
+static inline sn_status read_value(sn_scanner *text, const header *h, sn_value *value) {
     value->f64 = 1;
     if (h->field == REAL && !sn_scan_real(text, &value->f64)) return sn_scan_expected(text, "a real value");
     if (h->field == INTEGER && !sn_scan_integer(text, &value->i64))
@@ -108,8 +110,17 @@ static sn_status read_value(sn_scanner *text, const header *h, sn_value *value) 
     return end_line(text);
 }
 
+static inline sn_status read_element(sn_scanner *text, const header *h, listing *l) {
+    sn_value value;
+    SN_TRY(read_value(text, h, &value));
+    if (h->symmetry == SKEW && h->field == INTEGER && value.i64 == INT64_MIN)
+        return sn_scan_fail(text, SN_ERR_IO, "%s", "the opposite of this value does not fit 64 bits");
+    return sn_numbers_read_add(&l->values, value);
+}
+
 // The file counts from 1, and *index from 0.
-static sn_status read_index(sn_scanner *text, int64_t size, const char *what, int64_t *index) {
+static inline __attribute__((always_inline)) sn_status read_index(sn_scanner *text, int64_t size, const char *what,
+                                                                  int64_t *index) {
     if (!sn_scan_integer(text, index)) return sn_scan_expected(text, what);
     if (*index < 1 || *index > size)
         return sn_scan_fail(text, SN_ERR_IO, "%s must be from 1 to %" PRId64 ", not %" PRId64, what, size, *index);
@@ -117,81 +128,163 @@ static sn_status read_index(sn_scanner *text, int64_t size, const char *what, in
     return SN_OK;
 }
 
-static sn_status read_entries(sn_scanner *text, const header *h, sn_entries *entries) {
-    bool above = false, below = false;
-    for (int64_t i = 0; i < h->count; i++) {
-        int64_t row, column;
-        sn_value read;
-        SN_TRY(find_entry(text, h, i));
-        SN_TRY(read_index(text, h->rows, "a row number", &row));
-        SN_TRY(read_index(text, h->columns, "a column number", &column));
-        SN_TRY(read_value(text, h, &read));
-        double value = h->field == INTEGER ? (double)read.i64 : read.f64;
-        SN_TRY(sn_entries_reserve(entries, 2));
-        sn_entries_push(entries, row, column, value);
-        if (h->symmetry == GENERAL || row == column) continue;
+static inline sn_status read_entry(sn_scanner *text, const header *h, listing *l) {
+    int64_t row, column;
+    sn_value read;
+    SN_TRY(read_index(text, h->rows, "a row number", &row));
+    SN_TRY(read_index(text, h->columns, "a column number", &column));
+    SN_TRY(read_value(text, h, &read));
+    double value = h->field == INTEGER ? (double)read.i64 : read.f64;
+    SN_TRY(sn_entries_reserve(&l->entries, 2));
+    sn_entries_push(&l->entries, row, column, value);
+    if (h->symmetry == GENERAL || row == column) return SN_OK;
 
-        sn_entries_push(entries, column, row, h->symmetry == SKEW ? -value : value);
-        *(row < column ? &above : &below) = true;
-        // Mirroring a matrix that is all there would double it.
-        if (above && below)
-            return sn_scan_fail(text, SN_ERR_IO, "%s",
-                                "there are entries on both sides of the diagonal, so the banner must say 'general'");
-    }
-    return find_end(text, h);
+    sn_entries_push(&l->entries, column, row, h->symmetry == SKEW ? -value : value);
+    *(row < column ? &l->above : &l->below) = true;
+    // Mirroring a matrix that is all there would double it.
+    if (!l->above || !l->below) return SN_OK;
+    return sn_scan_fail(text, SN_ERR_IO, "%s",
+                        "there are entries on both sides of the diagonal, so the banner must say 'general'");
 }
 
-static sn_status read_coordinate(sn_scanner *text, const header *h, const sn_request *request, sn_tensor *stored) {
-    sn_entries entries = {.dtype = request->dtype == SN_F32 ? SN_F32 : SN_F64,
-                          .has_values = h->field != PATTERN,
-                          .rows = h->rows,
-                          .columns = h->columns};
-    sn_tensor matrix;
-    sn_status status = read_entries(text, h, &entries);
-    if (status == SN_OK) status = sn_entries_assemble(&entries, SN_CSR, request->device, &matrix);
-    if (status == SN_OK) *stored = matrix;
-    free(entries.at);
+// Reads to the end of the text.
+static sn_status read_lines(sn_scanner *text, const header *h, listing *l) {
+    for (; sn_scan_to_content(text, true); l->lines++) {
+        if (l->lines == h->count)
+            return sn_scan_fail(text, SN_ERR_IO,
+                                "the file goes on after the %" PRId64 " entries that its sizes call for", h->count);
+        SN_TRY(h->coordinate ? read_entry(text, h, l) : read_element(text, h, l));
+    }
+    return SN_OK;
+}
+
+// The lines that threads read at one time.
+typedef struct batch {
+    const header *header;
+    int count;
+    sn_scanner texts[SN_MAX_TEXT_PARTS];
+    listing listings[SN_MAX_TEXT_PARTS];
+    sn_status statuses[SN_MAX_TEXT_PARTS];
+} batch;
+
+static void read_part(void *context, int64_t part, __attribute__((unused)) int thread) {
+    batch *b = context;
+    // The copies keep the threads from writing to each other's cache lines.
+    sn_scanner text = b->texts[part];
+    listing l = b->listings[part];
+    l.lines = l.entries.count = l.values.count = 0;
+    b->statuses[part] = read_lines(&text, b->header, &l);
+    b->texts[part] = text;
+    b->listings[part] = l;
+}
+
+// Whether the parts have been read, and can follow the lines before them.
+static bool continues(const listing *l, const batch *b) {
+    int64_t lines = l->lines;
+    bool above = l->above, below = l->below;
+    for (int i = 0; i < b->count; i++) {
+        if (b->statuses[i] != SN_OK) return false;
+        lines += b->listings[i].lines;
+        above |= b->listings[i].above;
+        below |= b->listings[i].below;
+    }
+    return lines <= b->header->count && !(above && below);
+}
+
+static sn_status append(listing *l, const listing *more) {
+    SN_TRY(sn_entries_append(&l->entries, &more->entries));
+    SN_TRY(sn_numbers_read_reserve(&l->values, more->values.count));
+    if (more->values.count > 0)
+        memcpy(l->values.at + l->values.count, more->values.at, (size_t)more->values.count * sizeof(sn_value));
+    l->values.count += more->values.count;
+    l->lines += more->lines;
+    l->above |= more->above;
+    l->below |= more->below;
+    return SN_OK;
+}
+
+// Reads as far as threads help. It stops before a batch with a mistake, so that read_lines can say which is the first.
+static sn_status read_batches(sn_scanner *text, const header *h, listing *l) {
+    batch b = {.header = h};
+    for (int i = 0; i < SN_MAX_TEXT_PARTS; i++) b.listings[i] = *l;
+    sn_status status = SN_OK;
+    while (status == SN_OK && (b.count = sn_scan_divide(text, b.texts)) > 0) {
+        sn_cpu_parallel(b.count, b.count, read_part, &b);
+        if (!continues(l, &b)) break;
+        for (int i = 0; status == SN_OK && i < b.count; i++) status = append(l, &b.listings[i]);
+        sn_scan_skip_parts(text, b.texts, b.count);
+    }
+    for (int i = 0; i < SN_MAX_TEXT_PARTS; i++) free_listing(&b.listings[i]);
     return status;
-}
-
-static sn_status read_values(sn_scanner *text, const header *h, sn_numbers_read *values) {
-    while (values->count < h->count) {
-        sn_value value;
-        SN_TRY(find_entry(text, h, values->count));
-        SN_TRY(read_value(text, h, &value));
-        SN_TRY(sn_numbers_read_add(values, value));
-    }
-    return find_end(text, h);
 }
 
 // The values go down each column in turn: with a symmetry from the diagonal, and for a skew one from below it.
-static void place_values(const header *h, const sn_numbers_read *values, sn_value *matrix) {
-    for (int64_t column = 0, next = 0; next < values->count; column++)
-        for (int64_t row = h->symmetry == GENERAL ? 0 : column + (h->symmetry == SKEW); row < h->rows; row++) {
-            sn_value value = values->at[next++];
-            matrix[row * h->columns + column] = value;
-            if (h->symmetry == SKEW && h->field == INTEGER) value.i64 = -value.i64;
-            if (h->symmetry == SKEW && h->field == REAL) value.f64 = -value.f64;
-            if (h->symmetry != GENERAL) matrix[column * h->columns + row] = value;
-        }
+static int64_t first_row(const header *h, int64_t column) {
+    return h->symmetry == GENERAL ? 0 : column + (h->symmetry == SKEW);
 }
 
-static sn_status read_array(sn_scanner *text, const header *h, sn_tensor *stored) {
-    sn_numbers_read values = {0};
-    sn_status status = read_values(text, h, &values);
-    if (status == SN_OK) {
-        sn_dtype dtype = h->field == INTEGER ? SN_I64 : SN_F64;
-        *stored = sn_tensor_make(SN_MEMORY_ZEROED, SN_CPU, dtype, 2, (int64_t[]){h->rows, h->columns}, NULL);
-        status = sn_check(*stored);
+// Places the values of the columns from `left` to before `right`, and returns the next column's. It goes a row at a
+// time, which fills whole cache lines of the matrix.
+enum { STRIP_COLUMNS = 16 };
+static const sn_value *place_strip(const header *h, int64_t left, int64_t right, const sn_value *values,
+                                   sn_value *matrix) {
+    const sn_value *next[STRIP_COLUMNS];
+    for (int64_t column = left; column < right; values += h->rows - first_row(h, column++))
+        next[column - left] = values;
+    for (int64_t row = first_row(h, left); row < h->rows; row++)
+        for (int64_t column = left; column < right && first_row(h, column) <= row; column++) {
+            sn_value value = *next[column - left]++;
+            matrix[row * h->columns + column] = value;
+            if (h->symmetry == GENERAL) continue;
+            if (h->symmetry == SKEW && h->field == INTEGER) value.i64 = -value.i64;
+            if (h->symmetry == SKEW && h->field == REAL) value.f64 = -value.f64;
+            matrix[column * h->columns + row] = value;
+        }
+    return values;
+}
+
+static sn_status make_dense(const header *h, const sn_value *values, sn_tensor *stored) {
+    sn_dtype dtype = h->field == INTEGER ? SN_I64 : SN_F64;
+    *stored = sn_tensor_make(SN_MEMORY_ZEROED, SN_CPU, dtype, 2, (int64_t[]){h->rows, h->columns}, NULL);
+    SN_TRY(sn_check(*stored));
+    for (int64_t left = 0; h->count > 0 && left < h->columns; left += STRIP_COLUMNS) {
+        int64_t right = left + STRIP_COLUMNS < h->columns ? left + STRIP_COLUMNS : h->columns;
+        values = place_strip(h, left, right, values, stored->data);
     }
-    if (status == SN_OK) place_values(h, &values, stored->data);
-    free(values.at);
-    return status;
+    return SN_OK;
+}
+
+// A CSR matrix takes memory for its empty rows, and a file of a few bytes should not be able to ask for gigabytes.
+static sn_status check_empty_rows(const header *h) {
+    enum { FREE_ROWS = 1 << 24, ROWS_AN_ENTRY = 1 << 10 };
+    if (h->rows <= FREE_ROWS + h->count * ROWS_AN_ENTRY) return SN_OK;
+    return sn_fail(SN_ERR_LIMIT, NULL,
+                   "%" PRId64 " rows with %" PRId64
+                   " entries are past the limit of 2^24 rows and %d more for each entry",
+                   h->rows, h->count, ROWS_AN_ENTRY);
+}
+
+static sn_status read_body(sn_scanner *text, const header *h, listing *l, sn_device device, sn_tensor *stored) {
+    SN_TRY(read_batches(text, h, l));
+    SN_TRY(read_lines(text, h, l));
+    if (l->lines < h->count)
+        return sn_scan_fail(text, SN_ERR_IO,
+                            "the file is truncated: it ends after %" PRId64 " of its %" PRId64 " entries", l->lines,
+                            h->count);
+    if (!h->coordinate) return make_dense(h, l->values.at, stored);
+    SN_TRY(check_empty_rows(h));
+    return sn_entries_assemble(&l->entries, SN_CSR, device, stored);
 }
 
 sn_status sn_mtx_read_text(sn_scanner *text, const sn_request *request, sn_tensor *stored) {
     header h = {0};
     SN_TRY(read_banner(text, &h));
     SN_TRY(read_sizes(text, &h));
-    return h.coordinate ? read_coordinate(text, &h, request, stored) : read_array(text, &h, stored);
+    listing l = {.entries = {.dtype = request->dtype == SN_F32 ? SN_F32 : SN_F64,
+                             .has_values = h.field != PATTERN,
+                             .rows = h.rows,
+                             .columns = h.columns}};
+    sn_status status = read_body(text, &h, &l, request->device, stored);
+    free_listing(&l);
+    return status;
 }

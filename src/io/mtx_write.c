@@ -1,50 +1,78 @@
 // Writing Matrix Market files.
-#include <sinter/files.h>
+#include <inttypes.h>
 
+#include <sinter/files.h>
+#include <sinter/view.h>
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "io/decimal.h"
 #include "io/output.h"
-#include "io/text.h"
 #include "library/matrices.h"
 #include "tensor/storage.h"
 
-static void write_coordinate(FILE *file, const void *context) {
+// The line that holds the entry at this place among the values.
+static int64_t line_of(const sn_compressed *lines, int64_t place) {
+    int64_t low = 0, high = lines->lines;
+    while (high - low > 1) {
+        int64_t middle = low + (high - low) / 2;
+        *(sn_line_start(lines, middle) <= place ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static char *format_entries(char *out, int64_t first, int64_t end, const void *context) {
+    const sn_host_sparse *host = context;
+    for (int64_t place = first, line = line_of(host->lines, first); place < end; place++) {
+        while (sn_line_start(host->lines, line + 1) <= place) line++;
+        sn_entry e = sn_host_entry(host, line, place);
+        out = sn_format_integer(out, e.row + 1);
+        *out++ = ' ';
+        out = sn_format_integer(out, e.column + 1);
+        if (host->values) {
+            *out++ = ' ';
+            out = sn_format_real(out, e.value, host->dtype);
+        }
+        *out++ = '\n';
+    }
+    return out;
+}
+
+static sn_status write_coordinate(FILE *file, const void *context) {
     const sn_host_sparse *host = context;
     const sn_compressed *lines = host->lines;
     fprintf(file, "%%%%MatrixMarket matrix coordinate %s general\n%" PRId64 " %" PRId64 " %" PRId64 "\n",
             host->values ? "real" : "pattern", host->by_rows ? lines->lines : lines->width,
             host->by_rows ? lines->width : lines->lines, lines->count);
-    for (int64_t line = 0, place = 0; line < lines->lines && !ferror(file); line++)
-        for (int64_t end = sn_line_start(lines, line + 1); place < end; place++) {
-            sn_entry e = sn_host_entry(host, line, place);
-            sn_write_integer(file, e.row + 1);
-            putc_unlocked(' ', file);
-            sn_write_integer(file, e.column + 1);
-            if (host->values) {
-                putc_unlocked(' ', file);
-                sn_write_real(file, e.value, host->dtype);
-            }
-            putc_unlocked('\n', file);
-        }
+    return sn_output_text(file, lines->count, 2 * sizeof "2147483647" + SN_NUMBER_BYTES, format_entries, host);
 }
 
 typedef struct array {
-    sn_tensor values; // row-major on the host: f32, f64 or i64
+    sn_tensor values; // a column after another, on the host: f32, f64 or i64
+    int64_t rows, columns;
     bool symmetric;
 } array;
 
-static void write_array(FILE *file, const void *context) {
+static char *format_elements(char *out, int64_t first, int64_t end, const void *context) {
     const array *a = context;
     sn_dtype dtype = a->values.dtype;
-    int64_t rows = a->values.shape[0], columns = a->values.rank == 2 ? a->values.shape[1] : 1;
-    fprintf(file, "%%%%MatrixMarket matrix array %s %s\n%" PRId64 " %" PRId64 "\n",
-            dtype == SN_I64 ? "integer" : "real", a->symmetric ? "symmetric" : "general", rows, columns);
-    for (int64_t column = 0; rows > 0 && column < columns && !ferror(file); column++)
-        for (int64_t row = a->symmetric ? column : 0; row < rows; row++) {
-            if (dtype == SN_I64)
-                sn_write_integer(file, ((const int64_t *)a->values.data)[row * columns + column]);
-            else
-                sn_write_real(file, sn_value_at(a->values.data, dtype, row * columns + column), dtype);
-            putc_unlocked('\n', file);
+    for (int64_t column = first / a->rows; column * a->rows < end; column++) {
+        int64_t top = column * a->rows + (a->symmetric ? column : 0), bottom = (column + 1) * a->rows;
+        for (int64_t i = top > first ? top : first; i < bottom && i < end; i++) {
+            out = dtype == SN_I64 ? sn_format_integer(out, ((const int64_t *)a->values.data)[i])
+                                  : sn_format_real(out, sn_value_at(a->values.data, dtype, i), dtype);
+            *out++ = '\n';
         }
+    }
+    return out;
+}
+
+static sn_status write_array(FILE *file, const void *context) {
+    const array *a = context;
+    fprintf(file, "%%%%MatrixMarket matrix array %s %s\n%" PRId64 " %" PRId64 "\n",
+            a->values.dtype == SN_I64 ? "integer" : "real", a->symmetric ? "symmetric" : "general", a->rows,
+            a->columns);
+    return sn_output_text(file, a->rows * a->columns, SN_NUMBER_BYTES, format_elements, a);
 }
 
 static sn_status save_sparse(const char *path, const sn_tensor *s) {
@@ -62,10 +90,12 @@ sn_status sn_save_mtx(const char *path, sn_tensor matrix) {
         return sn_fail(SN_ERR_SHAPE, path, "the format holds a matrix or a vector, but the tensor has %d axes",
                        matrix.rank);
 
-    array a = {.symmetric = matrix.layout == SN_PACKED};
+    array a = {.rows = matrix.shape[0],
+               .columns = matrix.rank == 2 ? matrix.shape[1] : 1,
+               .symmetric = matrix.layout == SN_PACKED};
     sn_dtype dtype = sn_is_float(matrix.dtype) ? sn_real_dtype_for(matrix.dtype) : SN_I64;
-    sn_tensor copy = {0};
-    sn_status status = sn_host_dense_of(&matrix, dtype, &a.values, &copy, NULL);
+    sn_tensor by_columns = sn_transpose(matrix), copy = {0};
+    sn_status status = sn_host_dense_of(&by_columns, dtype, &a.values, &copy, NULL);
     status = status == SN_OK ? sn_output_write(path, write_array, &a) : sn_fail_at(status, path);
     sn_free(&copy);
     return status;

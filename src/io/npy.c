@@ -71,10 +71,10 @@ sn_status sn_npy_read(FILE *file, const sn_request *request, sn_tensor *stored) 
     return sn_check(*stored);
 }
 
-static void write_npy(FILE *file, const void *context) {
-    const sn_tensor *tensor = context;
+static sn_status write_npy(FILE *file, const void *tensor) {
     sn_npy_write_header(file, tensor);
-    if (sn_count(*tensor) > 0) fwrite(tensor->data, 1, sn_tensor_bytes(tensor), file);
+    sn_output_elements(file, tensor);
+    return SN_OK;
 }
 
 sn_status sn_save_npy(const char *path, sn_tensor tensor) {

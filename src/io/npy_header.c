@@ -1,6 +1,5 @@
 #include "io/npy_header.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,27 +137,25 @@ static sn_status parse_dictionary(parser *p, sn_npy_header *header) {
     return SN_OK;
 }
 
-sn_status sn_npy_read_bytes(FILE *file, void *data, size_t bytes, const char *part) {
+static sn_status read_bytes(FILE *file, void *data, size_t bytes) {
     if (fread(data, 1, bytes, file) == bytes) return SN_OK;
-    if (ferror(file)) return sn_fail(SN_ERR_IO, NULL, "cannot read: %s", strerror(errno));
-    return sn_fail(SN_ERR_IO, NULL, "the file is truncated: it ends inside its %s", part);
+    return sn_fail(SN_ERR_IO, NULL, "the file is truncated: it ends inside its header");
 }
 
 // Reads everything before the dictionary, and gives the dictionary's length.
 static sn_status read_preamble(FILE *file, size_t *length) {
     char magic[MAGIC_BYTES] = {0};
-    sn_status status = sn_npy_read_bytes(file, magic, sizeof magic, "header");
-    if (ferror(file)) return status;
+    read_bytes(file, magic, sizeof magic); // a shorter file is told what it is not
     if (memcmp(magic, "PK", 2) == 0)
         return sn_fail(SN_ERR_IO, NULL, "this is a zip archive such as .npz: unzip it to get its .npy files");
     if (memcmp(magic, MAGIC, sizeof magic) != 0)
         return sn_fail(SN_ERR_IO, NULL, "this is not a .npy file: it does not start with \\x93NUMPY");
 
     unsigned char version[2], digits[4] = {0};
-    SN_TRY(sn_npy_read_bytes(file, version, sizeof version, "header"));
+    SN_TRY(read_bytes(file, version, sizeof version));
     if (version[0] < 1 || version[0] > 3 || version[1] != 0)
         return sn_fail(SN_ERR_IO, NULL, "the format's version is %d.%d, not 1.0, 2.0 or 3.0", version[0], version[1]);
-    SN_TRY(sn_npy_read_bytes(file, digits, version[0] == 1 ? 2 : 4, "header"));
+    SN_TRY(read_bytes(file, digits, version[0] == 1 ? 2 : 4));
     *length = digits[0] | (size_t)digits[1] << 8 | (size_t)digits[2] << 16 | (size_t)digits[3] << 24;
     if (*length > MAX_HEADER_BYTES)
         return sn_fail(SN_ERR_LIMIT, NULL, "the header's %zu bytes are past the limit of %d", *length,
@@ -174,7 +171,7 @@ sn_status sn_npy_read_header(FILE *file, sn_npy_header *header) {
     if (!text) return sn_fail_memory();
 
     parser p = {text, text};
-    sn_status status = sn_npy_read_bytes(file, text, length, "header");
+    sn_status status = read_bytes(file, text, length);
     if (status == SN_OK) status = parse_dictionary(&p, header);
     skip_spaces(&p);
     if (status == SN_OK && p.at != text + length) status = expected(&p, "only spaces");

@@ -27,7 +27,4 @@ sn_status sn_npy_read_header(FILE *file, sn_npy_header *header);
 // Writes the header for a tensor's elements in row-major order. Its dtype is not bf16.
 void sn_npy_write_header(FILE *file, const sn_tensor *tensor);
 
-// Reads exactly this many bytes of the `part` that a message would name.
-sn_status sn_npy_read_bytes(FILE *file, void *data, size_t bytes, const char *part);
-
 #endif

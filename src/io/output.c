@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <locale.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -11,12 +10,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <sinter/runtime.h>
+
 #include "base/error.h"
+#include "cpu/pool.h"
+#include "io/decimal.h"
 #include "tensor/storage.h"
 
 typedef struct job {
     const char *path;
-    void (*write)(FILE *file, const void *context);
+    sn_writer *write;
     const void *context;
 } job;
 
@@ -25,16 +28,12 @@ static sn_status fail(const job *j, const char *action) {
 }
 
 static sn_status write_and_close(const job *j, FILE *file, bool to_disk) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (plain) {
-        locale_t callers = uselocale(plain);
-        j->write(file, j->context);
-        uselocale(callers);
-        freelocale(plain);
-    }
-    bool written = plain && !ferror(file) && fflush(file) == 0 && (!to_disk || fsync(fileno(file)) == 0);
-    sn_status status = written ? SN_OK : fail(j, "write");
-    if (fclose(file) != 0 && written) status = fail(j, "write");
+    sn_status status = j->write(file, j->context);
+    if (status != SN_OK)
+        status = sn_fail_at(status, j->path);
+    else if (ferror(file) || fflush(file) != 0 || (to_disk && fsync(fileno(file)) != 0))
+        status = fail(j, "write");
+    if (fclose(file) != 0 && status == SN_OK) status = fail(j, "write");
     return status;
 }
 
@@ -68,7 +67,8 @@ static sn_status replace(const job *j, const char *target, const struct stat *ol
     if (!file) return fail(j, "create a file in its folder");
     if (old) inherit_access(fileno(file), old);
 
-    sn_status status = write_and_close(j, file, true);
+    // If the new name reached the disk before the contents, a power cut would lose the old file.
+    sn_status status = write_and_close(j, file, old != NULL);
     if (status == SN_OK && rename(name, target) != 0) status = fail(j, "put the new file in place");
     if (status != SN_OK) unlink(name);
     return status;
@@ -102,7 +102,7 @@ sn_status sn_output_check(const char *path, const sn_tensor *tensor, const char 
     return sn_tensor_check_memory(tensor, what, path);
 }
 
-sn_status sn_output_write(const char *path, void (*write)(FILE *file, const void *context), const void *context) {
+sn_status sn_output_write(const char *path, sn_writer *write, const void *context) {
     job j = {path, write, context};
     FILE *stream = standard_stream(path);
     if (stream) return write_after(&j, stream);
@@ -115,4 +115,50 @@ sn_status sn_output_write(const char *path, void (*write)(FILE *file, const void
     }
     FILE *file = fopen(path, "wbe");
     return file ? write_and_close(&j, file, false) : fail(&j, "write");
+}
+
+void sn_output_elements(FILE *file, const sn_tensor *tensor) {
+    enum { WORTH_RESERVING = 1 << 20 };
+    size_t bytes = sn_tensor_bytes(tensor);
+    // ext4 fills blocks that it has reserved faster. Where that fails, the write finds out whether it matters.
+    if (bytes >= WORTH_RESERVING) fallocate(fileno(file), FALLOC_FL_KEEP_SIZE, ftello(file), (off_t)bytes);
+    if (bytes > 0) fwrite(tensor->data, 1, bytes, file);
+}
+
+// A part takes a Zen 4 core about 0.2 ms, and its text stays in the second-level cache.
+enum { PART_ITEMS = 1 << 13, MOST_PARTS = 16 };
+
+// The parts that threads format at one time.
+typedef struct batch {
+    sn_formatter *format;
+    const void *context;
+    int64_t first, count; // its first item, and all that there are
+    char *starts[MOST_PARTS], *ends[MOST_PARTS];
+} batch;
+
+static int64_t least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static void format_part(void *context, int64_t part, __attribute__((unused)) int thread) {
+    batch *b = context;
+    int64_t first = least(b->first + part * PART_ITEMS, b->count), end = least(first + PART_ITEMS, b->count);
+    b->ends[part] = first < end ? b->format(b->starts[part], first, end, b->context) : b->starts[part];
+}
+
+sn_status sn_output_text(FILE *file, int64_t count, size_t item_bytes, sn_formatter *format, const void *context) {
+    int64_t parts = least(least(sn_threads(), MOST_PARTS), count / PART_ITEMS + 1);
+    size_t part_bytes = (size_t)least(count, PART_ITEMS) * item_bytes + SN_FORMAT_SLACK;
+    char *buffer = malloc((size_t)parts * part_bytes);
+    if (!buffer) return sn_fail_memory();
+    sn_decimal_prepare();
+    batch b = {.format = format, .context = context, .count = count};
+    for (int64_t part = 0; part < parts; part++) b.starts[part] = buffer + (size_t)part * part_bytes;
+    for (; b.first < count && !ferror(file); b.first += parts * PART_ITEMS) {
+        sn_cpu_parallel((int)parts, parts, format_part, &b);
+        for (int64_t part = 0; part < parts; part++)
+            fwrite(b.starts[part], 1, (size_t)(b.ends[part] - b.starts[part]), file);
+    }
+    free(buffer);
+    return SN_OK;
 }

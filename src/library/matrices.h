@@ -16,6 +16,11 @@ typedef struct sn_host_sparse {
 
 sn_status sn_host_sparse_of(const sn_tensor *s, sn_host_sparse *host, const char *site);
 
+typedef struct sn_entry {
+    int32_t row, column;
+    double value;
+} sn_entry;
+
 // The entry at this place among the values, which is in this line.
 static inline sn_entry sn_host_entry(const sn_host_sparse *host, int64_t line, int64_t place) {
     int32_t index = host->lines->indices[place];

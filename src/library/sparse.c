@@ -7,6 +7,7 @@
 #include <sinter/sparse.h>
 
 #include "base/dtype.h"
+#include "base/resize.h"
 #include "library/compose.h"
 #include "library/matrices.h"
 #include "tensor/geometry.h"
@@ -34,16 +35,16 @@ sn_status sn_sparse_spread(const sn_tensor *zeros, const sn_tensor *s, const cha
     return pattern->repeats ? sn_add_assign(places, values) : sn_assign(places, values);
 }
 
-// `status` is that of listing the entries, and its message has the call site.
+// Frees the list. `status` is that of listing the entries, and its message has the call site.
 static sn_tensor assembled(sn_entries *entries, sn_status status, sn_layout layout, sn_device device,
                            const char *site) {
-    if (status != SN_OK) {
-        free(entries->at);
-        return sn_tensor_failed(status, NULL);
-    }
     sn_tensor matrix;
-    status = sn_entries_assemble(entries, layout, device, &matrix);
-    return status == SN_OK ? matrix : sn_tensor_failed(status, site);
+    if (status != SN_OK)
+        matrix = sn_tensor_failed(status, NULL);
+    else if ((status = sn_entries_assemble(entries, layout, device, &matrix)) != SN_OK)
+        matrix = sn_tensor_failed(status, site);
+    sn_entries_free(entries);
+    return matrix;
 }
 
 static sn_status reserve(sn_entries *entries, int64_t more, const char *site) {
@@ -56,9 +57,40 @@ static sn_entries entries_like(const sn_tensor *s) {
     return (sn_entries){.dtype = s->dtype, .has_values = s->data != NULL, .rows = s->shape[0], .columns = s->shape[1]};
 }
 
+// Assembles all the entries of a matrix from where they lie. Only their lines have to be listed.
+static sn_status assemble_stored(const sn_host_sparse *host, sn_entries entries, sn_layout layout, sn_device device,
+                                 sn_tensor *matrix) {
+    int32_t *lines = NULL, *indices = (int32_t *)host->lines->indices;
+    if (!sn_resize(&lines, (size_t)host->lines->count + 1, sizeof *lines)) return sn_fail_memory();
+    sn_list_lines(host->lines, lines);
+    entries.row_indices = host->by_rows ? lines : indices;
+    entries.column_indices = host->by_rows ? indices : lines;
+    entries.values = (void *)host->values;
+    entries.count = host->lines->count;
+    sn_status status = sn_entries_assemble(&entries, layout, device, matrix);
+    free(lines);
+    return status;
+}
+
+static sn_tensor sorted_copy(const sn_tensor *s, sn_layout layout, bool has_values, const char *what,
+                             const char *site) {
+    sn_entries entries = entries_like(s);
+    entries.has_values = has_values;
+    sn_host_sparse host = {0};
+    sn_tensor matrix;
+    sn_status status = sn_sparse_check(s, what, site);
+    if (status == SN_OK) status = sn_host_sparse_of(s, &host, site);
+    if (status != SN_OK)
+        matrix = sn_tensor_failed(status, NULL);
+    else if ((status = assemble_stored(&host, entries, layout, s->device, &matrix)) != SN_OK)
+        matrix = sn_tensor_failed(status, site);
+    sn_free(&host.fetched);
+    return matrix;
+}
+
 // Lists the entries of s that lie inside the list's shape.
-static sn_status list_stored(const sn_tensor *s, sn_entries *entries, const char *what, const char *site) {
-    SN_TRY(sn_sparse_check(s, what, site));
+static sn_status list_inside(const sn_tensor *s, sn_entries *entries, const char *site) {
+    SN_TRY(sn_sparse_check(s, "sparse_resize", site));
     sn_host_sparse host;
     sn_status status = sn_host_sparse_of(s, &host, site);
     if (status == SN_OK) status = reserve(entries, host.lines->count, site);
@@ -72,6 +104,18 @@ static sn_status list_stored(const sn_tensor *s, sn_entries *entries, const char
     return status;
 }
 
+// Each column is written, and kept if its element is not 0: a branch on that would often be mispredicted.
+static void list_row(sn_entries *entries, int64_t row, const void *elements) {
+    int32_t *columns = entries->column_indices + entries->count;
+    int64_t found = 0;
+    for (int32_t column = 0, width = (int32_t)entries->columns; column < width; column++) {
+        columns[found] = column;
+        found += sn_value_at(elements, entries->dtype, column) != 0;
+    }
+    for (int64_t i = 0; i < found; i++)
+        sn_entries_push(entries, row, columns[i], sn_value_at(elements, entries->dtype, columns[i]));
+}
+
 static sn_status list_nonzero(const sn_tensor *x, sn_entries *entries, const char *what, const char *site) {
     SN_TRY(sn_tensor_check_memory(x, what, site));
     if (x->rank != 2)
@@ -83,37 +127,34 @@ static sn_status list_nonzero(const sn_tensor *x, sn_entries *entries, const cha
     if (status != SN_OK) return sn_fail_at(status, site);
 
     status = sn_host_dense_of(x, entries->dtype, &dense, &copy, site);
-    for (int64_t row = 0; status == SN_OK && row < entries->rows; row++)
-        for (int64_t column = 0; status == SN_OK && column < entries->columns; column++) {
-            double value = sn_value_at(dense.data, dense.dtype, row * entries->columns + column);
-            if (value == 0) continue;
-            status = reserve(entries, 1, site);
-            if (status == SN_OK) sn_entries_push(entries, row, column, value);
-        }
+    for (int64_t row = 0; status == SN_OK && entries->columns > 0 && row < entries->rows; row++) {
+        status = reserve(entries, entries->columns, site);
+        if (status == SN_OK)
+            list_row(entries, row,
+                     (const char *)dense.data + (size_t)(row * entries->columns) * sn_element_size(dense.dtype));
+    }
     sn_free(&copy);
     return status;
 }
 
 sn_tensor sn_tensor_to_sparse(sn_tensor x, sn_layout layout, const char *site) {
     const char *what = layout == SN_CSR ? "to_csr" : "to_csc";
+    if (!sn_is_sparse(layout))
+        return sn_tensor_failed(sn_fail(SN_ERR_ARGUMENT, NULL, "the layout must be SN_CSR or SN_CSC"), site);
+    if (sn_is_sparse(x.layout)) return sorted_copy(&x, layout, x.data != NULL, what, site);
     sn_entries entries = entries_like(&x);
-    sn_status status = !sn_is_sparse(layout)    ? sn_fail(SN_ERR_ARGUMENT, site, "the layout must be SN_CSR or SN_CSC")
-                       : sn_is_sparse(x.layout) ? list_stored(&x, &entries, what, site)
-                                                : list_nonzero(&x, &entries, what, site);
-    return assembled(&entries, status, layout, x.device, site);
+    return assembled(&entries, list_nonzero(&x, &entries, what, site), layout, x.device, site);
 }
 
 sn_tensor sn_tensor_coalesce(sn_tensor s, const char *site) {
-    sn_entries entries = entries_like(&s);
-    entries.has_values = true;
-    return assembled(&entries, list_stored(&s, &entries, "sparse_coalesce", site), s.layout, s.device, site);
+    return sorted_copy(&s, s.layout, true, "sparse_coalesce", site);
 }
 
 sn_tensor sn_tensor_sparse_resize(sn_tensor s, int64_t rows, int64_t columns, const char *site) {
     sn_entries entries = entries_like(&s);
     if (rows != SN_END) entries.rows = rows;
     if (columns != SN_END) entries.columns = columns;
-    return assembled(&entries, list_stored(&s, &entries, "sparse_resize", site), s.layout, s.device, site);
+    return assembled(&entries, list_inside(&s, &entries, site), s.layout, s.device, site);
 }
 
 static sn_status list_rows(const sn_host_sparse *host, const int64_t *ids, sn_entries *entries, const char *site) {

@@ -1,130 +1,241 @@
-// Sorting a list of entries into a sparse matrix.
+// Sorting a list of entries into a sparse matrix: a counting sort by line, and then a sort of each line that needs one.
 #include "tensor/entries.h"
 
 #include <stdlib.h>
 
 #include <sinter/storage.h>
 
-#include "base/error.h"
+#include "base/dtype.h"
+#include "base/resize.h"
 #include "engine/engine.h"
 #include "tensor/geometry.h"
 #include "tensor/pattern_owner.h"
 #include "tensor/storage.h"
 
-sn_status sn_entries_reserve(sn_entries *entries, int64_t more) {
-    if (more <= entries->capacity - entries->count) return SN_OK;
+sn_status sn_entries_grow(sn_entries *entries, int64_t more) {
     if (more > SN_MAX_ELEMENTS - entries->count) return sn_fail_memory();
-    int64_t needed = entries->count + more, capacity = needed > 2 * entries->capacity ? needed : 2 * entries->capacity;
-    sn_entry *grown = realloc(entries->at, (size_t)capacity * sizeof *grown);
-    if (!grown) return sn_fail_memory();
-    entries->at = grown;
-    entries->capacity = capacity;
+    size_t capacity = (size_t)(2 * entries->capacity + more + 64);
+    if (!sn_resize(&entries->row_indices, capacity, sizeof(int32_t)) ||
+        !sn_resize(&entries->column_indices, capacity, sizeof(int32_t)) ||
+        (entries->has_values && !sn_resize(&entries->values, capacity, sn_element_size(entries->dtype))))
+        return sn_fail_memory();
+    entries->capacity = (int64_t)capacity;
     return SN_OK;
 }
 
-static void transpose(sn_entries *entries) {
-    for (sn_entry *e = entries->at; entries->count && e < entries->at + entries->count; e++)
-        *e = (sn_entry){e->column, e->row, e->value};
-    int64_t rows = entries->rows;
-    entries->rows = entries->columns;
-    entries->columns = rows;
+void sn_entries_free(sn_entries *entries) {
+    free(entries->row_indices);
+    free(entries->column_indices);
+    free(entries->values);
 }
 
-static bool rows_ascend(const sn_entries *entries) {
-    for (int64_t i = 1; i < entries->count; i++)
-        if (entries->at[i].row < entries->at[i - 1].row) return false;
-    return true;
+sn_status sn_entries_append(sn_entries *entries, const sn_entries *more) {
+    if (more->count == 0) return SN_OK;
+    SN_TRY(sn_entries_reserve(entries, more->count));
+    size_t start = (size_t)entries->count, count = (size_t)more->count, size = sn_element_size(entries->dtype);
+    memcpy(entries->row_indices + start, more->row_indices, count * sizeof(int32_t));
+    memcpy(entries->column_indices + start, more->column_indices, count * sizeof(int32_t));
+    if (entries->has_values) memcpy((char *)entries->values + start * size, more->values, count * size);
+    entries->count += more->count;
+    return SN_OK;
 }
 
-// A counting sort, which keeps the order within each row.
-static sn_status sort_by_row(sn_entries *entries) {
-    if (rows_ascend(entries)) return SN_OK;
-    int64_t *next = calloc((size_t)entries->rows + 1, sizeof *next);
-    sn_entry *sorted = next ? calloc((size_t)entries->count, sizeof *sorted) : NULL;
-    if (sorted) {
-        for (int64_t i = 0; i < entries->count; i++) next[entries->at[i].row + 1]++;
-        for (int64_t row = 1; row < entries->rows; row++) next[row] += next[row - 1];
-        for (int64_t i = 0; i < entries->count; i++) sorted[next[entries->at[i].row]++] = entries->at[i];
-        free(entries->at);
-        entries->at = sorted;
-    }
-    free(next);
-    return sorted ? SN_OK : sn_fail_memory();
-}
+// The matrix's arrays on the host, while they are filled.
+typedef struct assembly {
+    int64_t lines, width, count;
+    int64_t longest; // of the lines
+    bool wide;
+    void *offsets;
+    int32_t *indices;
+    sn_dtype dtype;
+    void *values; // NULL for a pattern
+} assembly;
 
-static int by_column(const void *a, const void *b) {
-    return ((const sn_entry *)a)->column - ((const sn_entry *)b)->column;
-}
-
-static void sort_each_row(sn_entries *entries) {
-    sn_entry *at = entries->at;
-    for (int64_t start = 0, end; start < entries->count; start = end) {
-        bool sorted = true;
-        for (end = start + 1; end < entries->count && at[end].row == at[start].row; end++)
-            sorted &= at[end - 1].column <= at[end].column;
-        if (!sorted) qsort(at + start, (size_t)(end - start), sizeof *at, by_column);
+// Leaves each line's start in the offset after its own. Filling the line then moves that on to its end.
+static void find_starts(assembly *a, const int32_t *line_of) {
+    const assembly to = *a;
+    for (int64_t i = 0; i < to.count; i++)
+        sn_offset_set(to.offsets, to.wide, line_of[i] + 1, sn_offset_at(to.offsets, to.wide, line_of[i] + 1) + 1);
+    for (int64_t line = 0, start = 0; line < to.lines; line++) {
+        int64_t length = sn_offset_at(to.offsets, to.wide, line + 1);
+        sn_offset_set(to.offsets, to.wide, line + 1, start);
+        start += length;
+        if (length > a->longest) a->longest = length;
     }
 }
 
-static void add_up_repeats(sn_entries *entries) {
-    sn_entry *at = entries->at;
+// Each store may miss the caches, and the processor would wait for them nearly one by one. So the places of later
+// entries are fetched meanwhile.
+static void fill_lines(assembly to, const int32_t *line_of, const int32_t *index_of, const void *values) {
+    enum { AHEAD = 24 };
+    const int64_t size = (int64_t)sn_element_size(to.dtype), offset_size = (int64_t)sn_offset_size(to.wide);
+    for (int64_t i = 0; i < to.count; i++) {
+        if (i + INT64_C(2) * AHEAD < to.count) {
+            __builtin_prefetch((char *)to.offsets + (line_of[i + INT64_C(2) * AHEAD] + 1) * offset_size);
+            int64_t later = sn_offset_at(to.offsets, to.wide, line_of[i + AHEAD] + 1);
+            __builtin_prefetch(to.indices + later);
+            if (to.values) __builtin_prefetch((char *)to.values + later * size);
+        }
+        int64_t place = sn_offset_at(to.offsets, to.wide, line_of[i] + 1);
+        sn_offset_set(to.offsets, to.wide, line_of[i] + 1, place + 1);
+        to.indices[place] = index_of[i];
+        if (to.values) sn_value_set(to.values, to.dtype, place, sn_value_at(values, to.dtype, i));
+    }
+}
+
+// An entry of the line that is being sorted. Both sorts keep the order of repeats, and neither branches on the indices.
+typedef struct item {
+    int32_t index;
+    double value;
+} item;
+
+static item item_at(const assembly *a, int64_t place) {
+    return (item){a->indices[place], sn_value_at(a->values, a->dtype, place)};
+}
+
+// An entry's place is the number of indices below its own, which is counted for four entries at a time. On Zen 4 that
+// beats the other sort up to about this length.
+enum { SHORT_LINE = 128 };
+static const item *sort_short_line(const assembly *a, int64_t start, int length, item *sorted) {
+    enum { LANES = 4 };
+    typedef int32_t lanes __attribute__((vector_size(LANES * sizeof(int32_t))));
+    const int32_t *indices = a->indices + start;
+    uint8_t repeats[SHORT_LINE] = {0};
+    for (int first = 0; first < length; first += LANES) {
+        lanes own, below = {0};
+        memcpy(&own, indices + first, sizeof own);
+        for (int i = 0; i < length; i++) below -= indices[i] < own;
+        for (int lane = 0; lane < LANES && first + lane < length; lane++)
+            sorted[below[lane] + repeats[below[lane]]++] = item_at(a, start + first + lane);
+    }
+    return sorted;
+}
+
+// A counting sort by each byte of the index in turn. `items` has room for the line twice.
+static const item *sort_long_line(const assembly *a, int64_t start, int64_t length, item *items) {
+    item *spare = items + length;
+    for (int64_t i = 0; i < length; i++) items[i] = item_at(a, start + i);
+    for (int shift = 0; (a->width - 1) >> shift > 0; shift += 8) {
+        int64_t next[UINT8_MAX + 2] = {0};
+        for (int64_t i = 0; i < length; i++) next[(items[i].index >> shift & UINT8_MAX) + 1]++;
+        for (int byte = 1; byte <= UINT8_MAX; byte++) next[byte] += next[byte - 1];
+        for (int64_t i = 0; i < length; i++) spare[next[items[i].index >> shift & UINT8_MAX]++] = items[i];
+        item *sorted = spare;
+        spare = items;
+        items = sorted;
+    }
+    return items;
+}
+
+// Stores a sorted line from `place` on, with its repeats added up if there are values, and returns its end.
+static int64_t store_line(const assembly *a, int64_t place, const item *sorted, int64_t length) {
+    for (int64_t i = 0; i < length; place++) {
+        item sum = sorted[i++];
+        for (; a->values && i < length && sorted[i].index == sum.index; i++) sum.value += sorted[i].value;
+        a->indices[place] = sum.index;
+        if (a->values) sn_value_set(a->values, a->dtype, place, sum.value);
+    }
+    return place;
+}
+
+// Moves a line back over the room that repeats have left, and returns its end.
+static int64_t move_line(const assembly *a, int64_t place, int64_t start, int64_t length) {
+    size_t size = sn_element_size(a->dtype);
+    if (place < start && length > 0) {
+        memmove(a->indices + place, a->indices + start, (size_t)length * sizeof *a->indices);
+        memmove((char *)a->values + (size_t)place * size, (char *)a->values + (size_t)start * size,
+                (size_t)length * size);
+    }
+    return place + length;
+}
+
+static sn_status sort_lines(assembly *a) {
+    item *items = NULL;
     int64_t kept = 0;
-    for (int64_t i = 0; i < entries->count; i++) {
-        if (kept > 0 && at[kept - 1].row == at[i].row && at[kept - 1].column == at[i].column)
-            at[kept - 1].value += at[i].value;
-        else
-            at[kept++] = at[i];
+    for (int64_t line = 0, start = 0; line < a->lines; line++) {
+        int64_t length = sn_offset_at(a->offsets, a->wide, line + 1) - start;
+        if (sn_indices_ascend(a->indices + start, length)) {
+            kept = move_line(a, kept, start, length);
+        } else {
+            if (!items && !sn_resize(&items, 2 * (size_t)a->longest, sizeof *items)) return sn_fail_memory();
+            const item *sorted = length <= SHORT_LINE ? sort_short_line(a, start, (int)length, items)
+                                                      : sort_long_line(a, start, length, items);
+            kept = store_line(a, kept, sorted, length);
+        }
+        sn_offset_set(a->offsets, a->wide, line + 1, kept);
+        start += length;
     }
-    entries->count = kept;
+    a->count = kept;
+    free(items);
+    return SN_OK;
 }
 
-static sn_status make_pattern(const sn_entries *sorted, sn_device device, sn_pattern **pattern) {
-    bool wide = sorted->count > INT32_MAX;
-    void *offsets = malloc((size_t)(sorted->rows + 1) * sn_offset_size(wide));
-    int32_t *indices = malloc((size_t)(sorted->count + 1) * sizeof *indices);
-    for (int64_t row = 0, i = 0; offsets && indices && row <= sorted->rows; row++) {
-        sn_offset_set(offsets, wide, row, i);
-        for (; i < sorted->count && sorted->at[i].row == row; i++) indices[i] = sorted->at[i].column;
+// Sorts the values into `values`, which has room for them all, and their positions into a new pattern.
+static sn_status make_pattern(const sn_entries *entries, const sn_tensor *matrix, void *values, sn_pattern **pattern) {
+    enum { SPARE_INDICES = 4 }; // sort_short_line loads past the end of a line
+    bool by_rows = matrix->layout == SN_CSR;
+    assembly a = {.lines = matrix->shape[!by_rows],
+                  .width = matrix->shape[by_rows],
+                  .count = entries->count,
+                  .wide = entries->count > INT32_MAX,
+                  .dtype = entries->dtype,
+                  .values = values};
+    size_t offset_bytes = (size_t)(a.lines + 1) * sn_offset_size(a.wide);
+    a.offsets = sn_with_huge_pages(calloc(offset_bytes, 1), offset_bytes);
+    bool allocated = a.offsets && sn_resize(&a.indices, (size_t)a.count + SPARE_INDICES, sizeof *a.indices);
+    if (allocated) {
+        const int32_t *line_of = by_rows ? entries->row_indices : entries->column_indices;
+        memset(a.indices + a.count, 0, SPARE_INDICES * sizeof *a.indices);
+        find_starts(&a, line_of);
+        fill_lines(a, line_of, by_rows ? entries->column_indices : entries->row_indices, entries->values);
     }
-    sn_compressed arrays = {.lines = sorted->rows,
-                            .width = sorted->columns,
-                            .count = sorted->count,
-                            .wide = wide,
-                            .offsets = offsets,
-                            .indices = indices};
-    return sn_pattern_adopt(&arrays, device, pattern);
+    if (!allocated || sort_lines(&a) != SN_OK) {
+        free(a.offsets);
+        free(a.indices);
+        return sn_fail_memory();
+    }
+    sn_compressed arrays = {.lines = a.lines,
+                            .width = a.width,
+                            .count = a.count,
+                            .wide = a.wide,
+                            .offsets = a.offsets,
+                            .indices = a.indices};
+    return sn_pattern_adopt(&arrays, matrix->device, pattern);
 }
 
-static sn_status write_values(const sn_entries *sorted, const sn_tensor *matrix) {
+// Gives a matrix its pattern and the values at the start of a host vector. It takes the vector over if it can use most
+// of it, and leaves it zeroed.
+static sn_status give_values(sn_tensor *matrix, sn_pattern *pattern, sn_tensor *vector) {
+    if (matrix->device == SN_CPU && pattern->count >= vector->shape[0] - vector->shape[0] / 8) {
+        matrix->data = vector->data;
+        matrix->storage_ = vector->storage_;
+        matrix->generation_ = vector->generation_;
+        matrix->owner_ = true;
+        matrix->storage_->pattern = pattern;
+        *vector = (sn_tensor){0};
+        return SN_OK;
+    }
+    SN_TRY(sn_tensor_own(matrix, SN_MEMORY_UNWRITTEN, pattern));
     size_t bytes = sn_tensor_bytes(matrix);
-    if (bytes == 0) return SN_OK;
-    void *values = matrix->device == SN_CPU ? matrix->data : malloc(bytes);
-    if (!values) return sn_fail_memory();
-    for (int64_t i = 0; i < sorted->count; i++) sn_value_set(values, matrix->dtype, i, sorted->at[i].value);
-    if (matrix->device == SN_CPU) return SN_OK;
-    sn_status status = sn_engine_of(matrix->device)->copy(matrix->device, matrix->data, SN_CPU, values, bytes);
-    free(values);
-    return status;
-}
-
-static sn_status assemble(sn_entries *entries, sn_layout layout, sn_device device, sn_tensor *matrix) {
-    SN_TRY(sn_matrix_describe(matrix, "sparse", layout, device, entries->dtype, entries->rows, entries->columns));
-    if (layout == SN_CSC) transpose(entries);
-    SN_TRY(sort_by_row(entries));
-    sort_each_row(entries);
-    if (entries->has_values) add_up_repeats(entries);
-
-    sn_pattern *pattern;
-    SN_TRY(make_pattern(entries, device, &pattern));
-    SN_TRY(sn_tensor_own(matrix, entries->has_values ? SN_MEMORY_UNWRITTEN : SN_MEMORY_NONE, pattern));
-    sn_status status = entries->has_values ? write_values(entries, matrix) : SN_OK;
+    sn_status status =
+        bytes ? sn_engine_of(matrix->device)->copy(matrix->device, matrix->data, SN_CPU, vector->data, bytes) : SN_OK;
     if (status != SN_OK) sn_free(matrix);
     return status;
 }
 
-sn_status sn_entries_assemble(sn_entries *entries, sn_layout layout, sn_device device, sn_tensor *matrix) {
-    sn_status status = assemble(entries, layout, device, matrix);
-    free(entries->at);
-    entries->at = NULL;
+sn_status sn_entries_assemble(const sn_entries *entries, sn_layout layout, sn_device device, sn_tensor *matrix) {
+    sn_tensor made, values = {0};
+    SN_TRY(sn_matrix_describe(&made, "sparse", layout, device, entries->dtype, entries->rows, entries->columns));
+    if (entries->has_values) {
+        values = sn_tensor_make(SN_MEMORY_UNWRITTEN, SN_CPU, entries->dtype, 1, &entries->count, NULL);
+        SN_TRY(sn_check(values));
+    }
+    sn_pattern *pattern;
+    sn_status status = make_pattern(entries, &made, values.data, &pattern);
+    if (status == SN_OK)
+        status =
+            entries->has_values ? give_values(&made, pattern, &values) : sn_tensor_own(&made, SN_MEMORY_NONE, pattern);
+    sn_free(&values);
+    if (status == SN_OK) *matrix = made;
     return status;
 }

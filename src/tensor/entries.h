@@ -4,29 +4,7 @@
 
 #include <sinter/tensor.h>
 
-typedef struct sn_entry {
-    int32_t row, column;
-    double value;
-} sn_entry;
-
-// Starts with only its first four fields set.
-typedef struct sn_entries {
-    sn_dtype dtype;
-    bool has_values;
-    int64_t rows, columns;
-    sn_entry *at; // from malloc
-    int64_t count, capacity;
-} sn_entries;
-
-// Makes room for `more` entries, which sn_entries_push then adds. They must lie inside the matrix.
-sn_status sn_entries_reserve(sn_entries *entries, int64_t more);
-
-static inline void sn_entries_push(sn_entries *entries, int64_t row, int64_t column, double value) {
-    entries->at[entries->count++] = (sn_entry){(int32_t)row, (int32_t)column, value};
-}
-
-// Sorts the entries into a new matrix, adding up repeats if they have values. Frees the list, even if it fails.
-sn_status sn_entries_assemble(sn_entries *entries, sn_layout layout, sn_device device, sn_tensor *matrix);
+#include "base/error.h"
 
 // An element of an array of f32 or f64. In a NULL array, each is 1.
 static inline double sn_value_at(const void *values, sn_dtype dtype, int64_t i) {
@@ -39,5 +17,38 @@ static inline void sn_value_set(void *values, sn_dtype dtype, int64_t i, double 
     else
         ((double *)values)[i] = value;
 }
+
+// Starts with only its first four fields set. Its arrays then grow, for sn_entries_free; or, for sn_entries_assemble
+// alone, they may be pointed at another's.
+typedef struct sn_entries {
+    sn_dtype dtype;
+    bool has_values;
+    int64_t rows, columns;
+    int32_t *row_indices, *column_indices; // inside the matrix
+    void *values;
+    int64_t count, capacity;
+} sn_entries;
+
+sn_status sn_entries_grow(sn_entries *entries, int64_t more);
+void sn_entries_free(sn_entries *entries);
+
+// Makes room for `more` entries, which sn_entries_push then adds.
+static inline sn_status sn_entries_reserve(sn_entries *entries, int64_t more) {
+    return more <= entries->capacity - entries->count ? SN_OK : sn_entries_grow(entries, more);
+}
+
+static inline void sn_entries_push(sn_entries *entries, int64_t row, int64_t column, double value) {
+    int64_t i = entries->count++;
+    entries->row_indices[i] = (int32_t)row;
+    entries->column_indices[i] = (int32_t)column;
+    if (entries->has_values) sn_value_set(entries->values, entries->dtype, i, value);
+}
+
+// Adds the entries of a list for the same matrix.
+sn_status sn_entries_append(sn_entries *entries, const sn_entries *more);
+
+// Sorts the entries into a new matrix, adding up repeats in their order if they have values. A failure leaves *matrix
+// alone.
+sn_status sn_entries_assemble(const sn_entries *entries, sn_layout layout, sn_device device, sn_tensor *matrix);
 
 #endif

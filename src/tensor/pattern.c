@@ -124,12 +124,6 @@ static sn_status survey_lines(record *r, sn_compressed *c) {
     return SN_OK;
 }
 
-static bool ascends(const int32_t *indices, int64_t count) {
-    bool ascending = true;
-    for (int64_t i = 1; i < count; i++) ascending &= indices[i - 1] < indices[i];
-    return ascending;
-}
-
 // `seen` has a bit for each index. All are clear before and after.
 static bool has_repeat(const int32_t *indices, int64_t count, uint8_t *seen) {
     bool repeat = false;
@@ -145,7 +139,7 @@ static sn_status find_repeats(const sn_compressed *host, bool *repeats) {
     uint8_t *seen = NULL;
     for (int64_t line = 0; line < host->lines && !*repeats; line++) {
         int64_t start = sn_line_start(host, line), count = sn_line_start(host, line + 1) - start;
-        if (count < 2 || ascends(host->indices + start, count)) continue;
+        if (count < 2 || sn_indices_ascend(host->indices + start, count)) continue;
         if (!seen) seen = new_array(host->width / 8, 1);
         if (!seen) return sn_fail_memory();
         *repeats = has_repeat(host->indices + start, count, seen);
@@ -354,8 +348,7 @@ static sn_status derive_across(record *r) {
 static sn_status derive_lines(record *r) {
     int32_t *lines = new_array(r->host.count, sizeof *lines);
     if (!lines) return sn_fail_memory();
-    for (int64_t line = 0, entry = 0; line < r->host.lines; line++)
-        for (int64_t end = sn_line_start(&r->host, line + 1); entry < end; entry++) lines[entry] = (int32_t)line;
+    sn_list_lines(&r->host, lines);
     const void *moved;
     SN_TRY(move_to_device(r, SN_OK, lines, index_bytes(&r->host), &moved));
     r->lines = moved;

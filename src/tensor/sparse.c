@@ -61,21 +61,17 @@ sn_tensor sn_wrap_sparse_(sn_layout layout, const void *values, int pointee, sn_
     return matrix;
 }
 
-// Adds all the entries or none. Where `rows` is NULL, they are in the last row.
-static sn_status add_entries(sn_entries *entries, const void *values, int64_t count, const int32_t *rows,
-                             const int32_t *columns, const char *what) {
+// Where `rows` is NULL, the entries are in the matrix's last row.
+static sn_status check_positions(const sn_entries *matrix, int64_t count, const int32_t *rows, const int32_t *columns,
+                                 const char *what) {
     SN_TRY(check_count(count, what));
     SN_TRY(sn_pointer_check(what, columns, SN_I32, SN_I32, count));
-    SN_TRY(sn_entries_reserve(entries, count));
     for (int64_t i = 0; i < count; i++) {
-        int64_t row = rows ? rows[i] : entries->rows - 1, column = columns[i];
-        if (row < 0 || row >= entries->rows || column < 0 || column >= entries->columns) {
-            entries->count -= i;
+        int64_t row = rows ? rows[i] : matrix->rows - 1, column = columns[i];
+        if ((uint64_t)row >= (uint64_t)matrix->rows || (uint64_t)column >= (uint64_t)matrix->columns)
             return sn_fail(SN_ERR_INDEX, NULL,
                            "%s: entry %" PRId64 " is at (%" PRId64 ", %" PRId64 "), outside the %s matrix", what, i,
-                           row, column, sn_shape_phrase(2, (int64_t[]){entries->rows, entries->columns}).text);
-        }
-        sn_entries_push(entries, row, column, sn_value_at(values, entries->dtype, i));
+                           row, column, sn_shape_phrase(2, (int64_t[]){matrix->rows, matrix->columns}).text);
     }
     return SN_OK;
 }
@@ -85,14 +81,20 @@ sn_tensor sn_from_triplets_(sn_layout layout, const void *values, int pointee, s
                             const int32_t *column_indices, const char *site) {
     const char *what = "from_triplets";
     bool has_values = values || is_empty_array(values, pointee, count);
-    sn_entries entries = {.dtype = dtype, .has_values = has_values, .rows = rows, .columns = columns};
+    sn_entries entries = {.dtype = dtype,
+                          .has_values = has_values,
+                          .rows = rows,
+                          .columns = columns,
+                          .row_indices = (int32_t *)row_indices,
+                          .column_indices = (int32_t *)column_indices,
+                          .values = (void *)values,
+                          .count = count};
     sn_tensor matrix;
     sn_status status = sn_matrix_describe(&matrix, what, layout, device, dtype, rows, columns);
     if (status == SN_OK) status = check_values(values, pointee, dtype, what);
     if (status == SN_OK) status = sn_pointer_check(what, row_indices, SN_I32, SN_I32, count);
-    if (status == SN_OK) status = add_entries(&entries, values, count, row_indices, column_indices, what);
+    if (status == SN_OK) status = check_positions(&entries, count, row_indices, column_indices, what);
     if (status == SN_OK) status = sn_entries_assemble(&entries, layout, device, &matrix);
-    free(entries.at);
     return status == SN_OK ? matrix : sn_tensor_failed(status, site);
 }
 
@@ -115,7 +117,11 @@ static sn_status fill_last_row(sn_entries *entries, const void *values, int poin
     if (count > 0 && (values != NULL) != entries->has_values)
         return sn_fail(SN_ERR_ARGUMENT, NULL, "%s: the matrix was begun %s values, but this row has %s", what,
                        values ? "without" : "with", values ? "some" : "none");
-    return add_entries(entries, values, count, NULL, columns, what);
+    SN_TRY(check_positions(entries, count, NULL, columns, what));
+    SN_TRY(sn_entries_reserve(entries, count));
+    for (int64_t i = 0; i < count; i++)
+        sn_entries_push(entries, entries->rows - 1, columns[i], sn_value_at(values, entries->dtype, i));
+    return SN_OK;
 }
 
 sn_status sn_sparse_append_(sn_sparse_builder *builder, const void *values, int pointee, int64_t count,
@@ -132,6 +138,7 @@ sn_tensor sn_sparse_finish_(sn_sparse_builder *builder, sn_device device, const 
     if (!builder) return sn_tensor_failed(sn_fail(SN_ERR_MEMORY, NULL, "finish: the builder is null"), site);
     sn_tensor matrix;
     sn_status status = sn_entries_assemble(&builder->entries, SN_CSR, device, &matrix);
+    sn_entries_free(&builder->entries);
     free(builder);
     return status == SN_OK ? matrix : sn_tensor_failed(status, site);
 }
