@@ -2,17 +2,15 @@
 
 import argparse
 import contextlib
-import os
 import re
-import signal
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from bench import report, suite
 from bench.measure import Options, Session
+from bench.options import names, positive, processor, stop_on_time_limit
 from bench.results import Results
 from bench.suite import Case
 from bench.worker import OURS, PEERS, ROOT
@@ -23,29 +21,14 @@ EXAMPLES = """examples:
   ./run bench cuda --sinter-only                    the suite and the floors, without peers
   ./run bench cpu --rows softmax --sizes 256,4096x17 --peers eigen,torch
   ./run bench --report build/bench/cpu.json --docs  put a saved run into docs/performance.md
+  ./run bench wide --help                           the sweep over every operation, dtype and layout
 """
-
-
-def names(known: Iterable[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        for name in text.split(","):
-            if name not in known:
-                raise argparse.ArgumentTypeError(f"'{name}' is not one of {', '.join(known)}")
-        return text.split(",")
-
-    return parse
 
 
 def sizes(text: str) -> list[suite.Sizes]:
     if not all(re.fullmatch(r"[1-9]\d*(x[1-9]\d*){0,2}", size) for size in text.split(",")):
         raise argparse.ArgumentTypeError(f"'{text}' is not a list of N, MxN or MxNxK")
     return [tuple(map(int, size.split("x"))) for size in text.split(",")]
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("it must be at least 1")
-    return int(text)
 
 
 def command_line() -> argparse.ArgumentParser:
@@ -101,11 +84,6 @@ def selected_groups(args: argparse.Namespace) -> dict[str, list[Case]]:
     return {name: cases for name, cases in groups.items() if cases}
 
 
-def processor() -> str:
-    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{found[1] if found else os.uname().machine}, {len(os.sched_getaffinity(0))} cores"
-
-
 def measure(args: argparse.Namespace, groups: dict[str, list[Case]]) -> Results:
     peers = [] if args.sinter_only else [peer for peer in PEERS[args.device] if peer in (args.peers or [peer])]
     rounds = args.rounds or (15 if args.device == "cpu" else 5)
@@ -130,16 +108,10 @@ def measure(args: argparse.Namespace, groups: dict[str, list[Case]]) -> Results:
     return results
 
 
-def interrupt(*_: object) -> None:
-    """A time limit ends the run as Ctrl-C does, with a report of what it has. `timeout` sends its signal twice."""
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    raise KeyboardInterrupt
-
-
 def main() -> int:
     parser = command_line()
     args = parser.parse_args()
-    signal.signal(signal.SIGTERM, interrupt)
+    stop_on_time_limit()
     groups = selected_groups(args)
     if not groups:
         parser.error("no case fits these rows, sizes and dtypes")

@@ -7,15 +7,35 @@ bench_worker = static_library('worker', files('native/operands.c', 'native/worke
 
 have_cusparse = have_cuda and cc.has_header('cusparse.h', dependencies: cuda_headers)
 
+bench_version = ['-DSINTER_VERSION="@0@"'.format(meson.project_version())]
+bench_dependencies = [sinter_dep, dependency('openblas'), cuda_headers, cc.find_library('dl', required: false)]
+
+bench_libraries = static_library(
+  'libraries',
+  'native/libraries_cpu.c',
+  have_cuda ? files('native/libraries_cuda.c', '../src/cuda/symbols.c') : files('native/libraries_absent.c'),
+  include_directories: private_include,
+  dependencies: bench_dependencies,
+)
+
 executable(
   'sinter-bench',
-  files('native/floors.c', 'native/libraries_cpu.c', 'native/main.c', 'native/rows.c'),
-  have_cuda ? files('native/libraries_cuda.c', '../src/cuda/symbols.c') : files('native/libraries_absent.c'),
+  files('native/floors.c', 'native/main.c', 'native/rows.c'),
   have_cusparse ? files('native/with_cusparse.c') : [],
-  c_args: ['-DSINTER_VERSION="@0@"'.format(meson.project_version())] + (have_cusparse ? ['-DBENCH_HAVE_CUSPARSE'] : []),
+  c_args: bench_version + (have_cusparse ? ['-DBENCH_HAVE_CUSPARSE'] : []),
   include_directories: private_include,
-  link_with: bench_worker,
-  dependencies: [sinter_dep, dependency('openblas'), cuda_headers, cc.find_library('dl', required: false)],
+  link_with: [bench_libraries, bench_worker],
+  dependencies: bench_dependencies,
+  build_rpath: cuda_rpath,
+)
+
+# The wide sweep loads this from Python.
+shared_library(
+  'sweep',
+  'native/sweep.c',
+  c_args: bench_version,
+  link_with: [bench_libraries, bench_worker],
+  dependencies: bench_dependencies,
   build_rpath: cuda_rpath,
 )
 

@@ -14,6 +14,7 @@ A worker's first line, once it is ready, gives its "version".
 """
 
 import contextlib
+import gc
 import json
 import os
 import select
@@ -21,6 +22,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -170,3 +172,26 @@ class Worker:
     def close(self) -> None:
         self.kill()
         self._log.close()
+
+
+def serve(start: Callable[[], Any]) -> None:
+    """The side of a worker written in Python. `start` gives an object with a `version` and a method for each request."""
+    # Whatever a library prints goes to the log.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    gc.disable()
+
+    def send(reply: dict[str, Any] | bytes) -> None:
+        header, content = ({"bytes": len(reply)}, reply) if isinstance(reply, bytes) else (reply, b"")
+        replies.write(json.dumps(header).encode() + b"\n" + content)
+        replies.flush()
+
+    server = start()
+    send({"version": server.version})
+    for line in sys.stdin:
+        request, *fields = line.rstrip("\n").split("\t")
+        try:
+            reply = getattr(server, request)(*fields)
+        except Exception as error:  # a failure is a result
+            reply = {"error": f"{type(error).__name__}: {error}"}
+        send(reply)

@@ -1,8 +1,6 @@
 """A Python peer's worker process: python -m bench.peers CONTENDER DEVICE THREADS. See bench/worker.py."""
 
 import gc
-import json
-import os
 import sys
 import time
 from pathlib import Path
@@ -14,6 +12,7 @@ from bench.oracle import STORAGE
 from bench.patterns import Pattern
 from bench.peers.peer import Arrays, Peer, Runner, Variant
 from bench.suite import ROWS, SPARSE_OPERANDS, Case
+from bench.worker import serve
 
 
 def start(contender: str, device: str, threads: int) -> Peer:
@@ -43,7 +42,7 @@ class Server:
     """Has a method for each request."""
 
     def __init__(self, peer: Peer) -> None:
-        self.peer = peer
+        self.peer, self.version = peer, peer.version
         self.variants: dict[Case, dict[str, Variant]] = {}
         self.arrays: Arrays = {}
         self.runners: dict[str, Runner] = {}
@@ -103,26 +102,4 @@ def seconds(runner: Runner, calls: int) -> float:
     return time.perf_counter() - started
 
 
-def main() -> None:
-    # Whatever a library prints goes to the log.
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    gc.disable()
-
-    def send(reply: dict[str, Any] | bytes) -> None:
-        header, content = ({"bytes": len(reply)}, reply) if isinstance(reply, bytes) else (reply, b"")
-        replies.write(json.dumps(header).encode() + b"\n" + content)
-        replies.flush()
-
-    server = Server(start(sys.argv[1], sys.argv[2], int(sys.argv[3])))
-    send({"version": server.peer.version})
-    for line in sys.stdin:
-        request, *fields = line.rstrip("\n").split("\t")
-        try:
-            reply = getattr(server, request)(*fields)
-        except Exception as error:  # a peer's failure is a result
-            reply = {"error": f"{type(error).__name__}: {error}"}
-        send(reply)
-
-
-main()
+serve(lambda: Server(start(sys.argv[1], sys.argv[2], int(sys.argv[3]))))

@@ -1,0 +1,73 @@
+"""What a sweep has measured, and its file."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+INTERFACES = ("macros", "formula", "plan")
+
+
+@dataclass
+class Result:
+    name: str
+    threads: int
+    shapes: str = ""
+    bytes: int = 0
+    seconds: dict[str, float] = field(default_factory=dict)  # of a call, by "contender:way"
+    faults: dict[str, str] = field(default_factory=dict)  # why a way was not timed
+
+    @property
+    def ours(self) -> dict[str, float]:
+        return {name: self.seconds[f"sinter:{name}"] for name in INTERFACES if f"sinter:{name}" in self.seconds}
+
+    @property
+    def peers(self) -> dict[str, float]:
+        return {key: seconds for key, seconds in self.seconds.items() if not key.startswith(("sinter", "floor"))}
+
+    @property
+    def best_peer(self) -> str:
+        return min(self.peers, key=self.seconds.__getitem__)
+
+    @property
+    def typical(self) -> float:
+        """The middle one of Sinter's times."""
+        times = sorted(self.ours.values())
+        return times[len(times) // 2]
+
+    def speedup(self, interface: str = "") -> float:
+        """The best peer's time over Sinter's."""
+        return self.seconds[self.best_peer] / (self.ours[interface] if interface else self.typical)
+
+    @property
+    def of_floor(self) -> float:
+        return self.seconds["floor:copy"] / self.typical
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return {key: fault for key, fault in self.faults.items() if key.startswith("sinter")}
+
+
+@dataclass
+class Sweep:
+    device: str
+    seed: int
+    host: str
+    versions: str = ""
+    reuses_peers: bool = False
+    is_complete: bool = False
+    results: list[Result] = field(default_factory=list)
+
+    @property
+    def compared(self) -> list[Result]:
+        """The cases that both Sinter and a peer have run, worst first."""
+        return sorted((each for each in self.results if each.ours and each.peers), key=Result.speedup)
+
+    def save(self, path: Path) -> None:
+        partial = path.with_name(path.name + ".partial")
+        partial.write_text(json.dumps(asdict(self)))
+        partial.replace(path)
+
+    @staticmethod
+    def load(path: Path) -> "Sweep":
+        fields = json.loads(path.read_text())
+        return Sweep(**fields | {"results": [Result(**each) for each in fields["results"]]})

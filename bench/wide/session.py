@@ -1,0 +1,109 @@
+"""Runs a sweep: starts its workers, has them check the cases side by side, and time them one at a time."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.wide.results import Result, Sweep
+from bench.worker import Setting, Worker, WorkerError
+
+ROUND_SECONDS = {"cpu": 0.001, "cuda": 0.002}
+DOUBTFUL = 1.0  # a case whose speed-up is below this is timed again, if it is among the worst
+
+
+@dataclass(frozen=True)
+class SweepSetting(Setting):
+    seed: int
+    peers: tuple[str, ...]
+    libraries: tuple[Path, ...]
+
+    def command(self) -> list[str]:
+        arguments = [self.device, self.threads, self.seed, self.programs, " ".join(self.peers), *self.libraries]
+        return [sys.executable, "-m", "bench.wide.server", *map(str, arguments)]
+
+
+class Lane:
+    """A worker, which is replaced if it dies, and the cases that it has checked."""
+
+    def __init__(self, setting: SweepSetting) -> None:
+        self.setting = setting
+        self.worker = Worker(setting)
+        self.checked: set[str] = set()
+
+    def _ask(self, result: Result, request: str, *fields: object) -> dict:  # type: ignore[type-arg]
+        try:
+            return self.worker.ask(request, result.name, *fields)
+        except WorkerError as error:
+            result.faults["sinter:" + request] = str(error)
+            # A fault in a kernel leaves the process without a usable GPU.
+            if not self.worker.alive or "CUDA" in str(error):
+                self.worker.close()
+                self.worker, self.checked = Worker(self.setting), set()
+            return {}
+
+    def check(self, result: Result) -> None:
+        if reply := self._ask(result, "check"):
+            result.faults, result.shapes, result.bytes = reply["faults"], reply["shapes"], reply["bytes"]
+            self.checked.add(result.name)
+
+    def time(self, result: Result, rounds: int, seconds: float) -> None:
+        if result.name not in self.checked and not result.failures:
+            self.check(result)
+        if result.name in self.checked:
+            for key, measured in self._ask(result, "time", rounds, seconds).get("seconds", {}).items():
+                result.seconds[key] = min(measured, result.seconds.get(key, measured))
+
+
+class Session:
+    def __init__(self, sweep: Sweep, settings: list[SweepSetting], rounds: int) -> None:
+        self.sweep, self.rounds = sweep, rounds
+        self.started = time.monotonic()
+        self.lanes = [Lane(setting) for setting in settings]
+        self.lane_of: dict[tuple[str, int], Lane] = {}
+
+    def progress(self, text: str) -> None:
+        print(f"[{time.monotonic() - self.started:4.0f} s] {text}", file=sys.stderr, flush=True)
+
+    def _check_side_by_side(self) -> None:
+        counts = {lane.setting.threads for lane in self.lanes}
+        queues = {n: iter([each for each in self.sweep.results if each.threads == n]) for n in counts}
+
+        def work(lane: Lane) -> None:
+            for result in queues[lane.setting.threads]:
+                lane.check(result)
+                self.lane_of[result.name, result.threads] = lane
+
+        with ThreadPoolExecutor(len(self.lanes)) as pool:
+            try:
+                list(pool.map(work, self.lanes))
+            finally:
+                for queue in queues.values():
+                    list(queue)  # ends the others' work after an interruption
+        self.progress("compiled and checked")
+
+    def _lane(self, result: Result) -> Lane:
+        return self.lane_of.get((result.name, result.threads), self.lanes[0])
+
+    def run(self, again: int) -> None:
+        for lane in self.lanes:
+            self.sweep.versions = lane.worker.wait_until_ready()
+        self.progress(f"{len(self.sweep.results)} cases; {self.sweep.versions}")
+        if len(self.lanes) > 1:
+            self._check_side_by_side()
+        seconds = ROUND_SECONDS[self.sweep.device]
+        ordered = sorted(self.sweep.results, key=lambda result: self.lanes.index(self._lane(result)))
+        for done, result in enumerate(ordered, 1):
+            self._lane(result).time(result, self.rounds, seconds)
+            if done % 100 == 0:
+                self.progress(f"timed {done}")
+        for result in self.sweep.compared[:again]:
+            if result.speedup() < DOUBTFUL:
+                self._lane(result).time(result, self.rounds, 3 * seconds)
+        self.sweep.is_complete = True
+        self.progress("done")
+
+    def close(self) -> None:
+        for lane in self.lanes:
+            lane.worker.close()

@@ -1,0 +1,311 @@
+"""What the sweep times: a row for each operation, by family. cases.py says how to read one."""
+
+from collections.abc import Iterator
+
+from bench.wide.cases import Case, Row
+
+FLOATS = "f32 f64 f16 bf16"
+NUMBERS = FLOATS + " i32 i64 u8"
+ALL = NUMBERS + " bool"
+XY = "x[m,n] y[m,n]"
+
+
+def _unary(names: str, dtypes: str, law: str = "") -> list[Row]:
+    return [Row(name, f"d = {name}(x)", f"x[m,n]{law}", dtypes) for name in names.split()]
+
+
+MAPS = [
+    *_unary("exp tanh", FLOATS),
+    *_unary("expm1 sin cos tan arctan sinh cosh erf sigmoid softplus gelu gelu_tanh round", "f32 f64"),
+    *_unary("log log1p log2 sqrt rsqrt", "f32 f64", "~positive"),
+    *_unary("abs sign", "f32 i32"),
+    *_unary("relu", "f32 bf16"),
+    *_unary("square floor ceil isnan isfinite", "f32"),
+    Row("neg", "d = -x", "x[m,n]", "f32 i64"),
+    Row("add", "d = x + y", XY, NUMBERS),
+    Row("sub", "d = x - y", XY),
+    Row("mul", "d = x * y", XY, "f32 f16 i32 i64 u8"),
+    Row("div", "d = x / y", "x[m,n] y[m,n]~positive", "f32 f64 f16 i32"),
+    Row("floordiv", "d = x // y", "x[m,n] y[m,n]~positive", "f32 f64 i32 i64 u8"),
+    Row("mod", "d = x % y", "x[m,n] y[m,n]~positive", "f32 f64 i32 i64"),
+    Row("floordiv_number", "d = x // 7", "x[m,n]", "i32 i64 u8"),
+    Row("mod_number", "d = x % 7", "x[m,n]", "f32 i32"),
+    Row("pow", "d = x ** y", "x[m,n]~positive y[m,n]", "f32 f64"),
+    Row("pow_number", "d = x ** 1.7", "x[m,n]~positive"),
+    Row("cube", "d = x ** 3", "x[m,n]", "f32 i32"),
+    Row("arctan2", "d = arctan2(x, y)", XY, "f32 f64"),
+    Row("maximum", "d = maximum(x, y)", XY, "f32 f16 i64 u8"),
+    Row("minimum", "d = minimum(x, y)", XY),
+    Row("clip", "d = clip(x, 1, 9)", "x[m,n]", "f32 i32 u8"),
+    Row("lt", "d = x < y", XY, "f32 f64 f16 i64 u8"),
+    *(Row(name, f"d = x {sign} y", XY) for name, sign in {"le": "<=", "gt": ">", "ge": ">=", "ne": "!="}.items()),
+    Row("eq", "d = x == y", XY, "f32 i32"),
+    Row("and", "d = x & y", XY, "bool i32"),
+    Row("or", "d = x | y", XY, "bool u8"),
+    Row("xor", "d = x ^ y", XY, "bool i64"),
+    Row("not", "d = ~x", "x[m,n]", "bool i32"),
+    Row("where", "d = where(c, x, y)", "c:bool[m,n] " + XY, "f32 f64 f16 u8"),
+    Row("in_place", "d += x", "d[m,n] x[m,n]", "f32 u8"),
+    Row("fill", "d = 3", "d[m,n]", "f32 u8", torch="d.fill_(3)", numpy="d.fill(3)"),
+    Row("polynomial", "d = ((0.5*x + 0.25)*x - 1.5)*x + 2", "x[m,n]", "f32 bf16"),
+    Row("mixed", "d = x * y", "x[m,n] y:u8[m,n]"),
+]
+
+_CAST_PAIRS = [
+    *((dtype, "f32") for dtype in ALL.split()[1:]),
+    *(("f32", dtype) for dtype in ALL.split()[1:]),
+    *(pair.split(">") for pair in "f64>f16 f16>bf16 f64>i64 i64>f64 i32>i64 i64>i32 u8>i32 i32>u8 bool>i64".split()),
+]
+CASTS = [
+    Row(f"to_{to}", f"d = astype(x, {to})", f"d:{to}[m,n] x[m,n]~positive", dtype, torch="d = x", numpy="d = x")
+    for dtype, to in _CAST_PAIRS
+]
+
+RANK_6 = "x[a,b,c,e,f,g]"
+LAYOUTS = [
+    Row("transposed", "d = x.T", "x[m,n]", "f32 f64 f16 u8"),
+    Row("one_transposed", "d = x + y.T", "x[m,n] y[n,m]", "f32 f64"),
+    Row("both_transposed", "d = x.T * y.T", XY),
+    Row("transposed_exp", "d = exp(x.T)"),
+    Row("stepped", "d = x[:, ::2] + y[:, 1::2]", "x[m,2*n] y[m,2*n]", "f32 f64 u8"),
+    Row("stepped_3", "d = 2 * x[:, ::3]"),
+    Row("stepped_rows", "d = 2 * x[::2]", traffic="m*n"),
+    Row("stepped_result", "d[:, ::2] = x", "d[m,2*n] x[m,n]"),
+    Row("reversed", "d = flip(x, 1) + y", XY, "f32 f16 u8"),
+    Row("reversed_rows", "d = flip(x, 0)"),
+    Row("misaligned", "d = x[1:] + y[:-1]", "x[n] y[n]", "f32 f16 u8"),
+    Row("misaligned_result", "d[1:] = x", "d[n+1] x[n]"),
+    Row("inner_block", "d = 2 * x[1:-1, 1:-1]"),
+    Row("broadcast_row", "d = x + y", "x[m,n] y[n]", "f32 f16"),
+    Row("broadcast_column", "d = x * y", "x[m,n] y[m,1]", "f32 f16"),
+    Row("broadcast_both", "d = x + y", "d[m,n] x[m,1] y[n]"),
+    Row("broadcast_channels", "d = x * y", "x[b,c,7,7] y[c,1,1]"),
+    Row("3_wide_row", "d = x + y", "x[m,3] y[3]", "f32 u8"),
+    Row("3_wide_column", "d = x * y", "x[m,3] y[m,1]"),
+    Row("3_of_4", "d = 2 * x[:, :3]", "x[m,4]", "f32 u8"),
+    Row("1_of_3", "d = x[:, 1]", "x[m,3]"),
+    Row("3_wide_to_planes", "d = x.T", "x[m,3]", "f32 u8"),
+    Row("planes_to_3_wide", "d = x.T", "x[3,m]", "f32 u8"),
+    Row("17_wide", "d = x + y", "x[m,17] y[17]"),
+    Row("channels_last", "d = transpose(x, (0, 2, 3, 1))", "x[b,c,h,w]", "f32 f16"),
+    Row("channels_first", "d = transpose(x, (0, 3, 1, 2))", "x[b,h,w,c]"),
+    Row("heads", "d = transpose(x, (0, 2, 1, 3))", "x[b,t,12,64]"),
+    Row("small_transposes", "d = swapaxes(x, 1, 2)", "x[b,4,4]"),
+    Row("rank_6_reversed", "d = transpose(x, (5, 4, 3, 2, 1, 0))", RANK_6),
+    Row("rank_6_permuted", "d = transpose(x, (1, 0, 4, 2, 5, 3))", RANK_6),
+    Row("rank_6_broadcast", "d = x + y", RANK_6 + " y[a,1,c,1,f,1]"),
+    Row("rank_6_sliced", "d = 2 * x[1:, :, 1:, :, 1:, 1:]", RANK_6),
+    Row("shifted_in_place", "d[1:] = d[:-1]", "d[n]", torch="d[1:] = d[:-1].clone()"),
+    Row("transposed_in_place", "d = d.T", "d[n,n]", torch="d = d.T.contiguous()"),
+]
+
+VIEWS = [
+    Row("concatenate_rows", "d = concatenate((x, y), 0)", "x[m,n] y[k,n]"),
+    Row("concatenate_columns", "d = concatenate((x, y), 1)", "x[m,n] y[m,k]", "f32 u8"),
+    Row("concatenate_narrow", "d = concatenate((x, y), 1)", "x[m,3] y[m,1]"),
+    Row("concatenate_8", "d = concatenate((x, y, x, y, y, x, y, x), 1)", "x[m,n] y[m,k]", scale=0.25),
+    Row("stack_first", "d = stack((x, y), 0)", XY),
+    Row("stack_last", "d = stack((x, y, z), 2)", XY + " z[m,n]", scale=0.5),
+    Row("roll", "d = concatenate((x[:, 5:], x[:, :5]), 1)", torch="d = torch.roll(x, -5, 1)"),
+    Row("pad", "d = pad(x, ((3, 3), (3, 3)))", "x[m,n]", "f32 u8"),
+    Row("pad_narrow", "d = pad(x, ((0, 0), (0, 1)))", "x[m,3]"),
+    Row("flatten_transposed", "d = reshape(x.T, (-1,))"),
+    Row("reshape_sliced", "d = reshape(x[:, 1:], (n, m)) + y", "x[m,n+1] y[n,m]"),
+    Row("repeat", "d = broadcast_to(x[:, None], (m, 4))", "d[m,4] x[m]"),
+    Row("upsample", "d = broadcast_to(x[:, None, :, None], (m, 2, n, 2))", "d[m,2,n,2] x[m,n]"),
+    Row("diagonal", "d = diagonal(x)", "x[n,n]", traffic="17*n"),
+    Row("windows", "d = windows(x, 0, 5, 1)", "x[n]", scale=0.2),
+    Row("moving_mean", "d = mean(windows(x, 0, 9, 1), axis=1)", "x[n]",
+        torch="d = F.avg_pool1d(x[None], 9, 1)[0]", numpy="d = np.convolve(x, np.full(9, 1/9, x.dtype), 'valid')"),
+    Row("difference", "d = x[:, 1:] - x[:, :-1]"),
+    Row("arange", "d = arange(n)", "d[n]", "i64"),
+    Row("lower_triangle", "d = where(index(x, 0) >= index(x, 1), x, 0)", torch="d = torch.tril(x)"),
+]  # fmt: skip
+
+
+def _reductions(names: str, dtypes: str, law: str = "") -> list[Row]:
+    axes = {"all": "", "rows": ", axis=1", "columns": ", axis=0"}
+    return [
+        Row(f"{name}_{over}", f"d = {name}(x{axis})", f"x[m,n]{law}", dtypes)
+        for name in names.split()
+        for over, axis in axes.items()
+    ]
+
+
+def _awkward(name: str) -> list[Row]:
+    """One reduction, over each layout."""
+    return [
+        Row(f"{name}_3_wide_rows", f"d = {name}(x, axis=1)", "x[m,3]"),
+        Row(f"{name}_3_wide_columns", f"d = {name}(x, axis=0)", "x[m,3]"),
+        Row(f"{name}_3_long_columns", f"d = {name}(x, axis=0)", "x[3,n]"),
+        Row(f"{name}_20_wide_rows", f"d = {name}(x, axis=1)", "x[m,20]"),
+        Row(f"{name}_middle", f"d = {name}(x, axis=1)", "x[a,b,c]"),
+        Row(f"{name}_transposed", f"d = {name}(x.T, axis=1)"),
+    ]
+
+
+REDUCTIONS = [
+    *_reductions("sum", "f32 f64 bf16 i32 u8"),
+    *_reductions("max", "f32 f16 i64 u8"),
+    *_reductions("argmax", "f32 i32"),
+    *_reductions("min argmin mean var logsumexp softmax", "f32"),
+    *_reductions("prod", "f32", "~near_one"),
+    *_reductions("any", "bool", "~zero"),
+    *_awkward("sum"),
+    *_awkward("argmax"),
+    *_awkward("softmax"),
+    Row("all_rows", "d = all(x, axis=1)", "x[m,n]~positive", "bool"),
+    Row("any_early", "d = any(x)", "x[m,n]", "bool"),
+    Row("count", "d = sum(x > 0)", numpy="d = np.count_nonzero(x > 0)", torch="d = torch.count_nonzero(x > 0)"),
+    Row("std_rows", "d = std(x, axis=1)", "x[m,n]", "f32 f64"),
+    Row("var_channels", "d = var(x, axis=(0, 2, 3))", "x[b,c,h,w]"),
+    Row("softmax_rows", "d = softmax(x, axis=1)", "x[m,n]", "f64 bf16"),
+    Row("log_softmax_rows", "d = log_softmax(x, axis=1)"),
+    Row("argmax_rows", "d = argmax(x, axis=1)", "x[m,n]", "f64 f16 u8"),
+    Row("sum_3_long_rows", "d = sum(x, axis=1)", "x[3,n]"),
+    Row("sum_17_wide_columns", "d = sum(x, axis=0)", "x[m,17]"),
+    Row("sum_outer_axes", "d = sum(x, axis=(0, 2))", "x[a,b,c]"),
+    Row("sum_rank_6", "d = sum(x, axis=(1, 3, 5))", RANK_6),
+    Row("sum_stepped", "d = sum(x[:, ::2], axis=1)"),
+    Row("sum_one_transposed", "d = sum(x * y.T, axis=1)", "x[m,n] y[n,m]"),
+    Row("max_3_wide_rows", "d = max(x, axis=1)", "x[m,3]"),
+    Row("norm", "d = sqrt(sum(x * x))", "x[n]", torch="d = torch.linalg.vector_norm(x)", numpy="d = np.sqrt(x @ x)"),
+    Row("centre_columns", "d = x - mean(x, axis=0)"),
+    Row("distances", "d = sum(square(x[:, None] - y), axis=2)", "d[m,n] x[m,3] y[n,3]", scale=0.25),
+    Row("trace", "d = trace(x)", "x[n,n]", traffic="16*n"),
+]
+
+IMAGE = "x[b,8,3*h+4,3*w+4]"
+
+
+def _unpooling(kind: str, size: int, stride: int, torch: str) -> Row:
+    window = f"{size}, {size}, {stride}"
+    given = f"p = {kind}_pool(x, {window}); g = sum_pool(x, {window})"
+    formula = f"d = {kind}_unpool(x, p, g, {window})"
+    return Row(f"{kind}_unpool_{size}_by_{stride}", formula, IMAGE, given=given, torch=torch, scale=0.5)
+
+
+IMAGES = [
+    Row("max_pool_2_by_2", "d = max_pool(x, 2, 2, 2)", IMAGE, "f32 f16"),
+    Row("max_pool_3_by_2", "d = max_pool(x, 3, 3, 2)", IMAGE),
+    Row("max_pool_3_by_1", "d = max_pool(x, 3, 3, 1)", IMAGE, scale=0.5),
+    Row("max_pool_small_images", "d = max_pool(x, 3, 3, 2)", "x[b,c,13,13]"),
+    Row("max_pool_cut", "d = max_pool(x, 3, 3, 2, h, w)", "x[b,8,2*h,2*w]"),
+    Row("mean_pool_2_by_2", "d = mean_pool(x, 2, 2, 2)", IMAGE),
+    Row("mean_pool_7_by_7", "d = mean_pool(x, 7, 7, 7)", IMAGE),
+    Row("sum_pool_3_by_2", "d = sum_pool(x, 3, 3, 2)", IMAGE),
+    _unpooling("max", 2, 2, ""),
+    _unpooling("max", 3, 2, ""),
+    _unpooling("mean", 2, 2, ""),
+    _unpooling("sum", 3, 2, ""),
+    Row("sum_pool_channels", "d = sum_pool_channels(x, 5)", "x[b,16,h,w]"),
+    Row("max_pool_channels", "d = max_pool_channels(x, 3)", "x[b,16,h,w]"),
+    Row("pad_image", "d = pad_image(x, 1, 1)", IMAGE),
+    Row("crop", "d = crop(x, 3*h, 3*w, 1, 2)", IMAGE),
+    Row("mirror", "d = mirror(x)", IMAGE, "f32 u8"),
+    Row("patch2col_3_by_1", "d = patch2col(x, 3, 3, 1)", IMAGE, scale=0.12),
+    Row("patch2col_5_by_2", "d = patch2col(x, 5, 5, 2)", IMAGE, scale=0.16),
+    Row("col2patch_3_by_1", "d = col2patch(x, 3, 3, 1, (b, 8, 3*h+2, 3*w+2))", "x[72,b*9*h*w]"),
+    Row("col2patch_3_by_2", "d = col2patch(x, 3, 3, 2, (b, 8, 4*h+1, 4*w+1))", "x[72,b*4*h*w]"),
+]
+
+PAIRS = "x[m,48] y[m,48] i:i64[m]~below(m) j:i64[m]~below(m)"
+ROWS = [
+    Row("broadcast_axis", "d = broadcast_axis(v, 1, (a, b, c))", "d[a,b,c] v[b]"),
+    Row("repmat", "d = repmat(v, m)", "d[m,n] v[n]"),
+    Row("sum_except", "d = sum_except(x, 1)", "x[b,c,h,w]"),
+    Row("sum_rows", "d = sum_rows(x)", "x[a,b,c]"),
+    Row("row_dot", "d = row_dot(x, y)", XY, "f32 i32"),
+    Row("row_dot_at", "d = row_dot_at(x, i, y, j)", PAIRS),
+    Row("cosine", "d = cosine(x, y, 1e-8)", XY, torch="d = F.cosine_similarity(x, y)"),
+    Row("cosine_at", "d = cosine_at(x, i, y, j, 1e-8)", PAIRS),
+    Row("cosine_grad", "d = cosine_grad(x, y, g, 1e-8)", XY + " g[m]"),
+    Row("cosine_grad_at", "d[i] += cosine_grad(x[i], y[j], g, 1e-8)", f"d[m,48] {PAIRS} g[m]", scale=0.5),
+    Row("tanh_grad", "d = tanh_grad(x, y)", XY, torch="d = aten.tanh_backward(y, x)"),
+    Row("softmax_grad", "d = softmax_grad(x, y, 1)", XY, torch="d = torch._softmax_backward_data(y, x, 1, x.dtype)"),
+    Row("axpby", "d = axpby(2.5, x, 0.5, y)", XY),
+    Row("accumulate", "d = accumulate(0.9, d, x)", "d[m,n] x[m,n]", torch="d = torch.add(x, d, alpha=0.9)"),
+]
+
+_SELECT = "d = torch.index_select(x, 0, i)"
+_ADD_AT = "d.index_add_(0, i, x)"
+INDEXING = [
+    Row("gather", "d = x[i]", "x[n] i:i64[k]~below(n)", "f32 u8", torch=_SELECT, numpy="d = np.take(x, i)"),
+    Row("lookup", "d = x[i]", "x[256] i:i32[k]~below(256)", torch=_SELECT, numpy="d = np.take(x, i)"),
+    *(
+        Row(f"gather_{name}", "d = x[i]", f"x[m,{width}] i:i64[m]~below(m)", dtypes, torch=_SELECT,
+            numpy="d = np.take(x, i, 0)")
+        for name, width, dtypes in [("rows", "n", "f32 f16"), ("3_wide", 3, "f32"), ("32_wide", 32, "f32")]
+    ),
+    Row("gather_columns", "d = take(x, i, 1)", "x[m,n] i:i64[n]~below(n)"),
+    Row("gather_pairs", "d = x[i, j]", "x[m,n] i:i64[m*n//4]~below(m) j:i64[m*n//4]~below(n)"),
+    Row("gather_labels", "d = x[arange(m), i]", "x[m,10] i:i64[m]~below(10)", torch="d = x.gather(1, i[:, None])[:, 0]"),
+    Row("gather_sum", "d = sum(x[i], axis=1)", "x[m,64] i:i64[m//4,8]~below(m)",
+        torch="d = F.embedding_bag(i, x, mode='sum')"),
+    Row("one_hot", "d = i[:, None] == arange(n)", "d[m,n] i:i64[m]~below(n)"),
+    Row("scatter", "d[i] = x", "d[n] x[n] i:i64[n]~permutation", torch="d.scatter_(0, i, x)"),
+    Row("scatter_rows", "d[i] = x", "d[m,n] x[m,n] i:i64[m]~permutation", torch="d.index_copy_(0, i, x)"),
+    Row("scatter_columns", "d[:, i] = x", "d[m,n] x[m,n] i:i64[n]~permutation", torch="d.index_copy_(1, i, x)"),
+    Row("scatter_add", "d[i] += x", "d[n] x[k] i:i64[k]~below(n)", "f32 i32", torch=_ADD_AT + " | d.scatter_add_(0, i, x)"),
+    Row("scatter_add_rows", "d[i] += x", "d[m,64] x[k,64] i:i64[k]~below(m)", torch=_ADD_AT),
+    Row("scatter_add_3_wide", "d[i] += x", "d[m,3] x[k,3] i:i64[k]~below(m)", torch=_ADD_AT),
+    Row("scatter_add_few_rows", "d[i] += x", "d[10,64] x[k,64] i:i64[k]~below(10)", torch=_ADD_AT),
+    Row("histogram", "d[i] += 1", "d[256] i[k]~below(256)", "i64",
+        torch="d += torch.bincount(i, minlength=256)", numpy="d += np.bincount(i, minlength=256)"),
+]  # fmt: skip
+
+RANDOM = [
+    Row("uniform", "d = uniform(7, 0, (m, n))", "d[m,n]", "f32 f64 bf16", torch="d.uniform_()"),
+    Row("normal", "d = normal(7, 0, (m, n))", "d[m,n]", "f32 f64 bf16", torch="d.normal_()"),
+    Row("uniform_between", "d = uniform_between(-1, 3, 7, 0, (m, n))", "d[m,n]", torch="d.uniform_(-1, 3)"),
+    Row("dropout", "d = x * (uniform(7, 0, (m, n)) < 0.8) / 0.8", torch="d = F.dropout(x, 0.2)"),
+]
+
+_CUBIC = 0.08
+PRODUCTS = [
+    Row("matmul", "d = x @ y", "x[m,k] y[k,n]", FLOATS, scale=_CUBIC),
+    Row("matmul_integers", "d = x @ y", "x[m,k] y[k,n]", "i32 i64 u8", scale=_CUBIC / 8),
+    Row("matmul_tn", "d = x.T @ y", "x[k,m] y[k,n]", scale=_CUBIC),
+    Row("matmul_nt", "d = x @ y.T", "x[m,k] y[n,k]", "f32 bf16", scale=_CUBIC),
+    Row("matmul_stepped", "d = x[:, ::2] @ y", "x[m,2*k] y[k,n]", scale=_CUBIC),
+    Row("matmul_add", "d += x @ y", "d[m,n] x[m,k] y[k,n]", torch="d.addmm_(x, y)", scale=_CUBIC),
+    Row("gram", "d = x.T @ x", "x[k,n]", scale=_CUBIC),
+    Row("shallow", "d = x @ y", "d[m,n] x[m,8] y[8,n]"),
+    Row("tall", "d = x @ y", "x[m,24] y[24,24]"),
+    Row("3_wide", "d = x @ y", "x[m,3] y[3,3]", "f32 f64"),
+    Row("deep", "d = x.T @ y", "x[k,12] y[k,12]"),
+    Row("few_rows", "d = x @ y", "x[4,k] y[k,n]", "f32 f16"),
+    Row("batched", "d = x @ y", "x[b,2*m,2*k] y[b,2*k,2*n]", "f32 bf16", scale=0.25),
+    Row("batched_3", "d = x @ y", "x[b,3,3] y[b,3,3]", scale=0.25),
+    Row("batched_4", "d = x @ y", "x[b,4,4] y[b,4,4]", "f32 f64", scale=0.25),
+    Row("batched_16", "d = x @ y", "x[b,16,16] y[b,16,16]", scale=0.25),
+    Row("batched_shared", "d = x @ y", "x[b,m,k] y[k,n]", scale=0.25),
+    Row("batched_gemv", "d = x @ y", "x[b,m,k] y[b,k,1]"),
+    Row("gemv", "d = x @ y", "x[m,n] y[n]", FLOATS + " i32"),
+    Row("gevm", "d = y @ x", "x[m,n] y[m]", "f32 f64 bf16"),
+    Row("inner", "d = x @ y", "x[n] y[n]", "f32 f64"),
+    Row("outer", "d = outer(x, y)", "d[m,n] x[m] y[n]"),
+    Row("ger", "d += outer(x, y)", "d[m,n] x[m] y[n]", "f32 f64", torch="d.addr_(x, y)"),
+]
+
+FAMILIES = {
+    "map": MAPS,
+    "cast": CASTS,
+    "layout": LAYOUTS,
+    "view": VIEWS,
+    "reduce": REDUCTIONS,
+    "image": IMAGES,
+    "rows": ROWS,
+    "index": INDEXING,
+    "random": RANDOM,
+    "product": PRODUCTS,
+}
+
+
+def cases(device: str, sizes: list[str], seed: int) -> Iterator[Case]:
+    for family, rows in FAMILIES.items():
+        for row in rows:
+            if row.device in ("", device):
+                yield from (
+                    Case(family, row, dtype, size, device, seed) for dtype in row.dtypes.split() for size in sizes
+                )
