@@ -118,6 +118,18 @@ static bool replaces_temporary(const sn_script *script, const sn_sentence *sente
     return *sentence->sign == '=' && target->kind == SN_SYNTAX_VARIABLE && target->variable >= script->argument_count;
 }
 
+// Assigning to a temporary itself gives it a new shape and dtype. `t[...]` must not, though it comes to no view.
+static sn_expr elements_of(const sn_builder *builder, sn_expr temporary) {
+    sn_expr reversed = sn_expr_view(temporary, SN_VIEW_TRANSPOSE, SN_INTS(SN_END), builder->site);
+    return sn_expr_view(reversed, SN_VIEW_TRANSPOSE, SN_INTS(SN_END), builder->site);
+}
+
+static bool is_temporary_in_disguise(const sn_builder *builder, const sn_sentence *sentence) {
+    sn_expr name = builder->meanings[sentence->first].expr, target = builder->meanings[sentence->target].expr;
+    return builder->script->nodes[sentence->first].variable >= builder->script->argument_count &&
+           sentence->target != sentence->first && target.tag_ == name.tag_ && target.bits_ == name.bits_;
+}
+
 static sn_status build_statement(sn_builder *builder, const sn_sentence *sentence, sn_stmt *statement) {
     *statement = (sn_stmt){.assignment = sentence->assignment, .site = builder->site};
     builder->destination = (sn_expr){0};
@@ -125,6 +137,8 @@ static sn_status build_statement(sn_builder *builder, const sn_sentence *sentenc
     SN_TRY(build_tree(builder, sentence->first, sentence->target, &statement->destination));
     if (builder->wants_shape != SN_NO_SYNTAX)
         sn_builder_fail(builder, builder->wants_shape, SN_ERR_SHAPE, "random numbers in a destination need like=...");
+    if (is_temporary_in_disguise(builder, sentence))
+        statement->destination = elements_of(builder, statement->destination);
 
     if (!replaces_temporary(builder->script, sentence)) builder->destination = statement->destination;
     SN_TRY(build_tree(builder, sentence->target + 1, sentence->value, &statement->value));
