@@ -1,0 +1,43 @@
+"""Programs that run before the random ones: spellings that the generator never writes, and shrunken failures."""
+
+from .program import Number, Program, Tensor
+
+OPERANDS: dict[str, Tensor | Number] = {
+    "x": Tensor("f64", (5,)),
+    "M": Tensor("f64", (3, 3), seed=100),
+    "t": Tensor("f64", (3, 4, 3), seed=200),
+    "i": Tensor("i64", (3,), below=3),
+    "k": 2,
+}
+SPELLINGS = [
+    "d = -x**2 + 2**-x - -x // 3 % 2",
+    "d = x * 10**-3 + 2**-k + 7 // -2 + -7 % 3 + 1/4",
+    "d = 0x1F + 0o17 + 0b11 + 1_000 + .5 + 5. + 1e-2 + 1_0.0_1E+1 + x",
+    "d = i & 3 | i ^ 1 + ~i",
+    "d = (x > 0) & ~(x >= 1) | (x != x)",
+    "d = t[i, :, i]; e = t[:, i, i]; f = t[1, :, i]; g = t[:, 1, i]; h = t[..., i, None, i]",
+    "d = t[:, i, ..., i]; e = t[i[:, None], i]; f = t[None, -1, ..., None, ::-2]",
+    "d = t[k:, -k:, ::k]; e = t[k, k - 3]; f = t[(0, 1)]; g = t[()]; h = t[...]",
+    "d = M[arange(len(i)), i] + M[arange(M.shape[0]), -i - 1] / M.size",
+    "d = t.sum(axis=(0, 2), keepdims=True).T; e = t.reshape(3, -1).mean(1); f = t.transpose(2, 0, 1).mT",
+    "d = var(t, axis=1, ddof=1); e = std(t, ddof=k); f = sum(t, axis=()); g = flip(t, ())",
+    "d = pad(t, 1); e = pad(M, (1, 2), constant_values=7); f = pad(M + 1, ((0, 1), (2, 0)))",
+    "d = concatenate([M, t[0]], axis=None); e = stack((x, 2*x), axis=-1); f = concatenate((M, M.T, M), 1)",
+    "d = trace(t, 1, 1, 2); e = trace(M); f = diagonal(t, -1, 0, 2); g = take(t, i) + take(x, i, axis=0)",
+    "d = clip(x, None, 0.5) + clip(x, 0, None) + clip(x, -1, 1); e = np.exp(x) * np.pi",
+    "d = dot(M, M) @ i + matmul(t, M[0])[0, :3]; e = outer(M, x)",
+    "d = reshape(x[:3], i.shape) + zeros((2, 1)) + ones(3, int32); e = (x * 3).astype(int32)",
+    "M = M.T; M @= M; M **= 2; M //= 3; M %= 5",
+    "x[1:] = x[:-1]; x[::-1] += x; M.T[0] *= 2; M[1, 1] /= 4",
+    "u = 2*x; u[0] = 5; u += 1; x = 0; d = u + x",
+    "u = x; u = sum(u); d = u; e = x / 2; e = e[1:] > 0; f = M; f[0] = 1; g = e; h = f",
+    "M[arange(3), i] = x[:3]; t[:, arange(2), 0] -= 1",
+    "d = (x +  # a comment\n     1) \\\n * 2\n\ne = d;",
+]
+
+FAILURES = [
+    # A view that changes nothing still makes it an assignment to the temporary's elements.
+    Program("u = M; u[...] = k; w = i; flip(w, ())[()] = 0.5; d = u + w", OPERANDS).without_unused(),
+]
+
+KEPT = [Program(text, OPERANDS).without_unused() for text in SPELLINGS] + FAILURES

@@ -1,0 +1,167 @@
+"""Runs a program in this process, through the library's plain functions."""
+
+import ctypes as c
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .dtypes import NAMES, Array
+from .program import Number, Program, Shape, Tensor
+
+CPU, CUDA = 0, 1
+LEVELS = ("avx512", "avx2", "portable")
+ALIGNMENT = 64
+MEMORY_UNWRITTEN = 1
+SITE = b"oracle"
+Sizes = c.c_int64 * 8
+
+
+class Descriptor(c.Structure):
+    _fields_ = (
+        ("data", c.c_void_p),
+        ("shape", Sizes),
+        ("strides", Sizes),
+        ("rank", c.c_int),
+        ("dtype", c.c_int),
+        ("device", c.c_int),
+        ("layout", c.c_int),
+        ("read_only", c.c_bool),
+        ("private_flags", c.c_bool * 2),
+        ("private_error", c.c_uint32),
+        ("private_storage", c.c_void_p),
+        ("private_generation", c.c_uint64),
+    )
+
+
+class Expr(c.Structure):
+    _fields_ = (("tag", c.c_uint64), ("bits", c.c_uint64))
+
+
+class Argument(c.Structure):
+    _fields_ = (("name", c.c_char_p), ("value", Expr), ("op", c.c_void_p))
+
+
+class Result(c.Structure):
+    _fields_ = (("name", c.c_char * 64), ("argument", c.c_ssize_t), ("reassigned", c.c_bool), ("like", Descriptor))
+
+
+def declare(library: c.CDLL, **signatures: tuple[Any, ...]) -> Any:
+    """Each signature is the result's type, then the parameters'."""
+    for name, (result, *parameters) in signatures.items():
+        getattr(library, name).restype = result
+        getattr(library, name).argtypes = parameters
+    return library
+
+
+def load(path: str) -> Any:
+    pointer, text, number, size = c.c_void_p, c.c_char_p, c.c_int, c.c_size_t
+    return declare(
+        c.CDLL(path),
+        sn_error=(text,),
+        sn_free=(number, pointer),
+        sn_set_simd=(number, text),
+        sn_set_fusion=(None, c.c_bool),
+        sn_tensor_make=(Descriptor, number, number, number, number, pointer, text),
+        sn_tensor_wrap=(Descriptor, pointer, c.c_bool, number, number, number, pointer, pointer, text),
+        sn_tensor_copy=(number, Descriptor, Descriptor, text),
+        sn_expr_tensor=(Expr, pointer),
+        sn_expr_real=(Expr, c.c_double),
+        sn_expr_integer=(Expr, c.c_int64),
+        sn_expr_bool=(Expr, c.c_bool),
+        sn_formula_array=(number, text, pointer, size, text),
+        sn_formula_results=(number, pointer, size, pointer, text, pointer, size, text),
+    )
+
+
+class Refusal(Exception):
+    pass
+
+
+def aligned_copy(values: Array) -> Array:
+    block = np.empty(values.nbytes + ALIGNMENT, np.uint8)
+    start = -block.ctypes.data % ALIGNMENT
+    copy = block[start : start + values.nbytes].view(values.dtype)
+    copy[...] = values
+    return copy
+
+
+@dataclass
+class Memory:
+    """A buffer on the host, and its twin on the GPU if that is the target."""
+
+    host: Array
+    address: int
+    twin: Descriptor | None = None
+
+
+class Library:
+    def __init__(self, path: str) -> None:
+        self.calls = load(path)
+
+    def has(self, target: str) -> bool:
+        """A target is "cuda" or a SIMD level."""
+        return bool(self.calls.sn_cuda_count() if target == "cuda" else self.calls.sn_set_simd(target.encode()) == 0)
+
+    def check(self, status: int) -> None:
+        if status:
+            raise Refusal(self.calls.sn_error().decode())
+
+    def wrap(self, address: int, device: int, dtype: str, shape: Shape, strides: Shape) -> Any:
+        layout = len(shape), Sizes(*shape), Sizes(*strides)
+        return self.calls.sn_tensor_wrap(address, False, device, NAMES.index(dtype), *layout, SITE)
+
+    def as_bytes(self, host: Array) -> Any:
+        return self.wrap(host.ctypes.data, CPU, "u8", (host.nbytes,), (1,))
+
+    def place(self, values: Array, device: int) -> Memory:
+        host = aligned_copy(values)
+        if device == CPU:
+            return Memory(host, host.ctypes.data)
+        twin = self.calls.sn_tensor_make(MEMORY_UNWRITTEN, device, NAMES.index("u8"), 1, Sizes(host.nbytes), SITE)
+        self.check(self.calls.sn_tensor_copy(twin, self.as_bytes(host), SITE))
+        return Memory(host, twin.data, twin)
+
+    def fetch(self, memory: Memory) -> Array:
+        if memory.twin:
+            self.check(self.calls.sn_tensor_copy(self.as_bytes(memory.host), memory.twin, SITE))
+            self.check(self.calls.sn_free(c.byref(memory.twin)))
+        return memory.host
+
+    def expression(self, name: str, operand: Tensor | Number, memories: dict[str, Memory], device: int) -> Any:
+        if isinstance(operand, Tensor):
+            memory = memories[operand.inside or name]
+            address = memory.address + operand.start * memory.host.itemsize
+            tensor = self.wrap(address, device, operand.dtype, operand.shape, operand.strides)
+            return self.calls.sn_expr_tensor(c.byref(tensor))
+        if isinstance(operand, float):
+            return self.calls.sn_expr_real(operand)
+        return self.calls.sn_expr_bool(operand) if isinstance(operand, bool) else self.calls.sn_expr_integer(operand)
+
+    def arguments(self, program: Program, memories: dict[str, Memory], device: int) -> Any:
+        pairs = [(name.encode(), self.expression(name, x, memories, device)) for name, x in program.named().items()]
+        return (Argument * len(pairs))(*pairs)
+
+    def results(self, program: Program, buffers: dict[str, Array]) -> dict[str, tuple[str, Shape]]:
+        """The dtype and shape of each result that is not an operand."""
+        memories = {name: Memory(values, values.ctypes.data) for name, values in buffers.items()}
+        arguments = self.arguments(program, memories, CPU)
+        results, found = (Result * 64)(), c.c_size_t()
+        formula = program.text.encode(), arguments, len(arguments), SITE
+        self.check(self.calls.sn_formula_results(results, len(results), c.byref(found), *formula))
+        likes = {result.name.decode(): result.like for result in results[: found.value] if result.argument < 0}
+        return {name: (NAMES[like.dtype], tuple(like.shape[: like.rank])) for name, like in likes.items()}
+
+    def run(self, program: Program, buffers: dict[str, Array], target: str) -> tuple[dict[str, Array], str]:
+        """Copies of the buffers after the program has run on them, and the message if it was refused."""
+        device = CUDA if target == "cuda" else CPU
+        if device == CPU:
+            self.check(self.calls.sn_set_simd(target.encode()))
+        self.calls.sn_set_threads(program.threads)
+        self.calls.sn_set_fusion(program.fusion)
+        self.calls.sn_set_products(int(program.blas_only))
+        memories = {name: self.place(values, device) for name, values in buffers.items()}
+        arguments = self.arguments(program, memories, device)
+        status = self.calls.sn_formula_array(program.text.encode(), arguments, len(arguments), SITE)
+        message = self.calls.sn_error().decode() if status or (device == CUDA and self.calls.sn_sync()) else ""
+        return {name: self.fetch(memory) for name, memory in memories.items()}, message
