@@ -87,7 +87,6 @@ void sn_cpu_add_copy(sn_cpu_builder *builder, uint32_t dims, sn_cpu_home to, sn_
     step->in[0] = sn_cpu_view_of(from, step->shape);
     step->from_columns = from.columns;
     step->to_columns = to.columns;
-    step->prefetches = builder->tiling->prefetches;
 }
 
 void sn_cpu_open_chain(sn_cpu_builder *builder, uint32_t dims, int lane_bytes) {
@@ -107,8 +106,8 @@ void sn_cpu_open_chain(sn_cpu_builder *builder, uint32_t dims, int lane_bytes) {
 static void choose_alignment(const sn_cpu_builder *builder, sn_cpu_step *chain) {
     bool streams = false;
     for (const sn_cpu_code *code = chain->codes; code->opcode != SN_C_END; code++) {
-        // The order of a sum must not depend on addresses.
-        if (code->opcode >= SN_C_ALONG_ADD) {
+        // The order of a sum must not depend on addresses, and results across rows are kept in whole vectors.
+        if (code->opcode >= SN_C_ACROSS_ADD) {
             chain->out.place = SN_NONE;
             return;
         }
@@ -179,6 +178,33 @@ sn_cpu_view sn_cpu_operand(sn_cpu_builder *builder, int value, uint32_t dims, bo
         builder->program->steps[builder->program->step_count - 1].dims = dims_to_rerun(builder, state->dims);
     }
     return sn_cpu_view_of(state->spread, shape);
+}
+
+sn_cpu_view sn_cpu_chain_view(const sn_cpu_builder *builder, sn_cpu_home home) {
+    return sn_cpu_view_of(home, sn_cpu_shape_of(builder, builder->chain_dims));
+}
+
+void sn_cpu_consume_inputs(sn_cpu_builder *builder, int index) {
+    int inputs[SN_MAX_INPUTS];
+    int count = sn_instr_inputs(builder->kernel, &builder->kernel->instrs[index], inputs);
+    for (int i = 0; i < count; i++) builder->values[inputs[i]].uses--;
+}
+
+sn_cpu_code *sn_cpu_last_code(const sn_cpu_builder *builder) {
+    return &builder->program->codes[builder->program->code_count - 1];
+}
+
+int sn_cpu_sole_reader(const sn_cpu_builder *builder, int value) {
+    int reader = SN_NONE, readings = 0;
+    for (int i = value + 1; i < builder->kernel->instr_count; i++) {
+        int inputs[SN_MAX_INPUTS];
+        for (int n = sn_instr_inputs(builder->kernel, &builder->kernel->instrs[i], inputs); n-- > 0;) {
+            if (inputs[n] != value) continue;
+            reader = i;
+            readings++;
+        }
+    }
+    return readings == 1 ? reader : SN_NONE;
 }
 
 void sn_cpu_spill(sn_cpu_builder *builder) {

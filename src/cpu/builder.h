@@ -1,7 +1,8 @@
 // The state of a compilation, and the calls that append to a program.
 //
-// compile.c decides which instructions each sweep computes, emit.c turns one instruction into codes or a step,
-// builder.c tracks where each value is, prefetch.c looks ahead in large operands, and slots.c lays out the workspace.
+// compile.c decides which instructions each sweep computes, emit.c turns one instruction into codes or a step, and
+// reduce.c does so for a reduction. builder.c tracks where each value is, prefetch.c looks ahead in large operands, and
+// slots.c lays out the workspace.
 #ifndef SN_CPU_BUILDER_H
 #define SN_CPU_BUILDER_H
 
@@ -30,7 +31,6 @@ typedef struct sn_cpu_value {
 typedef struct sn_cpu_slot {
     int64_t bytes;
     bool lasts; // its contents are needed after the tile's steps have run
-
 } sn_cpu_slot;
 
 typedef struct sn_cpu_builder {
@@ -72,6 +72,8 @@ void sn_cpu_add_copy(sn_cpu_builder *builder, uint32_t dims, sn_cpu_home to, sn_
 void sn_cpu_open_chain(sn_cpu_builder *builder, uint32_t dims, int lane_bytes);
 void sn_cpu_close_chain(sn_cpu_builder *builder);
 void sn_cpu_add_code(sn_cpu_builder *builder, sn_cpu_opcode opcode, sn_cpu_view x, sn_cpu_view y);
+sn_cpu_code *sn_cpu_last_code(const sn_cpu_builder *builder);
+sn_cpu_view sn_cpu_chain_view(const sn_cpu_builder *builder, sn_cpu_home home);
 // How the open chain, or a loop over `dims`, reads a value that has a home. A column step of 0 makes it a number.
 sn_cpu_view sn_cpu_operand(sn_cpu_builder *builder, int value, uint32_t dims, bool needs_vector);
 // Gives the running value a home, or does so only if anything has yet to read it.
@@ -80,9 +82,17 @@ void sn_cpu_save_running(sn_cpu_builder *builder);
 // Makes `value` the running value.
 void sn_cpu_bring(sn_cpu_builder *builder, int value);
 
-// emit.c. A reduction's fold follows the last chain of its sweep.
+// Notes that the instruction has read its inputs, so that only values with other readers are saved.
+void sn_cpu_consume_inputs(sn_cpu_builder *builder, int index);
+// The instruction that reads this value, if it is read just once in the kernel, or else SN_NONE.
+int sn_cpu_sole_reader(const sn_cpu_builder *builder, int value);
+
+// emit.c
 void sn_cpu_emit(sn_cpu_builder *builder, int instruction);
-void sn_cpu_emit_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction);
+
+// reduce.c. What is left of a reduction follows the last chain of its sweep.
+void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index);
+void sn_cpu_finish_reduction(sn_cpu_builder *builder, const sn_cpu_reduction *reduction);
 
 // prefetch.c: adds prefetches to the finished chains, which move to a new array of codes.
 sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder);

@@ -14,6 +14,10 @@ enum {
     // The most terms that a reduction adds one after another, as pairwise summation does in its base case. Along a row,
     // a chain adds that many blocks, and then that many such sums.
     SN_CPU_SEQUENTIAL_TERMS = 16,
+    SN_CPU_FOLDED_ROWS = 8, // that a fold across rows combines as a tree, and so as one term
+    // It first takes this many rows as one, where they lie end to end and have fewer columns than that.
+    SN_CPU_JOINED_ROWS = 16,
+    SN_CPU_JOINED_BELOW = 64,
     SN_CPU_PRODUCT_ROWS = 6, // of the block of a product that is summed in registers
                              // The terms that are added there before they join the total: a piece of a panel stays in
                              // L1, and rounding errors grow no faster than in a blocked BLAS.
@@ -162,6 +166,7 @@ typedef struct sn_cpu_code {
 
 typedef struct sn_cpu_frame sn_cpu_frame;
 typedef struct sn_cpu_step sn_cpu_step;
+typedef struct sn_cpu_shuffle sn_cpu_shuffle;
 typedef void sn_cpu_work(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns);
 
 // The operands of a fused product. Steps are in bytes.
@@ -213,9 +218,10 @@ struct sn_cpu_step {
     // For every step but a chain. Where no one step leads from column to column of in[0] or `out`, its view's is 0, and
     // a table has each column's offset in elements. The table is padded to whole vectors.
     const int32_t *from_columns, *to_columns;
-    bool prefetches;
-    int size;        // the bytes of one element of `out`
-    bool wide_index; // the shift, or the index to be checked, is i64
+    sn_cpu_shuffle *shuffle; // a copy's, or NULL
+    int64_t ahead;           // a copy or a fold prefetches so many bytes after what it reads, unless this is 0
+    int size;                // the bytes of one element of `out`
+    bool wide_index;         // the shift, or the index to be checked, is i64
     sn_cpu_loop *loop;
     sn_cpu_opcode along;
     const sn_instr *instr;

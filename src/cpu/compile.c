@@ -164,7 +164,7 @@ static sn_cpu_sweep emit_sweep(sn_cpu_builder *builder, const schedule *order) {
     store_rest(builder, stores, store_count);
     sn_cpu_close_chain(builder);
     for (int i = sweep.first_reduction; i < program->reduction_count; i++)
-        sn_cpu_emit_fold(builder, &program->reductions[i]);
+        sn_cpu_finish_reduction(builder, &program->reductions[i]);
     sweep.end_step = program->step_count;
     sweep.end_reduction = program->reduction_count;
     return sweep;

@@ -16,17 +16,6 @@ static const sn_access *access_of(const sn_cpu_builder *builder, int index) {
     return &builder->kernel->accesses[instr_at(builder, index)->access];
 }
 
-static sn_cpu_view chain_view(const sn_cpu_builder *builder, sn_cpu_home home) {
-    return sn_cpu_view_of(home, sn_cpu_shape_of(builder, builder->chain_dims));
-}
-
-// Notes that the instruction has read its inputs, so that only values with other readers are saved.
-static void consume_inputs(sn_cpu_builder *builder, int index) {
-    int inputs[SN_MAX_INPUTS];
-    int count = sn_instr_inputs(builder->kernel, instr_at(builder, index), inputs);
-    for (int i = 0; i < count; i++) builder->values[inputs[i]].uses--;
-}
-
 static sn_cpu_home memory_home(sn_cpu_builder *builder, int index) {
     const sn_access *access = access_of(builder, index);
     const int size = (int)sn_element_size(instr_at(builder, index)->type);
@@ -43,7 +32,7 @@ static sn_cpu_step *begin_step(sn_cpu_builder *builder, int index, sn_cpu_work *
     int count = sn_instr_inputs(builder->kernel, instr, inputs);
     for (int i = 0; i < count; i++)
         if (instr_at(builder, inputs[i])->kind != SN_I_PARAM) sn_cpu_close_chain(builder);
-    consume_inputs(builder, index);
+    sn_cpu_consume_inputs(builder, index);
     sn_cpu_step *step = sn_cpu_add_step(builder, work, builder->values[index].dims, out);
     step->instr = instr;
     return step;
@@ -127,7 +116,7 @@ static void emit_loop(sn_cpu_builder *builder, int index, sn_cpu_loop *loop, sn_
 static void load_into_chain(sn_cpu_builder *builder, int index, sn_cpu_opcode opcode, sn_cpu_home home) {
     sn_cpu_open_chain(builder, builder->values[index].dims, sizeof(float));
     sn_cpu_save_running(builder);
-    sn_cpu_add_code(builder, opcode, chain_view(builder, home), no_view);
+    sn_cpu_add_code(builder, opcode, sn_cpu_chain_view(builder, home), no_view);
     builder->running = index;
 }
 
@@ -158,7 +147,7 @@ static void emit_load(sn_cpu_builder *builder, int index) {
 static void begin_code(sn_cpu_builder *builder, int index, int first, int x, int y) {
     sn_cpu_bring(builder, first);
     if ((x == first || y == first) && builder->values[first].home.place == SN_NONE) sn_cpu_spill(builder);
-    consume_inputs(builder, index);
+    sn_cpu_consume_inputs(builder, index);
     sn_cpu_save_running(builder);
     builder->running = index;
 }
@@ -186,24 +175,6 @@ static bool starts_from_second(const sn_cpu_builder *builder, int a, int b) {
     return builder->running != a && (builder->running == b || !varies_along_columns(builder, a));
 }
 
-static sn_cpu_code *last_code(const sn_cpu_builder *builder) {
-    return &builder->program->codes[builder->program->code_count - 1];
-}
-
-// The instruction that reads this value, if it is read just once in the kernel, or else SN_NONE.
-static int sole_reader(const sn_cpu_builder *builder, int value) {
-    int reader = SN_NONE, readings = 0;
-    for (int i = value + 1; i < builder->kernel->instr_count; i++) {
-        int inputs[SN_MAX_INPUTS];
-        for (int n = sn_instr_inputs(builder->kernel, instr_at(builder, i), inputs); n-- > 0;) {
-            if (inputs[n] != value) continue;
-            reader = i;
-            readings++;
-        }
-    }
-    return readings == 1 ? reader : SN_NONE;
-}
-
 static bool is_number(const sn_cpu_builder *builder, int value) {
     return instr_at(builder, value)->kind == SN_I_PARAM || instr_at(builder, value)->kind == SN_I_CONST;
 }
@@ -215,7 +186,7 @@ static bool may_defer(const sn_cpu_builder *builder, int index) {
     if (instr->op->id != SN_OP_MUL || !sn_is_float(instr->type) || state->last_sweep > builder->sweep) return false;
     const bool scale_is_first = is_number(builder, instr->args[0]);
     if (scale_is_first == is_number(builder, instr->args[1])) return false;
-    const int reader = sole_reader(builder, index);
+    const int reader = sn_cpu_sole_reader(builder, index);
     if (builder->values[instr->args[scale_is_first]].home.place == SN_NONE || reader == SN_NONE ||
         builder->values[reader].dims != state->dims)
         return false;
@@ -230,14 +201,14 @@ static void emit_scaled(sn_cpu_builder *builder, int index, int other, int produ
     const bool scale_is_first = is_number(builder, factors[0]);
     const sn_cpu_view vector = sn_cpu_operand(builder, factors[scale_is_first], builder->chain_dims, true);
     begin_code(builder, index, builder->running, other, SN_NONE);
-    consume_inputs(builder, product);
+    sn_cpu_consume_inputs(builder, product);
     if (other == SN_NONE) {
         sn_cpu_add_code(builder, SN_C_RDIV_SCALED, vector, no_view);
     } else {
         const sn_cpu_view x = sn_cpu_operand(builder, other, builder->chain_dims, false);
         sn_cpu_add_code(builder, x.column_step ? SN_C_FMA_SCALED : SN_C_FMA_SCALED_S, x, vector);
     }
-    last_code(builder)->z = builder->values[factors[!scale_is_first]].home.place;
+    sn_cpu_last_code(builder)->z = builder->values[factors[!scale_is_first]].home.place;
     builder->values[product].is_deferred = false;
 }
 
@@ -336,86 +307,13 @@ static void emit_cast(sn_cpu_builder *builder, int index) {
         // Wide lanes cannot hold these results, so the store converts.
         sn_cpu_opcode store = to == SN_I32 ? SN_C_STORE_I32 : from == SN_F64 ? SN_C_STORE_F32 : SN_C_STORE_I64_AS_F32;
         sn_cpu_bring(builder, source);
-        consume_inputs(builder, index);
-        sn_cpu_add_code(builder, store, chain_view(builder, sn_cpu_add_home(builder, index, sizeof(float))), no_view);
+        sn_cpu_consume_inputs(builder, index);
+        sn_cpu_add_code(builder, store, sn_cpu_chain_view(builder, sn_cpu_add_home(builder, index, sizeof(float))),
+                        no_view);
         return;
     }
     begin_code(builder, index, source, SN_NONE, SN_NONE);
     convert_running(builder, from, to);
-}
-
-// A tile has a vector for each row that is reduced along, unless its rows lie end to end.
-static uint32_t dims_of_vectors(const sn_cpu_tiling *tiling) {
-    return tiling->flat ? 0 : sn_cpu_dim_bit(tiling->y);
-}
-
-// Makes the code that has just multiplied add the products up too, if nothing else wants them.
-static bool absorb_product(sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
-    const int product = builder->running;
-    if (reduction->along != SN_C_ALONG_ADD || builder->values[product].home.place != SN_NONE ||
-        sole_reader(builder, product) == SN_NONE)
-        return false;
-    sn_cpu_code *code = last_code(builder);
-    if (code->opcode != SN_C_SQUARE && code->opcode != SN_C_MUL) return false;
-    code->opcode = code->opcode == SN_C_SQUARE ? SN_C_ALONG_SQUARES : SN_C_ALONG_PRODUCTS;
-    builder->running = SN_NONE;
-    return true;
-}
-
-static void reduce_running(sn_cpu_builder *builder, sn_cpu_reduction *reduction, sn_cpu_home slot) {
-    const sn_cpu_tiling *tiling = builder->tiling;
-    const sn_op_id op = reduction->instr->op->id;
-    const bool is_float = sn_is_float(reduction->instr->type);
-    const int which = op == SN_OP_ADD ? 0 : op == SN_OP_MUL ? 1 : op == SN_OP_MAXIMUM ? 2 : 3;
-    if (tiling->x >= builder->kernel->row_rank) {
-        const sn_cpu_home vectors = sn_cpu_add_slot(builder, dims_of_vectors(tiling), SN_CPU_LINE);
-
-        reduction->along = (is_float ? SN_C_ALONG_ADD : SN_C_IALONG_ADD) + which;
-        reduction->vectors = vectors.place;
-        if (!absorb_product(builder, reduction)) sn_cpu_add_code(builder, reduction->along, no_view, no_view);
-        last_code(builder)->y = chain_view(builder, vectors);
-        last_code(builder)->z = sn_cpu_add_bytes(builder, SN_CPU_LINE, true);
-    } else if (tiling->y >= builder->kernel->row_rank && !tiling->flat) {
-        sn_cpu_add_code(builder, (is_float ? SN_C_ACROSS_ADD : SN_C_IACROSS_ADD) + which, chain_view(builder, slot),
-                        no_view);
-    } else {
-        sn_cpu_add_code(builder, SN_C_STORE, chain_view(builder, slot), no_view);
-    }
-}
-
-void sn_cpu_emit_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
-    if (reduction->along == SN_C_END) return;
-    sn_cpu_work *fold = sn_cpu_lanes_for(builder->program->level, sn_cpu_lane_bytes(reduction->instr->type))->fold;
-    sn_cpu_step *step = sn_cpu_add_step(builder, fold, builder->all_dims, (sn_cpu_home){.place = reduction->slot});
-    step->shape = sn_cpu_shape_of(builder, dims_of_vectors(builder->tiling));
-    step->in[0].place = reduction->vectors;
-    step->along = reduction->along;
-}
-
-static void emit_reduce(sn_cpu_builder *builder, int index) {
-    const sn_instr *instr = instr_at(builder, index);
-    const sn_cpu_tiling *tiling = builder->tiling;
-    const int size = sn_cpu_lane_bytes(instr->type);
-    const bool x_reduced = tiling->x >= builder->kernel->row_rank, y_reduced = tiling->y >= builder->kernel->row_rank;
-    sn_cpu_reduction *reduction = &builder->program->reductions[builder->program->reduction_count++];
-    // A chain combines the rows itself if they are reduced and either the columns are kept or all lie end to end.
-    bool folds_rows = y_reduced && x_reduced != tiling->flat;
-    sn_cpu_home slot = sn_cpu_add_slot(builder, builder->row_dims | (folds_rows ? sn_cpu_dim_bit(tiling->y) : 0), size);
-    builder->slots[slot.place].lasts = true;
-
-    bool keeps_y = tiling->y != SN_NONE && !y_reduced;
-    int64_t length = (x_reduced ? 1 : keeps_y ? tiling->pitch : tiling->width) * (keeps_y ? tiling->height : 1);
-    int levels = 64 - __builtin_clzll(tiling->tiles_per_group);
-    int cascade = sn_cpu_add_bytes(builder, levels * sn_cpu_round_up(length * size, SN_CPU_LINE), true);
-    *reduction = (sn_cpu_reduction){
-        .instr = instr, .slot = slot.place, .cascade = cascade, .length = length, .folds_rows = folds_rows};
-
-    sn_cpu_open_chain(builder, builder->all_dims, size);
-    sn_cpu_bring(builder, instr->args[0]);
-    consume_inputs(builder, index);
-    reduce_running(builder, reduction, slot);
-    if (folds_rows) slot.y_step = 0;
-    builder->values[index].home = slot;
 }
 
 // An update in place has brought its lines into the cache anyway.
@@ -434,7 +332,7 @@ static void emit_store(sn_cpu_builder *builder, int index) {
     if (!direct && memory.size == lane_bytes) {
         sn_cpu_close_chain(builder);
         sn_cpu_add_copy(builder, dims, memory, builder->values[source].home);
-        consume_inputs(builder, index);
+        sn_cpu_consume_inputs(builder, index);
         return;
     }
     sn_cpu_opcode opcode = sn_cpu_store_opcode(instr->type, lane_bytes);
@@ -444,8 +342,8 @@ static void emit_store(sn_cpu_builder *builder, int index) {
     const sn_cpu_home to = direct ? memory : sn_cpu_add_slot(builder, dims, memory.size);
     sn_cpu_open_chain(builder, dims, lane_bytes);
     sn_cpu_bring(builder, source);
-    consume_inputs(builder, index);
-    sn_cpu_add_code(builder, opcode, chain_view(builder, to), no_view);
+    sn_cpu_consume_inputs(builder, index);
+    sn_cpu_add_code(builder, opcode, sn_cpu_chain_view(builder, to), no_view);
     // Later readers can find the value where it now is, and it needs no spill.
     sn_cpu_value *stored = &builder->values[source];
     if (direct && opcode == SN_C_STORE && stored->home.place == SN_NONE && stored->dims == dims &&
@@ -478,7 +376,7 @@ void sn_cpu_emit(sn_cpu_builder *builder, int instruction) {
     case SN_I_FNMA: emit_fused(builder, instruction); break;
     case SN_I_CAST: emit_cast(builder, instruction); break;
     case SN_I_BOUND: emit_bound(builder, instruction); break;
-    case SN_I_REDUCE: emit_reduce(builder, instruction); break;
+    case SN_I_REDUCE: sn_cpu_emit_reduce(builder, instruction); break;
     case SN_I_PRODUCT: emit_product(builder, instruction); break;
     case SN_I_STORE: emit_store(builder, instruction); break;
     }

@@ -7,6 +7,7 @@
 
 typedef struct sn_cpu_lanes {
     int count;       // in a vector
+    bool shuffles;   // `copy` follows a step's shuffle
     int panel_width; // of a product's packed operand
     // Interprets step->codes. Their views' column steps are one element, or 0 for a number or a block's own spill.
     sn_cpu_work *chain;
@@ -14,8 +15,12 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *copy;
     // out = source[shift] where the guard is not 0, for elements of the lane's size.
     sn_cpu_work *gather;
-    // out[i] = the lanes of the vector in line i of in[0], combined as by step->along. It writes whole vectors.
-    sn_cpu_work *fold;
+    // These combine in[0] as the code step->along would, and write whole vectors. out[row] = the row's elements, which
+    // are one vector if the column step is 0. There are at most 32 vectors of them, or 512 in the one row that a row
+    // step of 0 stands for.
+    sn_cpu_work *fold_along;
+    // out[column] = the column's elements.
+    sn_cpu_work *fold_across;
     // A BOUND instruction, whose operands are in[0] to in[2].
     sn_cpu_work *bound;
     // out = a tile of the product of frame->factors. It writes whole vectors, past the end of a row too.

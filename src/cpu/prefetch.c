@@ -137,8 +137,18 @@ static sn_cpu_code prefetch_for(const sn_cpu_builder *builder, const sn_cpu_step
     return code;
 }
 
+// Copies and folds ask for the next tile as they read this one.
+static void look_ahead(const sn_cpu_builder *builder, sn_cpu_step *step) {
+    if (step->codes || step->shape != SN_SHAPE_XY || step->in[0].place == SN_NONE) return;
+    const sn_cpu_place *place = &builder->program->places[step->in[0].place];
+    if (place->kind != SN_PLACE_MEMORY) return;
+    if (tile_bytes(builder, place) <= SMALL_TILE_BYTES / 8)
+        step->ahead = to_next_tile(builder, place, builder->kernel->rank);
+}
+
 sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {
     sn_program *program = builder->program;
+    for (int i = 0; i < program->step_count; i++) look_ahead(builder, &program->steps[i]);
     int added = 0;
     for (int i = 0; i < program->step_count; i++)
         for (int place = 0; place < program->place_count; place++)

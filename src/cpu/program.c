@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "cpu/shuffle.h"
 
 enum {
     LARGEST_TILE = 1 << 17, // points
@@ -23,6 +24,18 @@ static sn_status compile_to_fit(sn_program *program, int64_t depth) {
     return sn_cpu_compile(program);
 }
 
+static sn_status plan_shuffles(sn_program *program) {
+    for (sn_cpu_step *step = program->steps; step < program->steps + program->step_count; step++) {
+        const sn_cpu_lanes *lanes = sn_cpu_lanes_for(program->level, step->size);
+        if (step->work != lanes->copy || !lanes->shuffles) continue;
+        const int64_t height = program->tiling.height,
+                      columns = step->shape == SN_SHAPE_Y ? height : program->tiling.width;
+        if (step->shape != SN_SHAPE_ONE)
+            SN_TRY(sn_cpu_plan_shuffle(step, lanes->count, step->shape == SN_SHAPE_XY ? height : 1, columns));
+    }
+    return SN_OK;
+}
+
 sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **prepared) {
     sn_program *program = calloc(1, sizeof *program);
     if (!program) return sn_fail_memory();
@@ -30,6 +43,7 @@ sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **pr
     program->dots = sn_cpu_find_dots(kernel, program->level);
     program->kernel = program->dots ? &program->dots->epilogue : kernel;
     sn_status status = compile_to_fit(program, program->dots ? program->dots->length : depth);
+    if (status == SN_OK) status = plan_shuffles(program);
     if (status == SN_OK)
         *prepared = program;
     else
@@ -39,6 +53,7 @@ sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **pr
 
 void sn_cpu_discard(sn_program *program) {
     if (!program) return;
+    for (int i = 0; program->steps && i < program->step_count; i++) free(program->steps[i].shuffle);
     sn_cpu_free_steps(program);
     free(program->dots);
     free(program);

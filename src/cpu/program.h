@@ -41,10 +41,9 @@ typedef struct sn_cpu_place {
 typedef struct sn_cpu_reduction {
     const sn_instr *instr;
     int slot, cascade;   // places
-    sn_cpu_opcode along; // the code that leaves a vector for each row in the place `vectors`, or SN_C_END
-    int vectors;
-    int64_t length;  // of a result, in elements
-    bool folds_rows; // a tile leaves one partial result for each of its rows
+    sn_cpu_opcode along; // its kind, as the code that does it along a row
+    int vectors;         // the place where a chain leaves a vector for each row, or SN_NONE
+    int64_t length;      // of a result, in elements
 } sn_cpu_reduction;
 
 typedef struct sn_cpu_sweep {

@@ -116,15 +116,9 @@ static int64_t result_bytes(const sn_cpu_reduction *reduction) {
 }
 
 static void combine(const sn_program *program, const sn_cpu_reduction *reduction, void *to, const void *earlier,
-                    const void *later, int64_t results) {
+                    const void *later) {
     sn_cpu_compute(program->level, reduction->instr->op->id, sn_register_type(reduction->instr->type), to, earlier,
-                   later, results * reduction->length);
-}
-
-// Halves the rows until one is left.
-static void fold_rows(const sn_program *program, const sn_cpu_reduction *reduction, char *rows, int64_t count) {
-    for (; count > 1; count -= count / 2)
-        combine(program, reduction, rows, rows, rows + (count - count / 2) * result_bytes(reduction), count / 2);
+                   later, reduction->length);
 }
 
 // The cascade counts in binary: level n holds the result of 2^n tiles while bit n of the count is set. After the last
@@ -132,9 +126,8 @@ static void fold_rows(const sn_program *program, const sn_cpu_reduction *reducti
 static void add_tile(const sn_program *program, const sn_cpu_frame *frame, const sn_cpu_reduction *reduction,
                      int64_t earlier_tiles, bool is_last) {
     char *slot = frame->places[reduction->slot], *level = frame->places[reduction->cascade];
-    if (reduction->folds_rows) fold_rows(program, reduction, slot, extent_at(program, frame, program->tiling.y));
     for (int64_t bits = earlier_tiles; is_last ? bits != 0 : bits % 2; bits /= 2) {
-        if (bits % 2) combine(program, reduction, slot, level, slot, 1);
+        if (bits % 2) combine(program, reduction, slot, level, slot);
         level += sn_cpu_round_up(result_bytes(reduction), SN_CPU_LINE);
     }
     if (!is_last) memcpy(level, slot, result_bytes(reduction));
@@ -150,9 +143,8 @@ static void run_sweep(const job *run, sn_cpu_frame *frame, const sn_cpu_sweep *s
         // A group of one tile has only to be found once.
         if (sweep == program->sweeps || program->tiling.tiles_per_group > 1) move_places(run, frame, tile);
         run_steps(program, frame, sweep, moved);
-        for (int i = sweep->first_reduction; i < sweep->end_reduction; i++)
-            if (count > 1 || program->reductions[i].folds_rows)
-                add_tile(program, frame, &program->reductions[i], tile, tile == count - 1);
+        for (int i = sweep->first_reduction; count > 1 && i < sweep->end_reduction; i++)
+            add_tile(program, frame, &program->reductions[i], tile, tile == count - 1);
         moved = advance(program, frame, first_dim, end_dim);
     }
 }
@@ -200,7 +192,7 @@ static void join_parts(const job *run, const sn_cpu_reduction *reduction) {
     for (int64_t distance = 1; distance < run->parts; distance *= 2) {
         for (int64_t part = 0; part + distance < run->parts; part += 2 * distance) {
             char *slot = frame_of(run, part)->places[reduction->slot];
-            combine(run->program, reduction, slot, slot, frame_of(run, part + distance)->places[reduction->slot], 1);
+            combine(run->program, reduction, slot, slot, frame_of(run, part + distance)->places[reduction->slot]);
         }
     }
     for (int64_t part = 1; part < run->parts; part++)

@@ -12,10 +12,12 @@ enum {
     WORTHWHILE_TILE = 512,  // points that make a tile's fixed cost small
     WIDTH_UNIT = 128,       // a whole number of blocks at every level
     TRANSPOSED_HEIGHT = 32, // rows of a tile that has a transposed operand
-    ACROSS_HEIGHT = 2 * SN_CPU_SEQUENTIAL_TERMS, // rows that are added one after another
-    ACROSS_WIDTH = 4096,                         // running column sums stay in L1
-    THREAD_WORK = 150000,                        // in the ops' costs, summed over points: what repays waking a thread
-    ACCESS_COST = 2,                             // in the same unit
+    ACROSS_HEIGHT = 2 * SN_CPU_SEQUENTIAL_TERMS,                  // rows that are added one after another
+    FOLDED_HEIGHT = SN_CPU_FOLDED_ROWS * SN_CPU_SEQUENTIAL_TERMS, // the same in a fold step
+    ALONG_HEIGHT = 1024,  // results that a fold step combines as one row, in as few as two lanes
+    ACROSS_WIDTH = 4096,  // running column sums stay in L1
+    THREAD_WORK = 150000, // in the ops' costs, summed over points: what repays waking a thread
+    ACCESS_COST = 2,      // in the same unit
     RANDOM_COST = 30,
     PRODUCT_HEIGHT = 4 * SN_CPU_PRODUCT_ROWS, // rows that share a piece of a panel while it is in L1
     KEPT_POINTS = 1 << 19,    // of a group, up to which reading a kept value back beats computing it again
@@ -122,37 +124,53 @@ bool sn_cpu_has_column_stride(const sn_kernel *kernel, const sn_cpu_tiling *tili
     return true;
 }
 
+// Whether a later sweep reads a reduction's result at every point.
+static bool has_later_sweeps(const sn_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].stage > 0 && kernel->instrs[i].dims >> kernel->row_rank) return true;
+    return false;
+}
+
 // Compares the cycles that a row takes. Alone, it costs a dispatch for each code and block, however empty the block.
 // End to end with the others, it costs a copy for each operand that does not already lie so.
 static bool is_better_flat(const sn_kernel *kernel, const sn_cpu_level *level, const sn_cpu_tiling *tiling) {
     const int64_t columns = column_count(kernel, tiling), lanes = level->narrow->count;
     const uint32_t y_bit = sn_cpu_dim_bit(tiling->y);
-    if (!y_bit || columns > WORTHWHILE_TILE || (is_reduced(kernel, tiling->x) && !is_reduced(kernel, tiling->y)))
+    const bool folds_along = is_reduced(kernel, tiling->x) && !is_reduced(kernel, tiling->y);
+    if (!y_bit || columns > (folds_along ? (int64_t)SN_CPU_SEQUENTIAL_TERMS * level->wide->count : WORTHWHILE_TILE))
         return false;
     const int64_t rest = columns % (SN_CPU_BLOCK_VECTORS * lanes);
     const int64_t last = rest % (4 * lanes), short_blocks = rest / (4 * lanes) + (last >= lanes);
     const int64_t small_blocks = short_blocks + (last > 0 && last < lanes);
     const double vectors = (double)columns / (double)lanes;
     const double idle_vectors = last == 0 ? 0 : (last >= lanes ? 4 : 1) - (double)last / (double)lanes;
+    const double copy = (level->narrow->shuffles ? 0 : 4) + 4 * vectors;
     double alone = 0, flat = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         const sn_instr *instr = &kernel->instrs[i];
         const bool along_x = instr->dims & tiling->x_dims, along_y = instr->dims & y_bit;
+        if (instr->kind == SN_I_REDUCE) {
+            alone += 6 * (double)small_blocks;
+            flat += 2 * vectors + (folds_along && has_later_sweeps(kernel) ? copy : 0);
+        }
         if (along_x && along_y) alone += 3 * (double)small_blocks + idle_vectors * cost_of(instr) / 2;
         if (!along_y || !touches_memory(instr)) continue;
         const sn_access *access = &kernel->accesses[instr->access];
         const bool direct = access->strides[tiling->x] == 1 && sn_cpu_has_column_stride(kernel, tiling, access);
-        if (!along_x || (direct && access->strides[tiling->y] != columns)) flat += 4 + 3 * vectors;
+        if (along_x ? direct && access->strides[tiling->y] != columns : !folds_along) flat += copy;
     }
     return flat < alone;
 }
 
-// The shortest rows that are better reduced one at a time than transposed. One transpose serves every sweep.
-static int64_t shortest_along(const sn_kernel *kernel, const sn_cpu_level *level) {
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].stage > 0 && kernel->instrs[i].dims >> kernel->row_rank)
-            return sn_cpu_max(SHORT_ROW, INT64_C(4) * level->narrow->count);
-    return SHORT_ROW;
+// Whether to reduce short rows side by side, a row in each lane. One transposition then serves every sweep.
+static bool is_better_side_by_side(const sn_kernel *kernel, const sn_cpu_level *level, const sn_cpu_tiling *tiling) {
+    if (!is_reduced(kernel, tiling->x) || tiling->y == SN_NONE || is_reduced(kernel, tiling->y)) return false;
+    const int64_t columns = column_count(kernel, tiling), lanes = level->narrow->count;
+    if (points_in(kernel, (UINT32_C(1) << kernel->row_rank) - 1) < (double)sn_cpu_min(columns, lanes)) return false;
+    // Overlapping windows are contiguous that way too.
+    if (scattered_elements(kernel, natural_dim(kernel, kernel->row_rank), SN_NONE) == 0) return columns < SHORT_ROW;
+    if (kernel->rank > kernel->row_rank + 1) return columns < SHORT_ROW;
+    return columns < (has_later_sweeps(kernel) ? 3 * lanes / 4 : lanes / 3);
 }
 
 // Returns whether an operand is transposed.
@@ -161,15 +179,11 @@ static bool choose_dims(const sn_kernel *kernel, const sn_cpu_level *level, sn_c
     if (kernel->rank == 0) return false;
     const int x = natural_dim(kernel, kernel->rank), transposed = transposed_dim(kernel, x);
     choose_columns(kernel, x, tiling);
-    const int64_t columns = column_count(kernel, tiling);
-    if (kernel->sizes[x] >= SHORT_ROW && transposed != SN_NONE) {
+    if (transposed != SN_NONE && !(tiling->x_dims >> transposed & 1) && column_count(kernel, tiling) >= SHORT_ROW) {
         tiling->y = transposed;
         return true;
     }
-    if (is_reduced(kernel, x) && tiling->y != SN_NONE && !is_reduced(kernel, tiling->y) &&
-        columns < shortest_along(kernel, level) &&
-        points_in(kernel, (UINT32_C(1) << kernel->row_rank) - 1) >= (double)sn_cpu_min(columns, level->narrow->count)) {
-        // Short rows are reduced side by side, a row in each lane.
+    if (is_better_side_by_side(kernel, level, tiling)) {
         choose_columns(kernel, natural_dim(kernel, kernel->row_rank), tiling);
         if (tiling->y == x) return false;
     }
@@ -193,13 +207,15 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, b
     if (tiling->flat) {
         tiling->width = tiling->pitch = columns;
         // Sixteen rows make whole vectors, whatever their length.
-        const int64_t height = (along ? sn_cpu_min(points, along_width) : points) / columns;
+        int64_t height = (along && is_reduced(kernel, y) ? sn_cpu_min(points, along_width) : points) / columns;
+        if (across)
+            height = sn_cpu_min(height, FOLDED_HEIGHT * (columns < SN_CPU_JOINED_BELOW ? SN_CPU_JOINED_ROWS : 1));
         tiling->height = even_extent(rows, height, height >= 16 ? 16 : 1);
         return;
     }
     if (tiling->x_dims != sn_cpu_dim_bit(x)) {
         tiling->width = columns;
-        tiling->height = even_extent(rows, across ? ACROSS_HEIGHT : points / columns, 1);
+        tiling->height = even_extent(rows, across ? ACROSS_HEIGHT : points / columns, transposed ? 16 : 1);
     } else if (across) {
         tiling->height = even_extent(rows, ACROSS_HEIGHT, transposed ? 16 : 1);
         tiling->width = even_extent(columns, sn_cpu_min(points / tiling->height, ACROSS_WIDTH), WIDTH_UNIT);
@@ -209,6 +225,7 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, b
         bool row_at_a_time = along && !transposed && tiling->width < columns;
         tiling->height = even_extent(rows, row_at_a_time ? 1 : points / tiling->width, transposed ? 16 : 1);
     }
+    if (along) tiling->height = sn_cpu_min(tiling->height, ALONG_HEIGHT);
     tiling->pitch = sn_cpu_round_up(tiling->width, 16);
 }
 

@@ -125,14 +125,18 @@ INLINE void reduce_along(block b, const sn_cpu_code *code, combiner *combine, vr
     *result = all;
 }
 
-INLINE void reduce_across(block b, const vreal *value, combiner *combine, char *results, bool is_first_row) {
-    vreal combined[FULL];
-    if (is_first_row) {
-        store_block(b, results, value);
-        return;
-    }
-    EACH_VECTOR combined[k] = combine(fetch_vector(b, results, k), value[k], NONE);
-    store_block(b, results, combined);
+// Vector k of a block, as it would be if it overlapped no other. The lanes past the row's end hold anything.
+INLINE vreal without_overlap(block b, vreal value, int k) {
+    if (b.vectors != SHORT || k == 0) return value;
+    return rotate_down(value, (integer)((int64_t)k * LANES - start_of(b, k)));
+}
+
+// The results are whole vectors, for the next row could not soon load stores that were masked or overlapped.
+INLINE void reduce_across(block b, const vreal *value, combiner *combine, vreal *results, bool is_first_row) {
+    vreal terms[FULL];
+    EACH_VECTOR terms[k] = without_overlap(b, value[k], k);
+    if (!is_first_row) EACH_VECTOR if (k * LANES < b.length) terms[k] = combine(load(results + k), terms[k], NONE);
+    EACH_VECTOR if (k * LANES < b.length) store(results + k, terms[k]);
 }
 
 // The functions for the codes.
@@ -201,7 +205,7 @@ INLINE vreal in_order(vreal value) {
     HANDLER(LOAD_##name, SET_EACH(apply_##name(fetch_vector(b, x, k), fetch_vector(b, y, k), NONE))) \
     HANDLER(LOAD_##name##_S, SET_EACH(apply_##name(fetch_vector(b, x, k), fetch_number(b, &code->y), NONE)))
 #define REDUCTION_HANDLERS(I, name, identity) \
-    WRITING_HANDLER(I##ACROSS_##name, reduce_across(b, value, apply_##I##name, x, row == 0)) \
+    WRITING_HANDLER(I##ACROSS_##name, reduce_across(b, value, apply_##I##name, (vreal *)x, row == 0)) \
     WRITING_HANDLER(I##ALONG_##name, reduce_along(b, code, apply_##I##name, \
                                                   combine_block(b, value, apply_##I##name, (vreal)(identity))))
 

@@ -3,11 +3,13 @@
 
 const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .count = LANES,
+    .shuffles = !PORTABLE,
     .panel_width = PANEL_VECTORS * LANES,
     .chain = OF_LEVEL(sn_chain),
     .copy = OF_LEVEL(sn_copy),
     .gather = OF_LEVEL(sn_gather),
-    .fold = OF_LEVEL(sn_fold),
+    .fold_along = OF_LEVEL(sn_fold_along),
+    .fold_across = OF_LEVEL(sn_fold_across),
     .bound = OF_LEVEL(sn_bound),
     .multiply = OF_LEVEL(sn_multiply),
     .dots = OF_LEVEL(sn_dots),

@@ -2,67 +2,6 @@
 #include "cpu/scalar.h"
 #include "cpu/simd/convert.h"
 
-// Transposing.
-
-// Elements of `size` bytes travel in lanes, one to each.
-INLINE vreal load_elements(const char *from, int count, int size) {
-#if NARROW
-    if (size == 1) return (vreal)widen_bytes(load_vbytes(from, count));
-    if (size == 2) return (vreal)widen_halves(load_vhalves(from, count));
-#endif
-    return load_up_to(from, count * size / LANE_BYTES);
-}
-
-INLINE void store_elements(char *to, vreal value, int count, int size) {
-#if NARROW
-    if (size == 1) store_vbytes(to, narrow_to_bytes((vint)value), count);
-    if (size == 2) store_vhalves(to, narrow_to_halves((vnat)value), count);
-#endif
-    if (size == LANE_BYTES) store_up_to(to, value, count);
-}
-
-// Reads `lines` runs of `length` elements, each at most LANES, and writes their transpose.
-INLINE void transpose_square(char *to, int64_t to_step, const char *from, int64_t from_step, int lines, int length,
-                             int size) {
-    vreal now[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++) now[i] =
-        i < lines ? load_elements(from + i * from_step, length, size) : splat(0);
-    UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
-        vreal next[LANES];
-        UNROLLED for (int64_t i = 0; i < LANES / 2; i++) {
-            next[2 * i] = SHUFFLE(now[i], now[i + LANES / 2], INTERLEAVED_LANE, 0);
-            next[2 * i + 1] = SHUFFLE(now[i], now[i + LANES / 2], INTERLEAVED_LANE, 1);
-        }
-        UNROLLED for (int i = 0; i < LANES; i++) now[i] = next[i];
-    }
-    UNROLLED for (int i = 0; i < LANES; i++) if (i < length) store_elements(to + i * to_step, now[i], lines, size);
-}
-
-// The source has `lines` contiguous runs of `length` elements. The last squares overlap the ones before.
-static void transpose(const sn_cpu_step *step, char *to, int64_t to_step, const char *from, int64_t from_step,
-                      int64_t lines, int64_t length) {
-    const int size = step->size;
-    const int square_lines = (int)sn_cpu_min(lines, LANES), square_length = (int)sn_cpu_min(length, LANES);
-    for (int64_t i = 0; i < lines; i += LANES) {
-        const int64_t line = sn_cpu_min(i, lines - square_lines);
-        for (int64_t j = 0; j < length; j += LANES) {
-            const int64_t at = sn_cpu_min(j, length - square_length);
-            char *square_to = to + at * to_step + line * size;
-            const char *square_from = from + line * from_step + at * size;
-            for (int next = LANES; step->prefetches && next < 2 * LANES; next++)
-                prefetch_far((uintptr_t)square_from + next * from_step);
-            if (NARROW && size == 1)
-                transpose_square(square_to, to_step, square_from, from_step, LANES, LANES, 1);
-            else if (NARROW && size == 2)
-                transpose_square(square_to, to_step, square_from, from_step, LANES, LANES, 2);
-            else if (square_lines == LANES && square_length == LANES)
-                transpose_square(square_to, to_step, square_from, from_step, LANES, LANES, LANE_BYTES);
-            else
-                transpose_square(square_to, to_step, square_from, from_step, square_lines, square_length, LANE_BYTES);
-        }
-    }
-}
-
 // Elements that lie close together are loaded as whole vectors, gaps and all, and then put in their lanes.
 
 // The widest spread for which that beats moving one element at a time.
@@ -131,19 +70,6 @@ INLINE vreal load_pattern(uintptr_t origin, pattern where) {
 
 // Copying.
 
-static void copy_by_table(const sn_cpu_step *step, char *const *places, int64_t rows, int64_t columns) {
-    const sn_cpu_view out = step->out, in = step->in[0];
-    for (int64_t column = 0; column < columns; column += LANES) {
-        const int64_t count = columns - column;
-        const pattern where =
-            pattern_of(load_words(step->from_columns + column, LANES), lane_numbers() < (integer)count);
-        char *to = sn_cpu_at(places, &out, 0, column);
-        const uintptr_t from = (uintptr_t)places[in.place];
-        for (int64_t row = 0; row < rows; row++)
-            store_up_to(to + row * out.row_step, load_pattern(from + row * in.row_step, where), count);
-    }
-}
-
 // Copies to a contiguous row from elements that are `stride` apart: 0, 1, or so few that a vector's are near.
 INLINE void copy_row(char *to, const char *from, int64_t stride, int64_t columns) {
     const int64_t count = sn_cpu_min(columns, LANES), reach = (count - 1) * stride;
@@ -158,47 +84,6 @@ INLINE void copy_row(char *to, const char *from, int64_t stride, int64_t columns
                                   : load_near(source, near),
                     count);
     }
-}
-
-// Whether copy_row beats single elements. The portable level has no quick way to move part of a vector.
-INLINE bool suits_copy_row(int64_t stride, int64_t columns) {
-    if (stride == 0 || stride == 1) return columns >= (PORTABLE ? LANES : 3);
-    return llabs(stride) * LANES <= NEAR_SPAN && columns >= LANES / 2;
-}
-
-INLINE void copy_rows(const sn_cpu_step *step, char *const *places, int64_t stride, int64_t rows, int64_t columns) {
-    const int64_t to_step = step->out.row_step, from_step = step->in[0].row_step;
-    char *to = places[step->out.place];
-    const char *from = places[step->in[0].place];
-    for (int64_t row = 0; row < rows; row++) copy_row(to + row * to_step, from + row * from_step, stride, columns);
-}
-
-void OF_LEVEL(sn_copy)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
-    const sn_cpu_view *out = &step->out, *in = &step->in[0];
-    char *to = frame->places[out->place];
-    const char *from = frame->places[in->place];
-    const int size = step->size;
-    const bool fills_lanes = size == LANE_BYTES, to_rows = out->column_step == size;
-    const int64_t stride = in->column_step / LANE_BYTES;
-    const bool by_rows = fills_lanes && to_rows && suits_copy_row(stride, columns);
-    // A square costs the same however little of it is filled.
-    const int64_t filled = sn_cpu_min(rows, LANES) * sn_cpu_min(columns, LANES);
-    const bool by_squares = filled * (PORTABLE || !fills_lanes ? 1 : 3) >= (int64_t)LANES * LANES &&
-                            !step->from_columns && !step->to_columns;
-    if (fills_lanes && step->from_columns)
-        copy_by_table(step, frame->places, rows, columns);
-    else if (by_rows && stride == 0)
-        copy_rows(step, frame->places, 0, rows, columns);
-    else if (by_rows && stride == 1)
-        copy_rows(step, frame->places, 1, rows, columns);
-    else if (by_rows)
-        copy_rows(step, frame->places, stride, rows, columns);
-    else if (by_squares && to_rows && in->row_step == size)
-        transpose(step, to, out->row_step, from, in->column_step, columns, rows);
-    else if (by_squares && out->row_step == size && in->column_step == size)
-        transpose(step, to, out->column_step, from, in->row_step, rows, columns);
-    else
-        sn_cpu_copy_elements(step, frame, rows, columns);
 }
 
 // Gathering.

@@ -133,6 +133,18 @@ INLINE vreal pick(vint mask, vreal yes, vreal no) {
     return (vreal)pick_int(mask, (vint)yes, (vint)no);
 }
 
+// Lane i of the result is lane i + distance of `a`, modulo LANES.
+INLINE vreal rotate_down(vreal a, integer distance) {
+    const vint lanes = (lane_numbers() + distance) & (LANES - 1);
+#ifdef __clang__
+    vreal rotated;
+    for (int i = 0; i < LANES; i++) rotated[i] = a[lanes[i]];
+    return rotated;
+#else
+    return __builtin_shuffle(a, lanes);
+#endif
+}
+
 INLINE bool any(vint mask) {
 #if PORTABLE
     return mask[0] | mask[1] | mask[LANES - 2] | mask[LANES - 1];
@@ -348,7 +360,7 @@ ROUNDING(round_even, _MM_FROUND_TO_NEAREST_INT)
 
 // What the other files of this folder define.
 sn_cpu_work OF_LEVEL(sn_chain), OF_LEVEL(sn_copy), OF_LEVEL(sn_gather), OF_LEVEL(sn_index), OF_LEVEL(sn_random),
-    OF_LEVEL(sn_bound), OF_LEVEL(sn_fold), OF_LEVEL(sn_multiply);
+    OF_LEVEL(sn_bound), OF_LEVEL(sn_fold_along), OF_LEVEL(sn_fold_across), OF_LEVEL(sn_multiply);
 sn_cpu_work OF_LEVEL(sn_dots);
 sn_cpu_sparse_rows OF_LEVEL(sn_sparse_rows);
 extern sn_cpu_loop *const OF_LEVEL(sn_library)[SN_OP_USER];

@@ -1,0 +1,155 @@
+// Turns a REDUCE instruction into codes and steps that leave a tile's partial result in the reduction's slot.
+//
+// A value that is computed in long rows is combined by its chain. One that lies in memory already, or whose short rows
+// are computed end to end, is combined by a fold step.
+#include "cpu/builder.h"
+
+static const sn_cpu_view no_view = {0};
+
+static bool reduces(const sn_cpu_builder *builder, int dim) {
+    return dim >= builder->kernel->row_rank;
+}
+
+static const sn_cpu_lanes *lanes_of(const sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
+    return sn_cpu_lanes_for(builder->program->level, sn_cpu_lane_bytes(reduction->instr->type));
+}
+
+static sn_cpu_opcode along_code(const sn_instr *instr) {
+    const sn_op_id op = instr->op->id;
+    const int which = op == SN_OP_ADD ? 0 : op == SN_OP_MUL ? 1 : op == SN_OP_MAXIMUM ? 2 : 3;
+    return (sn_is_float(instr->type) ? SN_C_ALONG_ADD : SN_C_IALONG_ADD) + which;
+}
+
+// Fold steps.
+
+static void add_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, sn_cpu_work *fold, int to,
+                     sn_cpu_shape shape, sn_cpu_view from) {
+    sn_cpu_step *step = sn_cpu_add_step(builder, fold, builder->all_dims, (sn_cpu_home){.place = to});
+    step->shape = shape;
+    step->in[0] = from;
+    step->along = reduction->along;
+}
+
+// Combines each row of `from`, and then the rows' results if they too are reduced.
+static void fold_along(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, sn_cpu_view from) {
+    sn_cpu_work *fold = lanes_of(builder, reduction)->fold_along;
+    if (!reduces(builder, builder->tiling->y) || from.row_step == 0) {
+        add_fold(builder, reduction, fold, reduction->slot, SN_SHAPE_XY, from);
+        return;
+    }
+    const sn_cpu_home rows =
+        sn_cpu_add_slot(builder, sn_cpu_dim_bit(builder->tiling->y), sn_cpu_lane_bytes(reduction->instr->type));
+    add_fold(builder, reduction, fold, rows.place, SN_SHAPE_XY, from);
+    add_fold(builder, reduction, fold, reduction->slot, SN_SHAPE_Y, sn_cpu_view_of(rows, SN_SHAPE_Y));
+}
+
+void sn_cpu_finish_reduction(sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
+    if (reduction->vectors == SN_NONE) return;
+    const bool is_one_row = builder->tiling->flat || builder->tiling->height == 1;
+    fold_along(builder, reduction, (sn_cpu_view){reduction->vectors, is_one_row ? 0 : SN_CPU_LINE, 0});
+}
+
+// Whether the value is a whole tile that no chain has to touch.
+static bool is_loaded(const sn_cpu_builder *builder, int value) {
+    const sn_instr *instr = &builder->kernel->instrs[value];
+    const sn_cpu_value *state = &builder->values[value];
+    return instr->kind == SN_I_LOAD && instr->type == sn_register_type(instr->type) &&
+           state->dims == builder->all_dims && state->home.y_step != 0;
+}
+
+static bool is_better_folded(const sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
+    const sn_cpu_tiling *tiling = builder->tiling;
+    const bool along = reduces(builder, tiling->x), across = reduces(builder, tiling->y);
+    if (tiling->flat) return along != across;
+    if (!is_loaded(builder, reduction->instr->args[0])) return false;
+    return along ? tiling->width <= (int64_t)SN_CPU_SEQUENTIAL_TERMS * lanes_of(builder, reduction)->count : across;
+}
+
+// A whole tile of the instruction's operand, which is ready before the next step that is added.
+static sn_cpu_home operand_tile(sn_cpu_builder *builder, int index) {
+    const int value = builder->kernel->instrs[index].args[0];
+    if (is_loaded(builder, value)) {
+        sn_cpu_consume_inputs(builder, index);
+        return builder->values[value].home;
+    }
+    const int size = sn_cpu_lane_bytes(builder->kernel->instrs[index].type);
+    sn_cpu_home tile = builder->values[value].home;
+    if (builder->values[value].dims != builder->all_dims) {
+        sn_cpu_open_chain(builder, builder->all_dims, size);
+        sn_cpu_bring(builder, value);
+        tile = sn_cpu_add_slot(builder, builder->all_dims, size);
+        sn_cpu_add_code(builder, SN_C_STORE, sn_cpu_chain_view(builder, tile), no_view);
+    }
+    sn_cpu_close_chain(builder);
+    sn_cpu_consume_inputs(builder, index);
+    return builder->values[value].dims == builder->all_dims ? builder->values[value].home : tile;
+}
+
+static void reduce_by_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, int index) {
+    const sn_cpu_view tile = sn_cpu_view_of(operand_tile(builder, index), SN_SHAPE_XY);
+    if (reduces(builder, builder->tiling->x))
+        fold_along(builder, reduction, tile);
+    else
+        add_fold(builder, reduction, lanes_of(builder, reduction)->fold_across, reduction->slot, SN_SHAPE_XY, tile);
+}
+
+// Codes.
+
+// Makes the code that has just multiplied add the products up too, if nothing else wants them.
+static bool absorb_product(sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
+    const int product = builder->running;
+    if (reduction->along != SN_C_ALONG_ADD || builder->values[product].home.place != SN_NONE ||
+        sn_cpu_sole_reader(builder, product) == SN_NONE)
+        return false;
+    sn_cpu_code *code = sn_cpu_last_code(builder);
+    if (code->opcode != SN_C_SQUARE && code->opcode != SN_C_MUL) return false;
+    code->opcode = code->opcode == SN_C_SQUARE ? SN_C_ALONG_SQUARES : SN_C_ALONG_PRODUCTS;
+    builder->running = SN_NONE;
+    return true;
+}
+
+static void reduce_by_chain(sn_cpu_builder *builder, sn_cpu_reduction *reduction, int index, sn_cpu_home slot) {
+    const sn_cpu_tiling *tiling = builder->tiling;
+    sn_cpu_open_chain(builder, builder->all_dims, slot.size);
+    sn_cpu_bring(builder, reduction->instr->args[0]);
+    sn_cpu_consume_inputs(builder, index);
+    if (!reduces(builder, tiling->x)) {
+        // Where the tile spans no reduced dimension, it is its own partial result.
+        const sn_cpu_opcode across = reduction->along - SN_C_ALONG_ADD + SN_C_ACROSS_ADD;
+        sn_cpu_add_code(builder, reduces(builder, tiling->y) ? across : SN_C_STORE, sn_cpu_chain_view(builder, slot),
+                        no_view);
+        return;
+    }
+    const sn_cpu_home vectors = sn_cpu_add_slot(builder, tiling->flat ? 0 : sn_cpu_dim_bit(tiling->y), SN_CPU_LINE);
+    reduction->vectors = vectors.place;
+    if (!absorb_product(builder, reduction)) sn_cpu_add_code(builder, reduction->along, no_view, no_view);
+    sn_cpu_last_code(builder)->y = sn_cpu_chain_view(builder, vectors);
+    sn_cpu_last_code(builder)->z = sn_cpu_add_bytes(builder, SN_CPU_LINE, true);
+}
+
+void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = &builder->kernel->instrs[index];
+    const sn_cpu_tiling *tiling = builder->tiling;
+    const int size = sn_cpu_lane_bytes(instr->type);
+    const sn_cpu_home slot = sn_cpu_add_slot(builder, builder->row_dims, size);
+    builder->slots[slot.place].lasts = true;
+
+    const bool keeps_y = tiling->y != SN_NONE && !reduces(builder, tiling->y);
+    const int64_t columns = reduces(builder, tiling->x) ? 1 : keeps_y ? tiling->pitch : tiling->width;
+    const int64_t length = columns * (keeps_y ? tiling->height : 1);
+    const int levels = 64 - __builtin_clzll(tiling->tiles_per_group);
+    sn_cpu_reduction *reduction = &builder->program->reductions[builder->program->reduction_count++];
+    *reduction = (sn_cpu_reduction){
+        .instr = instr,
+        .slot = slot.place,
+        .cascade = sn_cpu_add_bytes(builder, levels * sn_cpu_round_up(length * size, SN_CPU_LINE), true),
+        .along = along_code(instr),
+        .vectors = SN_NONE,
+        .length = length,
+    };
+    if (is_better_folded(builder, reduction))
+        reduce_by_fold(builder, reduction, index);
+    else
+        reduce_by_chain(builder, reduction, index, slot);
+    builder->values[index].home = slot;
+}

@@ -1,0 +1,57 @@
+// A copy whose pattern repeats, worked out once as loads, permutations and stores of whole vectors.
+//
+// It serves whatever lies close together but not in order: stepped and reversed rows, short rows that are padded,
+// transposed or repeated from one number, and columns that run through several dimensions.
+#ifndef SN_CPU_SHUFFLE_H
+#define SN_CPU_SHUFFLE_H
+
+#include "cpu/level.h"
+
+enum { SN_CPU_MOST_LANES = 16, SN_CPU_PERIODS_AT_ONCE = 4, SN_CPU_PIECE = 16 };
+
+// Loads a vector, gaps and all, and puts some of its elements in the one that is being filled.
+typedef struct sn_cpu_move {
+    int32_t lanes[SN_CPU_MOST_LANES]; // for each lane to fill, the one to take. Negative for the others
+    int64_t from, to;                 // in bytes from the period's first item
+    uint32_t stored;                  // a bit for each lane to store at `to`, or 0 if more moves fill this vector
+} sn_cpu_move;
+
+// The tile is seen as a run of items, of which the moves copy `period` at a time.
+typedef enum sn_cpu_items {
+    SN_ITEMS_ROWS,
+    SN_ITEMS_COLUMNS,
+    SN_ITEMS_ELEMENTS, // each row is a run of its own
+} sn_cpu_items;
+
+struct sn_cpu_shuffle {
+    sn_cpu_items items;
+    int64_t item_length; // a tile that is cropped to shorter items, or to less than a period, is copied otherwise
+    int64_t period;
+    int loaded; // the elements in a load: a whole vector, unless a period's source is shorter
+    int move_count;
+    sn_cpu_move moves[];
+};
+
+// The two other quick ways to copy.
+
+// Whether each row of a copy is contiguous, and so is its source, unless that is one number that fills a lane.
+static inline bool sn_cpu_copies_rows(const sn_cpu_step *step) {
+    const int64_t from_step = step->in[0].column_step;
+    const bool repeats = from_step == 0 && !step->from_columns && step->size >= (int)sizeof(float);
+    return step->out.column_step == step->size && (from_step == step->size || repeats);
+}
+
+// Whether a copy has contiguous rows on one side and contiguous columns on the other, and enough of both: a piece of
+// each line of the source, and enough lines to beat single elements.
+static inline bool sn_cpu_transposes(const sn_cpu_step *step, int64_t rows, int64_t columns) {
+    const sn_cpu_view *out = &step->out, *in = &step->in[0];
+    const int size = step->size;
+    if (out->column_step == size) return in->row_step == size && rows * size >= SN_CPU_PIECE && columns >= 8;
+    return out->row_step == size && in->column_step == size && !step->to_columns && columns * size >= SN_CPU_PIECE &&
+           rows >= 8;
+}
+
+// Gives a copy step over tiles of this size a shuffle, for `free`, if that is the quickest way to do it.
+sn_status sn_cpu_plan_shuffle(sn_cpu_step *step, int lanes, int64_t rows, int64_t columns);
+
+#endif

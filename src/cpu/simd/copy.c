@@ -1,0 +1,226 @@
+// The step that copies a tile between any two layouts: by a shuffle, by rows, by transposing, or by single elements.
+#include "cpu/scalar.h"
+#include "cpu/shuffle.h"
+#include "cpu/simd/convert.h"
+
+// Calls function(arguments..., size) with the size as a constant.
+#define WITH_CONSTANT_SIZE(size, function, ...) \
+    (NARROW && (size) == 1   ? function(__VA_ARGS__, 1) \
+     : NARROW && (size) == 2 ? function(__VA_ARGS__, 2) \
+                             : function(__VA_ARGS__, LANE_BYTES))
+
+// Elements of `size` bytes travel in lanes, one to each.
+INLINE vreal load_elements(const char *from, int count, int size) {
+#if NARROW
+    if (size == 1) return (vreal)widen_bytes(load_vbytes(from, count));
+    if (size == 2) return (vreal)widen_halves(load_vhalves(from, count));
+#endif
+    return load_up_to(from, count * size / LANE_BYTES);
+}
+
+INLINE void store_elements(char *to, vreal value, int count, int size) {
+#if NARROW
+    if (size == 1) store_vbytes(to, narrow_to_bytes((vint)value), count);
+    if (size == 2) store_vhalves(to, narrow_to_halves((vnat)value), count);
+#endif
+    if (size == LANE_BYTES) store_up_to(to, value, count);
+}
+
+// Shuffles. The portable level has no permutation by a variable.
+#if !PORTABLE
+
+// Takes the lanes of `source` that `lanes` names, and keeps those of `value` where it is negative.
+INLINE vreal permute_into(vreal value, vreal source, vint lanes) {
+#if AVX512
+    return X86(mask_permutexvar)(value, MASK_BITS(~lanes), (__m512i)lanes, source);
+#else
+    // A wide lane is two narrow ones.
+    const vnat words = NARROW ? (vnat)lanes : ((vnat)lanes & 3) * (natural)0x200000002 + (natural)0x100000000;
+    return X86(blendv)((vreal)_mm256_permutevar8x32_ps((__m256)source, (__m256i)words), value, (vreal)lanes);
+#endif
+}
+
+// Stores the lanes that have a bit in `stored`, and touches no others.
+INLINE void store_lanes(char *to, vreal value, uint32_t stored, int size) {
+#if AVX512 && NARROW
+    if (size == 1) _mm_mask_storeu_epi8(to, (__mmask16)stored, (__m128i)narrow_to_bytes((vint)value));
+    if (size == 2) _mm256_mask_storeu_epi16(to, (__mmask16)stored, (__m256i)narrow_to_halves((vnat)value));
+#endif
+#if AVX512
+    if (size == LANE_BYTES) X86(mask_storeu)(to, stored, value);
+#else
+    if (stored == (UINT32_C(1) << LANES) - 1) {
+        store_elements(to, value, LANES, size);
+        return;
+    }
+    for (; stored; stored &= stored - 1) {
+        const int64_t lane = __builtin_ctz(stored);
+        memcpy(to + lane * size, (const char *)&value + lane * LANE_BYTES, size);
+    }
+#endif
+}
+
+// Copies a run of at least one period. The last periods overlap the ones before.
+INLINE void shuffle_run(const sn_cpu_shuffle *shuffle, char *to, int64_t to_step, const char *from, int64_t from_step,
+                        int64_t items, int64_t ahead, int size) {
+    enum { AT_ONCE = SN_CPU_PERIODS_AT_ONCE };
+    const int64_t period = shuffle->period;
+    const int loaded = shuffle->loaded;
+    const sn_cpu_move *const end = shuffle->moves + shuffle->move_count;
+    vreal values[AT_ONCE] = {{0}};
+    for (int64_t first = 0; first < items; first += AT_ONCE * period) {
+        char *targets[AT_ONCE];
+        const char *sources[AT_ONCE];
+        UNROLLED for (int k = 0; k < AT_ONCE; k++) {
+            const int64_t item = sn_cpu_min(first + k * period, items - period);
+            targets[k] = to + item * to_step;
+            sources[k] = from + item * from_step;
+        }
+        for (const sn_cpu_move *move = shuffle->moves; move < end; move++) {
+            const vint lanes = load_words(move->lanes, LANES);
+            const int64_t from_offset = move->from, to_offset = move->to;
+            const uint32_t stored = move->stored;
+            if (ahead)
+                UNROLLED for (int k = 0; k < AT_ONCE; k++) prefetch_far((uintptr_t)sources[k] + from_offset + ahead);
+            UNROLLED for (int k = 0; k < AT_ONCE; k++) values[k] =
+                permute_into(values[k], load_elements(sources[k] + from_offset, loaded, size), lanes);
+            if (!stored) continue;
+            UNROLLED for (int k = 0; k < AT_ONCE; k++) store_lanes(targets[k] + to_offset, values[k], stored, size);
+        }
+    }
+}
+
+// Returns false if the tile is cropped too far for the step's shuffle.
+INLINE bool copy_by_shuffle(const sn_cpu_step *step, char *to, const char *from, int64_t rows, int64_t columns,
+                            int size) {
+    const sn_cpu_shuffle *shuffle = step->shuffle;
+    const sn_cpu_view *out = &step->out, *in = &step->in[0];
+    const bool by_rows = shuffle->items == SN_ITEMS_ROWS;
+    const int64_t items = by_rows ? rows : columns, runs = shuffle->items == SN_ITEMS_ELEMENTS ? rows : 1;
+    if (items < shuffle->period || runs * items * shuffle->item_length != rows * columns) return false;
+    for (int64_t run = 0; run < runs; run++)
+        shuffle_run(shuffle, to + run * out->row_step, by_rows ? out->row_step : out->column_step,
+                    from + run * in->row_step, by_rows ? in->row_step : in->column_step, items, step->ahead, size);
+    return true;
+}
+#endif
+
+// Rows.
+
+// Each row is contiguous in the source, or one number. Its last vector overlaps the one before.
+INLINE void copy_rows(const sn_cpu_step *step, char *to, const char *from, int64_t rows, int64_t columns, int size) {
+    const int64_t to_step = step->out.row_step, from_step = step->in[0].row_step, ahead = step->ahead;
+    const int64_t bytes = columns * size, last = bytes - SN_VECTOR_BYTES;
+    const bool repeats = step->in[0].column_step == 0;
+    for (int64_t row = 0; row < rows; row++) {
+        char *target = to + row * to_step;
+        const char *source = from + row * from_step;
+        if (last < 0) {
+            if (ahead) prefetch_far((uintptr_t)source + ahead);
+            store_part(target, repeats ? load_number(source) : load_part(source, (int)bytes), (int)bytes);
+            continue;
+        }
+        for (int64_t done = 0; done < bytes; done += SN_VECTOR_BYTES) {
+            const int64_t at = sn_cpu_min(done, last);
+            if (ahead) prefetch_far((uintptr_t)source + at + ahead);
+            store(target + at, repeats ? load_number(source) : load(source + at));
+        }
+    }
+}
+
+// Transposing. A block is SN_CPU_PIECE bytes from each of as many lines as a vector has elements. The loads put the
+// pieces side by side, so the shuffles stay within pieces, where they are cheap.
+
+enum { PIECE = SN_CPU_PIECE, PIECES = SN_VECTOR_BYTES / PIECE };
+
+// Piece i of the result is at from + offsets[i * apart].
+INLINE vreal load_pieces(const char *from, const int64_t *offsets, int64_t apart) {
+#if PORTABLE
+    (void)apart;
+    return load(from + offsets[0]);
+#else
+    __m128i pieces[PIECES];
+    UNROLLED for (int i = 0; i < PIECES; i++) memcpy(&pieces[i], from + offsets[i * apart], PIECE);
+    const __m256i lower = _mm256_set_m128i(pieces[1], pieces[0]);
+#if AVX512
+    return (vreal)_mm512_inserti32x4(_mm512_inserti32x4(_mm512_castsi256_si512(lower), pieces[2], 2), pieces[3], 3);
+#else
+    return (vreal)lower;
+#endif
+#endif
+}
+
+#if AVX512
+#define UNPACK(half, bits) (vreal) PASTE(_mm512_unpack, half, _epi, bits)((__m512i)a, (__m512i)b)
+#elif AVX2
+#define UNPACK(half, bits) (vreal) PASTE(_mm256_unpack, half, _epi, bits)((__m256i)a, (__m256i)b)
+#endif
+
+// Takes elements from a and b in turn, out of the lower or the upper half of each piece.
+INLINE vreal interleave(vreal a, vreal b, bool upper, __attribute__((unused)) int size) {
+#if PORTABLE
+    return upper ? SHUFFLE(a, b, INTERLEAVED_LANE, 1) : SHUFFLE(a, b, INTERLEAVED_LANE, 0);
+#else
+    if (size == 1) return upper ? UNPACK(hi, 8) : UNPACK(lo, 8);
+    if (size == 2) return upper ? UNPACK(hi, 16) : UNPACK(lo, 16);
+    return upper ? UNPACK(hi, SN_LANE_BITS) : UNPACK(lo, SN_LANE_BITS);
+#endif
+}
+
+// Writes `bytes` of each line of the transpose.
+INLINE void transpose_block(char *to, int64_t to_step, const char *from, const int64_t *offsets, int bytes, int size) {
+    const int count = PIECE / size;
+    vreal now[PIECE], next[PIECE];
+    UNROLLED for (int i = 0; i < count; i++) now[i] = load_pieces(from, offsets + i, count);
+    UNROLLED for (int round = 0; round < __builtin_ctz(count); round++) {
+        UNROLLED for (int i = 0; i < count; i++) next[i] = interleave(now[i / 2], now[(i + count) / 2], i % 2, size);
+        UNROLLED for (int i = 0; i < count; i++) now[i] = next[i];
+    }
+    if (bytes == SN_VECTOR_BYTES)
+        UNROLLED for (int i = 0; i < count; i++) store(to + i * to_step, now[i]);
+    else
+        UNROLLED for (int i = 0; i < count; i++) store_part(to + i * to_step, now[i], bytes);
+}
+
+// The source has `lines` runs of `length` elements, which is at least a piece. The last blocks overlap the ones before.
+INLINE void transpose(const sn_cpu_step *step, char *to, int64_t to_step, const char *from, int64_t from_step,
+                      int64_t lines, int64_t length, int size) {
+    const int64_t block_lines = sn_cpu_min(lines, SN_VECTOR_BYTES / size), ahead = step->ahead;
+    const int32_t *table = step->from_columns;
+    int64_t offsets[SN_VECTOR_BYTES];
+    for (int i = 0; i < SN_VECTOR_BYTES / size; i++) offsets[i] = i < block_lines ? i * from_step : 0;
+    for (int64_t first = 0; first < lines; first += block_lines) {
+        const int64_t line = sn_cpu_min(first, lines - block_lines);
+        const char *sources = from + line * from_step;
+        for (int i = 0; table && i < block_lines; i++) offsets[i] = (int64_t)table[line + i] * size;
+        for (int64_t done = 0; done < length; done += PIECE / size) {
+            const int64_t at = sn_cpu_min(done, length - PIECE / size);
+            for (int i = 0; ahead && done * size % SN_CPU_LINE == 0 && i < block_lines; i++)
+                prefetch_far((uintptr_t)sources + offsets[i] + at * size + ahead);
+            transpose_block(to + at * to_step + line * size, to_step, sources + at * size, offsets,
+                            (int)block_lines * size, size);
+        }
+    }
+}
+
+void OF_LEVEL(sn_copy)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
+    const sn_cpu_view *out = &step->out, *in = &step->in[0];
+    char *to = frame->places[out->place];
+    const char *from = frame->places[in->place];
+    const int size = step->size;
+#if !PORTABLE
+    if (step->shuffle && WITH_CONSTANT_SIZE(size, copy_by_shuffle, step, to, from, rows, columns)) return;
+#endif
+    const bool to_rows = out->column_step == size;
+    const int64_t lines = to_rows ? columns : rows, length = to_rows ? rows : columns;
+    // Only AVX-512 has a quick way to move part of a vector.
+    const int64_t fewest_bytes = AVX512 ? 0 : SN_VECTOR_BYTES;
+    if (sn_cpu_copies_rows(step) && columns * size >= fewest_bytes)
+        copy_rows(step, to, from, rows, columns, size);
+    else if (sn_cpu_transposes(step, rows, columns) && lines * size >= fewest_bytes &&
+             (!PORTABLE || size == LANE_BYTES))
+        WITH_CONSTANT_SIZE(size, transpose, step, to, to_rows ? out->row_step : out->column_step, from,
+                           to_rows ? in->column_step : in->row_step, lines, length);
+    else
+        sn_cpu_copy_elements(step, frame, rows, columns);
+}
