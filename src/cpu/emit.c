@@ -133,7 +133,7 @@ static void emit_load(sn_cpu_builder *builder, int index) {
         home = converts ? sn_cpu_add_slot(builder, state->dims, home.size) : sn_cpu_add_home(builder, index, home.size);
         const sn_cpu_lanes *lanes = sn_cpu_lanes_for(builder->program->level, home.size);
         if (gathers)
-            emit_mapped(builder, index, converts ? sn_cpu_gather_elements : lanes->gather, home, memory);
+            emit_mapped(builder, index, lanes->gather, home, memory);
         else
             sn_cpu_add_copy(builder, state->dims, home, memory);
     }

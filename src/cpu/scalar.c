@@ -56,48 +56,6 @@ void sn_cpu_copy_elements(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t 
     }
 }
 
-// Where a guard is 0 the source's address may be anything, so it is kept as an integer until it is known to be good.
-INLINE void gather_row(const sn_cpu_step *step, char *const *places, int64_t row, int64_t columns, int size) {
-    static const int64_t zero = 0;
-    static const int32_t one = 1;
-    const sn_cpu_view source = step->in[SN_IN_SOURCE], shift = step->in[SN_IN_SHIFT], guard = step->in[SN_IN_GUARD];
-    const bool wide = step->wide_index;
-    const char *shifts = shift.place == SN_NONE ? (const char *)&zero : sn_cpu_at(places, &shift, row, 0);
-    const char *guards = guard.place == SN_NONE ? (const char *)&one : sn_cpu_at(places, &guard, row, 0);
-    const uintptr_t first = (uintptr_t)places[source.place] + row * source.row_step;
-    char *to = sn_cpu_at(places, &step->out, row, 0);
-
-    const int32_t *table = step->from_columns;
-
-    if (shift.column_step == 0 && guard.column_step == 0 && !table) {
-        const char *from = (const char *)(first + (uintptr_t)sn_cpu_read_index(shifts, wide) * size);
-        if (*(const int32_t *)guards)
-            copy_line(to, size, from, source.column_step, columns, size);
-        else
-            memset(to, 0, columns * size);
-        return;
-    }
-    if (guard.place == SN_NONE && !table) {
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < columns; i++) {
-            uintptr_t index = sn_cpu_read_index(shifts + i * shift.column_step, wide);
-            memcpy(to + i * size, (const void *)(first + i * source.column_step + index * size), size);
-        }
-        return;
-    }
-    for (int64_t i = 0; i < columns; i++) {
-        uintptr_t index = sn_cpu_read_index(shifts + i * shift.column_step, wide);
-        const void *from =
-            (const void *)(first + sn_cpu_column_offset(table, size, source.column_step, i) + index * size);
-        memcpy(to + i * size, *(const int32_t *)(guards + i * guard.column_step) ? from : &zero, size);
-    }
-}
-
-void sn_cpu_gather_elements(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
-    for (int64_t row = 0; row < rows; row++)
-        WITH_CONSTANT_SIZE(step->size, gather_row, step, frame->places, row, columns)
-}
-
 INLINE void check_row(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t row, int64_t columns, bool wide) {
     const sn_cpu_view in = step->in[0], *guard = &step->in[2];
     const char *indices = sn_cpu_at(frame->places, &in, row, 0);

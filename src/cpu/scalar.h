@@ -4,8 +4,8 @@
 
 #include "cpu/code.h"
 
-// As sn_cpu_lanes' copy, gather and bound, for elements of any size.
-sn_cpu_work sn_cpu_copy_elements, sn_cpu_gather_elements, sn_cpu_check_bounds;
+// As sn_cpu_lanes' copy and bound, for elements of any size.
+sn_cpu_work sn_cpu_copy_elements, sn_cpu_check_bounds;
 
 // Calls step->loop, or the user's op, on each row of in[0] to in[2].
 sn_cpu_work sn_cpu_call_loop, sn_cpu_call_user;

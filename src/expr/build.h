@@ -20,6 +20,9 @@ bool sn_expr_is_tensor(sn_expr e, sn_tensor *tensor);
 // The number of elements along some axes of x (SN_END alone for all), as an integer number.
 sn_expr sn_expr_count(sn_expr x, sn_ints axes, const char *site);
 
+// The number 0. Unlike a caller's number it is part of the plan, so work on it can be left out.
+sn_expr sn_expr_zero(const char *site);
+
 // x broadcast as it would be in an op with `like`, of which only the shape is used.
 sn_expr sn_expr_stretch(sn_expr x, sn_expr like, const char *site);
 

@@ -49,6 +49,10 @@ sn_expr sn_expr_unwindow(sn_expr x, int axis, int64_t size, int64_t step, sn_exp
                          (int64_t[]){axis, size, step, like_axis}, site);
 }
 
+sn_expr sn_expr_zero(const char *site) {
+    return sn_node_build(sn_head(SN_N_ZERO, 1, 0, 0), (sn_expr[]){SN_INTEGER_(0)}, NULL, site);
+}
+
 sn_expr sn_expr_stretch(sn_expr x, sn_expr like, const char *site) {
     return sn_node_build(sn_head(SN_N_STRETCH, 2, 0, 0), (sn_expr[]){x, like}, NULL, site);
 }

@@ -30,6 +30,7 @@ typedef enum sn_node_kind {
     SN_N_GATHER,    // x, indices; in front; axes
     SN_N_INDEX,     // like; whether i32 will do if they fit; axes
     SN_N_COUNT,     // x; the sn_reduction that asks; axes
+    SN_N_ZERO,      // any number, which is ignored
     SN_N_RANDOM,    // like, seed, offset; normal
     SN_N_REDUCE,    // x; SN_REDUCE_CODE; axes
     SN_N_STRETCH,   // x, like

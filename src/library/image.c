@@ -34,7 +34,8 @@ static sn_expr windows_of(sn_expr x, window w, const char *site) {
 
 // Pads with what a pooling ignores.
 static sn_expr pad_for(sn_reduction kind, sn_expr x, int axis, int64_t before, int64_t after, const char *site) {
-    return kind == SN_MAX ? sn_expr_pad_lowest(x, axis, before, after, site) : sn_pad(x, axis, before, after, 0);
+    if (kind == SN_MAX) return sn_expr_pad_lowest(x, axis, before, after, site);
+    return sn_pad(x, axis, before, after, sn_expr_zero(site));
 }
 
 static sn_expr length_of(sn_expr x, int axis, const char *site) {
@@ -49,7 +50,7 @@ static sn_expr areas_of(sn_expr x, sn_expr pooled, window w, const char *site) {
 }
 
 sn_expr sn_expr_pad_image(sn_expr x, int64_t py, int64_t px, const char *site) {
-    return sn_pad(sn_pad(x, Y, py, py, 0), X, px, px, 0);
+    return pad_for(SN_SUM, pad_for(SN_SUM, x, Y, py, py, site), X, px, px, site);
 }
 
 sn_expr sn_expr_crop(sn_expr x, int64_t height, int64_t width, int64_t top, int64_t left, const char *site) {
@@ -98,7 +99,7 @@ sn_expr sn_expr_unpool(sn_reduction kind, sn_expr x, sn_expr pooled, sn_expr gra
     sn_expr shares = over_pixels(gradient, x, w, site);
     if (kind == SN_MAX) {
         sn_expr pixels = sn_expand_dims(sn_expand_dims(x, -1), -1);
-        shares = sn_where(sn_eq(pixels, over_pixels(pooled, x, w, site)), shares, 0);
+        shares = sn_where(sn_eq(pixels, over_pixels(pooled, x, w, site)), shares, sn_expr_zero(site));
     }
     return sn_sum(shares, -2, -1);
 }

@@ -8,6 +8,7 @@ enum {
     CUT_SIZE = SN_MAX_INSTRS / 2,
     CUT_LOADS = SN_MAX_ACCESSES * 3 / 4,
     CUT_DEPTH = 200,
+    UNROLLED_LOADS = SN_MAX_ACCESSES * 7 / 8,
     // A term that is repeated this often by a broadcast may be worth computing beforehand.
     REPEATS = 4,
 };
@@ -158,19 +159,42 @@ static int own_work(const sn_term *term) {
 typedef struct extent {
     int size, loads, depth;
     bool counted;
+    int full_size, full_loads; // with every use of a shared operand counted, up to the kernel's limits
 } extent;
 
+static int at_most(int64_t value, int limit) {
+    return value < limit ? (int)value : limit;
+}
+
+// An unrolled reduction is its operand so many times over. Where that might not fit a kernel, it stays a reduction.
+static void unroll(const sn_graph *graph, sn_term *reduce, extent *total) {
+    int length = at_most(sn_reduced_count(reduce), SN_MAX_INSTRS);
+    bool fits = length * total->full_size <= CUT_SIZE && length * total->full_loads <= UNROLLED_LOADS;
+    bool is_nested = !reduce->operands[0]->stored && reduce->operands[0]->reduces;
+    reduce->unrolling = fits && !is_nested ? sn_choose_unrolling(graph, reduce) : SN_ROLLED;
+    if (reduce->unrolling == SN_ROLLED) return;
+    reduce->reduces = false;
+    reduce->work = length * (reduce->work + reduce->op->cost);
+    // A window inside another unrolled reduction is read from memory.
+    bool is_window = reduce->unrolling == SN_UNROLLED_WINDOW;
+    total->full_size = is_window ? 1 : length * total->full_size;
+    total->full_loads = is_window ? 1 : length * total->full_loads;
+}
+
 static extent measure(sn_term *term, const extent *extents) {
-    extent total = {.size = 1, .loads = term->kind == SN_T_LOAD};
+    bool is_load = term->kind == SN_T_LOAD;
+    extent total = {.size = 1, .loads = is_load, .full_size = 1, .full_loads = is_load};
     term->work = own_work(term);
     term->reduces = term->kind == SN_T_REDUCE;
     for (int o = 0; o < term->operand_count; o++) {
         const sn_term *operand = term->operands[o];
-        extent part = operand->stored ? (extent){1, 1, 0, extents[operand->id].counted} : extents[operand->id];
+        extent part = operand->stored ? (extent){1, 1, 0, extents[operand->id].counted, 1, 1} : extents[operand->id];
         if (part.depth >= total.depth) total.depth = part.depth + 1;
         if (o > 0 && operand == term->operands[0]) continue;
         total.size += part.counted ? 0 : part.size;
         total.loads += part.counted ? 0 : part.loads;
+        total.full_size = at_most(total.full_size + part.full_size, SN_MAX_INSTRS);
+        total.full_loads = at_most(total.full_loads + part.full_loads, SN_MAX_ACCESSES);
         term->work += operand->stored ? 0 : operand->work;
         term->reduces |= !operand->stored && operand->reduces;
     }
@@ -212,6 +236,7 @@ static void choose_cuts(const sn_graph *graph, sn_term *term, extent *extents) {
     while ((total.size > CUT_SIZE || total.loads > CUT_LOADS || total.depth > CUT_DEPTH) &&
            cut_operand(term, extents, total.depth > CUT_DEPTH))
         total = measure(term, extents);
+    if (term->kind == SN_T_REDUCE) unroll(graph, term, &total);
     extents[term->id] = total;
     for (int o = 0; o < term->operand_count; o++) extents[term->operands[o]->id].counted = true;
 }

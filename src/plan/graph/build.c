@@ -130,6 +130,7 @@ static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const 
     case SN_N_GATHER: return sn_term_gather(graph, operands, list, code);
     case SN_N_INDEX: return index_term(graph, x, sn_checked_axes(graph, list, x), code);
     case SN_N_COUNT: return sn_term_size(graph, count_along(x, sn_checked_axes(graph, list, x)));
+    case SN_N_ZERO: return sn_term_integer(graph, 0);
     case SN_N_RANDOM: return sn_term_random(graph, x, y, operands[2].term, code);
     case SN_N_REDUCE: return sn_term_reduce(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
     case SN_N_STRETCH: return sn_term_stretch(graph, operands);

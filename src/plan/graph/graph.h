@@ -50,6 +50,9 @@ typedef struct sn_place {
     sn_geometry geometry;
 } sn_place;
 
+// Whether a reduction is written out term by term, and why.
+typedef enum sn_unrolling { SN_ROLLED, SN_UNROLLED_FEW, SN_UNROLLED_WINDOW } sn_unrolling;
+
 typedef struct sn_term sn_term;
 struct sn_term {
     sn_term_kind kind;
@@ -83,7 +86,8 @@ struct sn_term {
     int clobbered_at; // the first statement to overwrite memory that it reads
     int work;         // the cost of one element, from operands in memory
     bool reduces;     // that work includes a reduction
-    bool is_factor;   // of a product of matrices that has become a reduction
+    sn_unrolling unrolling;
+    bool is_factor; // of a product of matrices that has become a reduction
 
     // For scheduling.
     bool stored; // it goes through memory
@@ -175,6 +179,14 @@ int sn_constant_slot(sn_graph *graph, int64_t value, sn_dtype type);
 
 static inline int64_t sn_term_count(const sn_term *term) {
     return sn_shape_count(term->rank, term->shape);
+}
+
+// How many elements go into each one of a REDUCE term.
+static inline int64_t sn_reduced_count(const sn_term *reduce) {
+    int64_t count = 1;
+    for (int axis = 0; axis < reduce->rank; axis++)
+        if (reduce->params[0] >> axis & 1) count *= reduce->operands[0]->shape[axis];
+    return count;
 }
 
 static inline bool sn_term_is_number(const sn_term *term) {

@@ -63,6 +63,8 @@ void sn_draft_promote(sn_term *draft, sn_term *const *terms, int count);
 
 // views.c
 sn_term *sn_term_view(sn_graph *graph, sn_term *x, sn_view_kind kind, sn_ints arguments);
+// What a geometry over a VIEW term's operand becomes over the view.
+sn_geometry sn_geometry_through(const sn_geometry *geometry, const sn_term *view);
 // x seen through the VIEW term `view`, in place of that term's own operand.
 sn_term *sn_term_review(sn_graph *graph, sn_term *x, const sn_term *view);
 sn_term *sn_term_reshape(sn_graph *graph, sn_term *x, int rank, const int64_t *shape);
@@ -87,6 +89,9 @@ sn_term *sn_term_random(sn_graph *graph, const sn_term *like, sn_term *seed, sn_
 // products.c. `flags` are those of SN_REDUCE_CODE.
 sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags);
 sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands);
+
+// windows.c: what is best for a REDUCE term, if the kernel has room.
+sn_unrolling sn_choose_unrolling(const sn_graph *graph, const sn_term *reduce);
 
 // layouts.c. `like` has the shape, dtype, layout and pattern; `values` is NULL for a pattern.
 sn_term *sn_term_structured(sn_graph *graph, sn_term *values, const sn_term *like);

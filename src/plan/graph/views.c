@@ -5,8 +5,7 @@
 
 enum { MAP_SIZE = SN_MAX_RANK * (SN_MAX_RANK + 1) };
 
-// What `strides` and `offset` over a view's operand become over the view.
-static sn_geometry through_view(const sn_geometry *geometry, const sn_term *view) {
+sn_geometry sn_geometry_through(const sn_geometry *geometry, const sn_term *view) {
     sn_geometry result = {.rank = view->rank, .offset = geometry->offset};
     memcpy(result.shape, view->shape, sizeof result.shape);
     const int64_t *row = view->params;
@@ -52,7 +51,7 @@ sn_term *sn_term_review(sn_graph *graph, sn_term *x, const sn_term *view) {
         return sn_structured_transposed(graph, x);
     if (x->kind == SN_T_LOAD) {
         sn_place place = sn_load_place(x);
-        place.geometry = through_view(&place.geometry, view);
+        place.geometry = sn_geometry_through(&place.geometry, view);
         return sn_term_load(graph, &place);
     }
     int64_t composed[MAP_SIZE] = {0};
@@ -65,7 +64,7 @@ sn_term *sn_term_review(sn_graph *graph, sn_term *x, const sn_term *view) {
             const int64_t *row = x->params + (ptrdiff_t)inner * (1 + x->rank);
             sn_geometry geometry = {.rank = x->rank, .offset = row[0]};
             memcpy(geometry.strides, row + 1, (size_t)x->rank * sizeof *row);
-            geometry = through_view(&geometry, view);
+            geometry = sn_geometry_through(&geometry, view);
             write_row(composed, inner, &geometry);
         }
         draft.params = composed;
@@ -141,7 +140,7 @@ bool sn_term_place(const sn_term *term, sn_place *place) {
     *place = term->home ? *term->home : sn_load_place(term);
     while (count--) {
         const sn_term *view = views[count];
-        if (view->kind == SN_T_VIEW) place->geometry = through_view(&place->geometry, view);
+        if (view->kind == SN_T_VIEW) place->geometry = sn_geometry_through(&place->geometry, view);
         if (view->kind == SN_T_RESHAPE && !sn_geometry_reshape(&place->geometry, view->rank, view->shape)) return false;
     }
     return true;

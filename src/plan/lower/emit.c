@@ -45,6 +45,11 @@ sn_dtype sn_value_type(const sn_lowering *l, int value) {
     return sn_register_type(l->outcome.draft.instrs[value].type);
 }
 
+bool sn_value_is_zero(const sn_lowering *l, int value) {
+    const sn_instr *instr = &l->outcome.draft.instrs[value];
+    return instr->kind == SN_I_CONST && instr->constant.i64 == 0;
+}
+
 bool sn_value_depends(const sn_lowering *l, int value, int input) {
     bool live[SN_MAX_INSTRS] = {0};
     live[value] = true;
@@ -58,7 +63,21 @@ int sn_emit_op(sn_lowering *l, const sn_op *op, int a, int b) {
     return sn_emit(l, instr, NULL);
 }
 
+// Whether the condition is the guard, or one of those that were joined to make it.
+static bool is_part_of(const sn_lowering *l, int condition, int guard) {
+    for (; guard != SN_NONE && guard != condition; guard = l->outcome.draft.instrs[guard].args[0]) {
+        const sn_instr *both = &l->outcome.draft.instrs[guard];
+        if (both->op != sn_op_bit_and) return false;
+        if (both->args[1] == condition) return true;
+    }
+    return guard == condition;
+}
+
 int sn_emit_select(sn_lowering *l, int condition, int a, int b) {
+    const sn_draft *draft = &l->outcome.draft;
+    // A guarded load is 0 already where its condition fails.
+    int guard = draft->instrs[a].kind == SN_I_LOAD ? draft->accesses[draft->instrs[a].access].guard : SN_NONE;
+    if (sn_value_is_zero(l, b) && (a == b || is_part_of(l, condition, guard))) return a;
     sn_instr instr = sn_instr_of(SN_I_MAP, sn_value_type(l, a), condition, a, b);
     instr.op = sn_op_where;
     return sn_emit(l, instr, NULL);

@@ -43,34 +43,13 @@ int sn_affine_value(sn_lowering *l, const sn_affine *x) {
     return x->shift == SN_NONE ? value : sn_emit_op(l, sn_op_add, value, (int)x->shift);
 }
 
-// Looks along the row dimension that moves x most for where it first may, or else last may not, have crossed the bound.
-static void note_edge(sn_lowering *l, const sn_affine *x, int64_t least, int64_t greatest, int64_t bound) {
-    sn_draft *draft = &l->outcome.draft;
-    int64_t widest = 0;
-    int dim = 0;
-    for (int d = 0; d < l->space->rank; d++) {
-        int64_t reach = llabs(x->steps[d]) * (l->space->dims[d].size - 1);
-        if (l->space->reduced >> d & 1 || reach <= widest) continue;
-        widest = reach;
-        dim = d;
-    }
-    if (draft->edge || x->shift != SN_NONE || !widest) return;
-    int64_t step = llabs(x->steps[dim]);
-    int64_t others = greatest - least - widest;
-    int64_t distance = x->steps[dim] > 0 ? bound - least : greatest - bound + 1;
-    int64_t edge = ((distance > others ? distance - others : distance) + step - 1) / step;
-    if (edge >= l->space->dims[dim].size) return;
-    draft->edge = edge;
-    draft->edge_dim = dim;
-}
-
 int sn_affine_compare(sn_lowering *l, const sn_affine *x, int64_t bound, bool below) {
     int64_t least, greatest;
     find_range(l->space, x, &least, &greatest);
     if (x->shift == SN_NONE && greatest < bound) return below ? SN_ALWAYS : SN_NEVER;
     if (x->shift == SN_NONE && least >= bound) return below ? SN_NEVER : SN_ALWAYS;
 
-    note_edge(l, x, least, greatest, bound);
+    sn_note_edge(l, x, least, greatest, bound);
 
     // With the constant moved across, all the comparisons along one axis share an index.
     sn_affine varying = *x;
@@ -102,30 +81,49 @@ static void split_for(sn_lowering *l, const sn_affine *x, int64_t divisor) {
     }
 }
 
-sn_affine sn_affine_divide(sn_lowering *l, sn_affine *x, int64_t divisor) {
-    sn_affine quotient = SN_AFFINE(0);
-    if (divisor == 1) {
-        quotient = *x;
-        *x = SN_AFFINE(0);
-        return quotient;
-    }
+// Moves what is plainly a multiple of the divisor from *x to the quotient. Returns whether *x is then the remainder.
+static bool divide_affinely(const sn_lowering *l, sn_affine *x, int64_t divisor, sn_affine *quotient) {
+    *quotient = divisor == 1 ? *x : SN_AFFINE(0);
+    if (divisor == 1) *x = SN_AFFINE(0);
     for (int d = 0; d < l->space->rank; d++) {
         if (x->steps[d] % divisor) continue;
-        quotient.steps[d] = x->steps[d] / divisor;
+        quotient->steps[d] += x->steps[d] / divisor;
         x->steps[d] = 0;
     }
     int64_t least, greatest;
     find_range(l->space, x, &least, &greatest);
-    quotient.constant = least / divisor - (least % divisor < 0);
-    x->constant -= quotient.constant * divisor;
-    if (sn_affine_within(l, x, divisor)) return quotient;
-    if (x->shift == SN_NONE) split_for(l, x, divisor);
+    int64_t whole = least / divisor - (least % divisor < 0);
+    quotient->constant += whole;
+    x->constant -= whole * divisor;
+    return sn_affine_within(l, x, divisor);
+}
 
+// Leaves the remainder in *x. Both `divisor` and the quotient that it returns are values.
+static int emit_division(sn_lowering *l, sn_affine *x, int divisor) {
     int value = sn_affine_value(l, x);
-    int size = sn_emit_size(l, l->index_type, divisor);
-    quotient.shift = sn_emit_op(l, sn_op_floordiv, value, size);
+    int quotient = sn_emit_op(l, sn_op_floordiv, value, divisor);
     *x = SN_AFFINE(0);
-    x->shift = sn_emit_op(l, sn_op_sub, value, sn_emit_op(l, sn_op_mul, (int)quotient.shift, size));
+    x->shift = sn_emit_op(l, sn_op_sub, value, sn_emit_op(l, sn_op_mul, quotient, divisor));
+    return quotient;
+}
+
+sn_affine sn_affine_divide(sn_lowering *l, sn_affine *x, int64_t divisor) {
+    enum { LARGEST_LITERAL = 64 };
+    sn_affine quotient;
+    if (divide_affinely(l, x, divisor, &quotient)) return quotient;
+    sn_note_period(l, x, divisor);
+    quotient.shift = emit_division(l, x,
+                                   divisor <= LARGEST_LITERAL ? sn_emit_literal(l, l->index_type, (double)divisor)
+                                                              : sn_emit_size(l, l->index_type, divisor));
+    return quotient;
+}
+
+// The same for the size of an axis. It may split a dimension, and so start the attempt again.
+static sn_affine divide_by_size(sn_lowering *l, sn_affine *x, int64_t size) {
+    sn_affine quotient;
+    if (divide_affinely(l, x, size, &quotient)) return quotient;
+    if (x->shift == SN_NONE) split_for(l, x, size);
+    quotient.shift = emit_division(l, x, sn_emit_size(l, l->index_type, size));
     return quotient;
 }
 
@@ -175,7 +173,7 @@ static void split_position(sn_lowering *l, sn_affine position, sn_point *point, 
         if (!(axes >> axis & 1)) continue;
         point->at[axis] = position;
         axes &= ~(1U << axis);
-        if (axes) position = sn_affine_divide(l, &point->at[axis], shape[axis]);
+        if (axes) position = divide_by_size(l, &point->at[axis], shape[axis]);
     }
 }
 
@@ -261,11 +259,19 @@ const sn_point *sn_point_into_reduce(sn_lowering *l, const sn_point *point, cons
 
     int64_t length;
     sn_affine position = position_among(space, idle, &length);
-    if (length != sn_term_count(x) / sn_term_count(reduce)) return NULL;
+    if (length != sn_reduced_count(reduce)) return NULL;
     space->reduced = idle;
     sn_point inner = *point;
     inner.has_position = sn_term_count(reduce) == 1;
     inner.position = position;
     split_position(l, position, &inner, x->shape, axes);
+    return sn_point_intern(l, &inner, x);
+}
+
+const sn_point *sn_point_of_element(sn_lowering *l, const sn_point *point, const sn_term *reduce, int64_t which) {
+    const sn_term *x = reduce->operands[0];
+    sn_point inner = *point;
+    inner.has_position = false;
+    split_position(l, SN_AFFINE(which), &inner, x->shape, (uint32_t)reduce->params[0]);
     return sn_point_intern(l, &inner, x);
 }

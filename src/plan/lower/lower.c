@@ -11,6 +11,12 @@ sn_space sn_space_for(sn_task *task) {
     return space;
 }
 
+int64_t sn_space_points(const sn_space *space) {
+    int64_t count = 1;
+    for (int d = 0; d < space->rank; d++) count *= space->dims[d].size;
+    return count;
+}
+
 static uint32_t covered_dims(const sn_space *space, const sn_task *task) {
     uint32_t dims = 0;
     for (int axis = 0; axis < task->place.geometry.rank; axis++)

@@ -28,6 +28,13 @@ typedef struct sn_task {
     int axes[SN_MAX_RANK]; // the space's axis for each of the place's that is longer than 1
 } sn_task;
 
+// A way to cut a space along a row dimension. At most one of the two is not 0.
+typedef struct sn_seam {
+    int dim;
+    int64_t edge;   // a coordinate at which some guard stops or starts being in doubt
+    int64_t period; // among coordinates that are this far apart, some division is affine
+} sn_seam;
+
 // A kernel as it was lowered: dead instructions are still there, and dimensions are in no order.
 typedef struct sn_draft {
     sn_space space;
@@ -37,9 +44,7 @@ typedef struct sn_draft {
     int stores[SN_MAX_TASKS]; // each task's, or SN_NONE if a later one replaces it
     SN_LIST(sn_region) reads;
     SN_LIST(sn_term *) costly; // the shared terms in it that should not be computed again elsewhere
-    // If not 0, a coordinate along a row dimension at which some guard stops or starts being in doubt.
-    int64_t edge;
-    int edge_dim;
+    sn_seam seam;
 } sn_draft;
 
 typedef enum sn_verdict {
@@ -65,6 +70,8 @@ typedef struct sn_outcome {
 
 // A space of just the task's own axes, which it maps to them.
 sn_space sn_space_for(sn_task *task);
+
+int64_t sn_space_points(const sn_space *space);
 
 // Changes no term. The outcome lives in `scratch`. Every task but the last must have been lowered together before.
 sn_outcome sn_lower(sn_graph *graph, sn_arena *scratch, const sn_space *space, const sn_task *tasks, int count);

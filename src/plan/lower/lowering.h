@@ -51,6 +51,7 @@ typedef struct sn_lowering {
     sn_table instrs, points, values, visits;
     SN_LIST(sn_touch) loads, stores;
     int reduce_count, largest;
+    int unrolling; // how many unrolled reductions the current term is inside
 } sn_lowering;
 
 // emit.c: instructions, each made once.
@@ -66,6 +67,7 @@ int sn_emit_param(sn_lowering *l, sn_dtype type, int slot);
 int sn_emit_size(sn_lowering *l, sn_dtype type, int64_t size);
 // Converts a value of the dtype `from`. A half is rounded to only if `rounds`.
 int sn_emit_cast(sn_lowering *l, int value, sn_dtype from, sn_dtype to, bool rounds);
+bool sn_value_is_zero(const sn_lowering *l, int value);
 sn_dtype sn_value_type(const sn_lowering *l, int value);
 bool sn_value_depends(const sn_lowering *l, int value, int input);
 
@@ -77,7 +79,7 @@ void sn_affine_add(sn_lowering *l, sn_affine *sum, const sn_affine *x, int64_t f
 bool sn_affine_within(const sn_lowering *l, const sn_affine *x, int64_t size);
 int sn_affine_value(sn_lowering *l, const sn_affine *x);
 sn_access sn_affine_access(const sn_affine *x);
-// Leaves the remainder in *x, and returns the quotient. It may split a dimension, and so start the attempt again.
+// Leaves the remainder in *x, and returns the quotient. The divisor may be compiled in.
 sn_affine sn_affine_divide(sn_lowering *l, sn_affine *x, int64_t divisor);
 // Conditions are values, or these two where the answer is known.
 enum { SN_ALWAYS = SN_NONE, SN_NEVER = -2 };
@@ -96,6 +98,12 @@ const sn_point *sn_point_through_view(sn_lowering *l, const sn_point *point, con
 const sn_point *sn_point_through_reshape(sn_lowering *l, const sn_point *point, const sn_term *reshape);
 // The point of a reduction's operand, or NULL if the reduction does not fit this space.
 const sn_point *sn_point_into_reduce(sn_lowering *l, const sn_point *point, const sn_term *reduce);
+// The point of element number `which` among those that go into a point of an unrolled reduction.
+const sn_point *sn_point_of_element(sn_lowering *l, const sn_point *point, const sn_term *reduce, int64_t which);
+
+// seams.c. x runs from `least` to `greatest` and is compared with `bound`; or it is divided.
+void sn_note_edge(sn_lowering *l, const sn_affine *x, int64_t least, int64_t greatest, int64_t bound);
+void sn_note_period(sn_lowering *l, const sn_affine *x, int64_t divisor);
 
 // memory.c: loads and stores, and the rules for their overlap. `term` gives the shape.
 int sn_lower_load(sn_lowering *l, sn_term *term, const sn_place *place, int version, const sn_point *point);

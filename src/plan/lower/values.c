@@ -73,7 +73,28 @@ static int want(sn_lowering *l, sn_term *term, const sn_point *point) {
     return sn_emit_literal(l, sn_register_type(term->dtype), 0);
 }
 
+// Combines `count` elements of an unrolled reduction, from number `first` on. Long sums are halved, for accuracy.
+static int lower_elements(sn_lowering *l, const sn_term *term, const sn_point *point, int64_t first, int64_t count) {
+    enum { SEQUENTIAL_TERMS = 16 };
+    if (count == 1)
+        return sn_lower_as(l, term->operands[0], sn_point_of_element(l, point, term, first), term->dtype, false);
+    int64_t split = count > SEQUENTIAL_TERMS ? count / 2 : count - 1;
+    int a = lower_elements(l, term, point, first, split);
+    int b = lower_elements(l, term, point, first + split, count - split);
+    if (term->op == sn_op_add && (sn_value_is_zero(l, a) || sn_value_is_zero(l, b)))
+        return sn_value_is_zero(l, a) ? b : a;
+    return sn_emit_op(l, term->op, a, b);
+}
+
+static int lower_unrolled(sn_lowering *l, const sn_term *term, const sn_point *point) {
+    l->unrolling++;
+    int value = lower_elements(l, term, point, 0, sn_reduced_count(term));
+    l->unrolling--;
+    return value;
+}
+
 static int lower_reduce(sn_lowering *l, sn_term *term, const sn_point *point) {
+    if (term->unrolling != SN_ROLLED) return lower_unrolled(l, term, point);
     const sn_point *inner = sn_point_into_reduce(l, point, term);
     if (!inner) return want(l, term, point);
     int value = sn_lower_as(l, term->operands[0], inner, term->dtype, false);
@@ -100,15 +121,20 @@ static int compute(sn_lowering *l, sn_term *term, const sn_point *point) {
 }
 
 static bool is_needed_too_often(sn_lowering *l, const sn_term *term) {
-    if (term->kind != SN_T_MAP || term->reduces || !sn_worth_storing(l->graph, term->work / 2, sn_term_count(term)))
-        return false;
+    bool is_window = term->unrolling == SN_UNROLLED_WINDOW;
+    bool is_work = term->kind == SN_T_MAP && !term->reduces;
+    if (!is_window && !(is_work && sn_worth_storing(l->graph, term->work / 2, sn_term_count(term)))) return false;
     int64_t key[] = {term->id, l->task->number};
-    return ++sn_table_entry(&l->visits, l->arena, key, sizeof key)->number == MANY_POINTS;
+    int64_t visits = ++sn_table_entry(&l->visits, l->arena, key, sizeof key)->number;
+    // The points of an unrolled reduction may share no element.
+    double times_each = (double)visits * (double)sn_space_points(l->space) / (double)sn_term_count(term);
+    if (is_window) return l->unrolling || times_each >= 2;
+    return visits >= MANY_POINTS && (!l->unrolling || times_each > 2);
 }
 
 // A reduction done in two kernels might add in two orders, so it counts as costly whatever its size.
 static bool is_costly(const sn_lowering *l, const sn_term *term) {
-    if (term->kind == SN_T_REDUCE) return true;
+    if (term->kind == SN_T_REDUCE && term->unrolling != SN_UNROLLED_FEW) return true;
     return term->kind == SN_T_MAP && term->uses > 1 && sn_worth_storing(l->graph, term->work / 2, sn_term_count(term));
 }
 

@@ -1,4 +1,4 @@
-// Cutting a CPU pass into pieces at the edges of its paddings and concatenations.
+// Cutting a CPU pass into pieces at its seams: the edges of paddings and concatenations, and the phases of a stride.
 //
 // Inside a piece the conditions are known, so its loads need no guard and its parts no selecting: on Zen 4, joining two
 // 256x256 matrices is then several times as fast. A GPU hides that work behind memory, and would pay for each launch.
@@ -12,36 +12,44 @@ typedef struct cutter {
     int count;
 } cutter;
 
-static int64_t point_count(const sn_space *space) {
-    int64_t count = 1;
-    for (int d = 0; d < space->rank; d++) count *= space->dims[d].size;
-    return count;
+static int part_count(const sn_draft *whole) {
+    int64_t size = whole->space.dims[whole->seam.dim].size;
+    return whole->seam.edge ? 2 : (int)(whole->seam.period < size ? whole->seam.period : size);
 }
 
-// Replaces a piece by the part before its edge, and appends the rest. Returns false if it is better left whole.
+static sn_space part_of(const sn_draft *whole, int part) {
+    sn_space space = whole->space;
+    sn_seam seam = whole->seam;
+    struct sn_dimension *dimension = &space.dims[seam.dim];
+    space.axis_starts[dimension->axis] += part * (seam.edge ? seam.edge : 1) * dimension->weight;
+    if (seam.edge) {
+        dimension->size = part ? dimension->size - seam.edge : seam.edge;
+    } else {
+        dimension->size = (dimension->size - part + seam.period - 1) / seam.period;
+        dimension->weight *= seam.period;
+    }
+    return space;
+}
+
+// Replaces a piece by its first part, and appends the others. Returns false if it is better left whole.
 static bool cut(cutter *c, int piece) {
     const sn_draft *whole = &c->pieces[piece];
-    if (!whole->edge || c->count == MOST_PIECES || point_count(&whole->space) < SMALLEST_CUT) return false;
-    sn_space parts[] = {whole->space, whole->space};
-    const struct sn_dimension *dimension = &whole->space.dims[whole->edge_dim];
-    parts[0].dims[whole->edge_dim].size = whole->edge;
-    parts[1].dims[whole->edge_dim].size -= whole->edge;
-    parts[1].axis_starts[dimension->axis] += whole->edge * dimension->weight;
-
-    sn_draft drafts[2];
-    for (int i = 0; i < 2; i++) {
-        sn_outcome outcome = sn_lower_again(c->s->graph, c->s->scratch, &parts[i], c->s->tasks, c->s->open_count);
+    int parts = part_count(whole);
+    if (parts < 2 || c->count + parts > MOST_PIECES || sn_space_points(&whole->space) < SMALLEST_CUT) return false;
+    for (int part = 0; part < parts; part++) {
+        sn_space space = part_of(whole, part);
+        sn_outcome outcome = sn_lower_again(c->s->graph, c->s->scratch, &space, c->s->tasks, c->s->open_count);
         if (outcome.verdict != SN_LOWERED) return false;
-        drafts[i] = sn_draft_copy(c->s->graph->arena, &outcome.draft);
+        c->pieces[c->count + (part ? part : parts) - 1] = sn_draft_copy(c->s->graph->arena, &outcome.draft);
     }
-    c->pieces[piece] = drafts[0];
-    c->pieces[c->count++] = drafts[1];
+    c->count += parts - 1;
+    c->pieces[piece] = c->pieces[c->count];
     return true;
 }
 
 void sn_cut_into_pieces(sn_scheduler *s) {
     sn_draft_step *last = &s->steps.at[s->steps.count - 1];
-    if (s->graph->device != SN_CPU || last->step.kind != SN_STEP_KERNEL || !last->kernel.edge) return;
+    if (s->graph->device != SN_CPU || last->step.kind != SN_STEP_KERNEL || part_count(&last->kernel) < 2) return;
     cutter *c = SN_TAKE(s->scratch, cutter, 1);
     c->s = s;
     c->pieces[c->count++] = last->kernel;

@@ -1,0 +1,33 @@
+// Work across the lanes of one vector.
+#ifndef SN_CPU_SIMD_PERMUTE_H
+#define SN_CPU_SIMD_PERMUTE_H
+
+#include "cpu/simd/vector.h"
+
+// Lane i of the result is lane lanes[i] % LANES of the source.
+#if PORTABLE
+INLINE vreal permute(vreal source, vint lanes) {
+    vreal result = source;
+    UNROLLED for (int i = 0; i < LANES; i++) result[i] = source[lanes[i] & (LANES - 1)];
+    return result;
+}
+#elif AVX512
+INLINE vreal permute(vreal source, vint lanes) {
+    return X86(permutexvar)((__m512i)lanes, source);
+}
+#else
+INLINE vreal permute(vreal source, vint lanes) {
+    // A wide lane is two narrow ones.
+    vnat words = NARROW ? (vnat)lanes : ((vnat)lanes & 3) * (natural)0x200000002 + (natural)0x100000000;
+    return (vreal)_mm256_permutevar8x32_ps((__m256)source, (__m256i)words);
+}
+#endif
+
+INLINE integer smallest(vint a) {
+    if (LANES > 8) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 8));
+    if (LANES > 4) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 4));
+    if (LANES > 2) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 2));
+    return minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 1))[0];
+}
+
+#endif

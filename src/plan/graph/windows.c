@@ -1,0 +1,57 @@
+// Which reductions are unrolled: written out term by term, so that an engine sees elementwise work on several loads.
+#include <stdlib.h>
+
+#include "plan/graph/terms.h"
+
+enum {
+    FEW_TERMS = 4,      // that a CPU adds sooner than it would transpose them
+    LARGEST_WINDOW = 49 // the loads of a larger one would fill a kernel
+};
+
+// The operand that says most about how a term's elements lie, or NULL.
+static const sn_term *leading_operand(const sn_term *term) {
+    if (term->kind != SN_T_MAP && term->kind != SN_T_CAST && term->kind != SN_T_LET) return NULL;
+    for (int i = 0; i < term->operand_count; i++)
+        if (term->operands[i]->rank == term->rank && sn_term_count(term->operands[i]) == sn_term_count(term))
+            return term->operands[i];
+    return NULL;
+}
+
+// Windows overlap or interleave: the next one starts inside this one's span, and no sooner than its second element.
+static bool are_windows(const sn_geometry *geometry, unsigned axes) {
+    int64_t span = 1;
+    int64_t nearest = INT64_MAX;
+    for (int axis = 0; axis < geometry->rank; axis++) {
+        int64_t stride = llabs(geometry->strides[axis]);
+        if (!(axes >> axis & 1) || !stride) continue;
+        span += stride * (geometry->shape[axis] - 1);
+        if (stride < nearest) nearest = stride;
+    }
+    for (int axis = 0; axis < geometry->rank; axis++) {
+        int64_t stride = llabs(geometry->strides[axis]);
+        if (!(axes >> axis & 1) && geometry->shape[axis] > 1 && stride >= nearest && stride < span) return true;
+    }
+    return false;
+}
+
+static bool reduces_windows(const sn_term *reduce) {
+    enum { DEEPEST = 32 };
+    const sn_term *x = reduce->operands[0];
+    for (int depth = 0; depth < DEEPEST && leading_operand(x); depth++) x = leading_operand(x);
+    if (x->kind != SN_T_LOAD && x->kind != SN_T_VIEW) return x->kind == SN_T_UNWINDOW;
+
+    sn_place place;
+    if (!sn_term_place(x, &place)) {
+        sn_geometry whole = sn_geometry_contiguous(x->operands[0]->rank, x->operands[0]->shape);
+        place.geometry = sn_geometry_through(&whole, x);
+    }
+    return are_windows(&place.geometry, (unsigned)reduce->params[0]);
+}
+
+// A GPU would compile a kernel for each length, which suits only windows: other lengths change with the data.
+sn_unrolling sn_choose_unrolling(const sn_graph *graph, const sn_term *reduce) {
+    int64_t length = sn_reduced_count(reduce);
+    if (length > LARGEST_WINDOW) return SN_ROLLED;
+    if (reduces_windows(reduce)) return SN_UNROLLED_WINDOW;
+    return graph->device == SN_CPU && length <= FEW_TERMS ? SN_UNROLLED_FEW : SN_ROLLED;
+}
