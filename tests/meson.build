@@ -30,6 +30,7 @@ test_programs = {
   'plain': 0,
   'plans': 1,
   'printing': 1,
+  'product_batches': 4,
   'products': 4,
   'random': 1,
   'reductions': 4,

@@ -164,7 +164,7 @@ static void test_shared_subexpressions_are_computed_once(void) {
     must_run(sn_set(x, e));
     expect_values(x, VALUES(3, -5));
 
-    sn_tensor a = sn_placeholder(test_device(), SN_F64, 300, 300), c = sn_placeholder(test_device(), SN_F64, 300, 300);
+    sn_tensor a = sn_placeholder(test_device(), SN_F64, 500, 500), c = sn_placeholder(test_device(), SN_F64, 500, 500);
     assert_string_equal(summarize(sn_set(c, sn_mul(sn_dot(a, a), sn_tanh(sn_dot(a, a))))).engines, "gemm fused");
 }
 

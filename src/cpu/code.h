@@ -18,10 +18,6 @@ enum {
     // It first takes this many rows as one, where they lie end to end and have fewer columns than that.
     SN_CPU_JOINED_ROWS = 16,
     SN_CPU_JOINED_BELOW = 64,
-    SN_CPU_PRODUCT_ROWS = 6, // of the block of a product that is summed in registers
-                             // The terms that are added there before they join the total: a piece of a panel stays in
-                             // L1, and rounding errors grow no faster than in a blocked BLAS.
-    SN_CPU_PRODUCT_DEPTH = 128,
 };
 
 // Element [row, column] of a tile is at places[place] + row * row_step + column * column_step bytes.
@@ -169,16 +165,9 @@ typedef struct sn_cpu_step sn_cpu_step;
 typedef struct sn_cpu_shuffle sn_cpu_shuffle;
 typedef void sn_cpu_work(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns);
 
-// The operands of a fused product. Steps are in bytes.
+// The first member of what a dense, sparse or sampled product knows about its operands.
 typedef struct sn_cpu_factors {
-    sn_cpu_work *multiply; // the PRODUCT step. A sparse product's uses none of the rest
-    const char *a;
-    int64_t a_row_step, a_column_step;
-    // If its step is 0, b has been packed as panels of k rows each. All have the lanes' panel width, but the last has
-    // as few whole vectors as it needs.
-    const char *b;
-    int64_t b_row_step;
-    int64_t k;
+    sn_cpu_work *multiply; // the PRODUCT step
 } sn_cpu_factors;
 
 // One thread's state while it runs a program.

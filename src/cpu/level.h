@@ -3,6 +3,7 @@
 #define SN_CPU_LEVEL_H
 
 #include "cpu/code.h"
+#include "cpu/pool.h"
 #include "cpu/sparse/rows.h"
 
 typedef struct sn_cpu_lanes {
@@ -25,7 +26,9 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *bound;
     // out = a tile of the product of frame->factors. It writes whole vectors, past the end of a row too.
     sn_cpu_work *multiply;
-    // The same for the inner products of sparse/dots.h, and the sums of a sparse product.
+    // Packs b for it, given sn_cpu_dense_operands.
+    sn_cpu_task *pack_panels;
+    // As `multiply`, for the inner products of sparse/dots.h, and the sums of a sparse product.
     sn_cpu_work *dots;
     sn_cpu_sparse_rows *sparse_rows;
     // out = the index map. The source's steps are the map's, in elements.

@@ -3,12 +3,12 @@ sources += files(
   'compile.c',
   'emit.c',
   'engine.c',
-  'fuser.c',
   'level.c',
   'memory.c',
   'opcodes.c',
   'pool.c',
   'prefetch.c',
+  'product/fuser.c',
   'program.c',
   'reduce.c',
   'run.c',
@@ -38,8 +38,8 @@ if get_option('fuzz')
   # Their accesses are still checked, by calls. Inline checks and coverage would take minutes to compile at each level.
   simd_args += ['-fno-sanitize=fuzzer-no-link,undefined', '-fsanitize-address-outline-instrumentation', '-mllvm', '-asan-stack=0']
 endif
-simd_sources = files('simd/chain.c', 'simd/copy.c', 'simd/fold.c', 'simd/gather.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c', 'simd/product.c')
-simd_sources += files('sparse/dot_rows.c', 'sparse/rows.c')
+simd_sources = files('simd/chain.c', 'simd/copy.c', 'simd/fold.c', 'simd/gather.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c')
+simd_sources += files('product/multiply.c', 'product/pack.c', 'sparse/dot_rows.c', 'sparse/rows.c')
 
 foreach level : simd_levels
   foreach lane_bits : [32, 64]

@@ -5,6 +5,7 @@
 
 #include <sinter/runtime.h>
 
+#include "cpu/product/operands.h"
 #include "cpu/program.h"
 
 enum {
@@ -19,10 +20,10 @@ enum {
     THREAD_WORK = 150000, // in the ops' costs, summed over points: what repays waking a thread
     ACCESS_COST = 2,      // in the same unit
     RANDOM_COST = 30,
-    PRODUCT_HEIGHT = 4 * SN_CPU_PRODUCT_ROWS, // rows that share a piece of a panel while it is in L1
-    KEPT_POINTS = 1 << 19,    // of a group, up to which reading a kept value back beats computing it again
-    PREFETCH_BYTES = 1 << 22, // of all operands, from which they are unlikely to be near
-    STREAM_BYTES = 1 << 25,   // of all operands, from which the output will not stay in the caches
+    DEEP_PRODUCT_TILE = 24 << 10, // points
+    KEPT_POINTS = 1 << 19,        // of a group, up to which reading a kept value back beats computing it again
+    PREFETCH_BYTES = 1 << 22,     // of all operands, from which they are unlikely to be near
+    STREAM_BYTES = 1 << 25,       // of all operands, from which the output will not stay in the caches
 };
 
 static bool is_reduced(const sn_kernel *kernel, int dim) {
@@ -245,9 +246,13 @@ static void choose_product_tile(const sn_kernel *kernel, const sn_cpu_level *lev
     }
     tiling->flat = kernel->sizes[1] <= level->wide->panel_width && depth <= SN_CPU_PRODUCT_DEPTH &&
                    is_better_flat(kernel, level, tiling);
-    tiling->width = even_extent(kernel->sizes[1], points / PRODUCT_HEIGHT, WIDTH_UNIT);
-    tiling->height =
-        even_extent(kernel->sizes[0], sn_cpu_max(points / tiling->width, PRODUCT_HEIGHT), SN_CPU_PRODUCT_ROWS);
+    // A deep product gains more from rows that share a piece of b than from a tile that stays in L1.
+    const bool is_deep = depth >= SN_CPU_PRODUCT_DEPTH;
+    const int64_t rows = sn_cpu_min(kernel->sizes[0], is_deep ? SN_CPU_PRODUCT_BAND : SN_CPU_PRODUCT_BAND / 2);
+    const int64_t share = sn_cpu_pieces(kernel->sizes[0] * kernel->sizes[1], tiling->threads);
+    if (is_deep) points = sn_cpu_min(share, DEEP_PRODUCT_TILE);
+    tiling->width = even_extent(kernel->sizes[1], points / rows, WIDTH_UNIT);
+    tiling->height = even_extent(kernel->sizes[0], sn_cpu_max(points / tiling->width, rows), SN_CPU_PRODUCT_ROWS);
     tiling->pitch = tiling->flat ? tiling->width : sn_cpu_round_up(tiling->width, 16);
 }
 

@@ -9,10 +9,10 @@
 
 // The kernels have rank 2 and no reduction, and their dimensions are neither collapsed nor reordered.
 typedef struct sn_fused_product {
-    // A gemm of one batch whose sizes are all at least 2. `c` and a layer's parts are unused, and `result_dtype` is f32
-    // or f64.
+    // A gemm in which batches * m, n and k are all at least 2. `c` and a layer's parts are unused, and `result_dtype`
+    // is the operands' register type.
     sn_product product;
-    // Over [m, n], with one PRODUCT instruction. Its stores overlap nothing that a or b is read from.
+    // Over [batches * m, n], with one PRODUCT instruction. Its stores overlap nothing that a or b is read from.
     const sn_kernel *epilogue;
     // NULL, or f32 work over [m, k] or [k, n] whose one STORE names the value of that operand and must not be carried
     // out. The operand's sn_matrix is then unused.
@@ -30,6 +30,8 @@ typedef struct sn_fused_program sn_fused_program;
 
 // Only `run` needs the device to be there.
 typedef struct sn_fuser {
+    // NULL, or whether it multiplies operands of this dtype, which the device's BLAS lacks. It then fuses all of them.
+    bool (*takes)(sn_dtype dtype);
     // From sizes, dtypes, layouts and alignment (in bytes, up to 16; CUDA only), never from timing. `bare` says that
     // BLAS would need no pass after it, as for a layer.
     sn_fuser_choice (*choose)(const sn_product *product, sn_device device, int align_a, int align_b, bool bare);

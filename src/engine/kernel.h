@@ -79,7 +79,7 @@ typedef enum sn_instr_kind {
     // args[0] combined by `op` (ADD, MUL, MAXIMUM or MINIMUM) over all the reduced dimensions, whether or not it varies
     // along them.
     SN_I_REDUCE,
-    // In the epilogue of a fused product only: element [i, j] of a @ b, as f32 or f64.
+    // In the epilogue of a fused product only: element [i, j] of a @ b, in a register type.
     SN_I_PRODUCT,
     // Writes args[0], which has the register type of `type`, to `access`. f16 and bf16 are rounded here; a u8 or bool
     // is already in range. It has no value.

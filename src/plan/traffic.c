@@ -37,8 +37,9 @@ static uint64_t operand_traffic(const sn_kernel *feed, int64_t count, sn_dtype d
 
 static uint64_t fused_traffic(const sn_step *step) {
     const sn_product *p = &step->fused.product;
-    return operand_traffic(step->fused.feed_a, p->m * p->k, p->dtype) +
-           operand_traffic(step->fused.feed_b, p->k * p->n, p->dtype) + kernel_traffic(&step->kernel);
+    return operand_traffic(step->fused.feed_a, elements(p, &p->a, p->m, p->k), p->dtype) +
+           operand_traffic(step->fused.feed_b, elements(p, &p->b, p->k, p->n), p->dtype) +
+           kernel_traffic(&step->kernel);
 }
 
 static uint64_t sparse_traffic(const sn_step *step, const sn_compressed *s) {

@@ -1,4 +1,5 @@
 // The table through which the rest of the engine reaches this build.
+#include "cpu/product/pack.h"
 #include "cpu/simd/vector.h"
 
 const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
@@ -12,6 +13,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .fold_across = OF_LEVEL(sn_fold_across),
     .bound = OF_LEVEL(sn_bound),
     .multiply = OF_LEVEL(sn_multiply),
+    .pack_panels = OF_LEVEL(sn_pack_panels),
     .dots = OF_LEVEL(sn_dots),
     .sparse_rows = OF_LEVEL(sn_sparse_rows),
     .index = OF_LEVEL(sn_index),

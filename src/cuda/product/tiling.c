@@ -129,6 +129,7 @@ static sn_fuser_choice decline(const char *why) {
 }
 
 sn_fuser_choice sn_tiling_choose(const sn_product *product, sn_device device, int align_a, int align_b, bool bare) {
+    if (product->batches > 1) return decline("the fused kernels take no batches");
     if (product->m > MOST_LINES || product->n > MOST_LINES || product->k > MOST_DEPTH ||
         (product->m * product->n) >> MOST_RESULT_BITS)
         return decline("it is too large for the fused kernels");

@@ -38,10 +38,11 @@ static bool should_expand(const sn_graph *graph, const sn_term *dot) {
     return graph->device == SN_CPU ? sn_is_half(dot->dtype) : !dot->bare;
 }
 
-// ger cannot scale its destination. On an H100 it takes 224 us at 8192x8192 where a kernel takes 178, so there even a
-// scale factor counts as work to fuse with.
+// ger can only add to its destination. On an H100 it takes 224 us at 8192x8192 where a kernel takes 178, so there even
+// a scale factor counts as work to fuse with.
 static bool suits_ger(const sn_graph *graph, const sn_bare_product *match) {
     if (match->beta && match->beta->kind != SN_T_LITERAL) return false;
+    if (!match->beta && graph->device == SN_CPU && graph->settings.products == SN_PRODUCTS_AUTO) return false;
     return graph->device == SN_CPU || graph->settings.products != SN_PRODUCTS_AUTO ||
            match->alpha->kind == SN_T_LITERAL;
 }

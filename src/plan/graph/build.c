@@ -365,6 +365,8 @@ void sn_graph_build(sn_graph *graph, const sn_form *form, const sn_binding *bind
     graph->leaf_count = (int)form->leaf_count;
     for (int i = 0; i < graph->leaf_count; i++) {
         const sn_bound_leaf *leaf = &leaves[i];
+        // Terms that are made before the first tensor is met need the device too.
+        if (!leaf->is_number) graph->device = leaf->device;
         SN_PUSH(
             arena, graph->buffers,
             (sn_buffer){

@@ -153,13 +153,23 @@ static sn_term *product(sn_graph *graph, sn_term draft, sn_term *a, sn_term *b) 
     int64_t k = a->shape[a->rank - 1];
     int64_t n = b->shape[b->rank - 1];
     bool inner = m == 1 && n == 1;
-    if (!sn_is_float(draft.dtype) || inner || k == 0 || m > INT32_MAX || n > INT32_MAX || k > INT32_MAX)
-        return expand(graph, &draft, a, b);
+    if (inner || k == 0 || m > INT32_MAX || n > INT32_MAX || k > INT32_MAX) return expand(graph, &draft, a, b);
+    const sn_dtype dtype = draft.dtype;
+    if (!sn_is_float(dtype)) {
+        // Only the CPU has a product of integer matrices. Bytes and bools are multiplied as i32.
+        if (graph->device != SN_CPU || n == 1 || k == 1 || sn_term_count(&draft) <= n || draft.rank == SN_MAX_RANK)
+            return expand(graph, &draft, a, b);
+        for (int i = 0; i < 2; i++) terms[i] = sn_term_cast(graph, terms[i], sn_register_type(dtype));
+        sn_draft_promote(&draft, terms, 2);
+    }
 
     draft.operands = terms;
     draft.params = dropped;
     draft.operand_count = draft.param_count = 2;
-    bool has_vector = (m == 1 || n == 1) && draft.rank < SN_MAX_RANK - 1;
+    // A batch of row vectors is a matrix if they share b. The CPU's own product takes them even if not.
+    bool has_rows = sn_term_count(&draft) > n && (graph->device == SN_CPU || sn_term_count(b) == k * n);
+    bool has_vector = (n == 1 || (m == 1 && !has_rows)) && draft.rank < SN_MAX_RANK - 1;
+    if (!sn_is_float(dtype)) return sn_term_cast(graph, sn_term_intern(graph, &draft), dtype);
     if (k == 1 || has_vector || is_small_and_deep(graph, &draft, k)) draft.expansion = expand(graph, &draft, a, b);
     return sn_term_intern(graph, &draft);
 }

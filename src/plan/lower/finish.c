@@ -106,6 +106,13 @@ static bool can_merge(const layout *kernel, int outer, int inner, int64_t inner_
     return true;
 }
 
+bool sn_draft_has_even_rows(const sn_draft *draft) {
+    const layout code = {.access_count = draft->access_count, .accesses = draft->accesses};
+    for (int d = 1; d < draft->space.rank - 1; d++)
+        if (!can_merge(&code, d - 1, d, draft->space.dims[d].size)) return false;
+    return true;
+}
+
 // Appends a set of the space's dimensions to the kernel's, and to `sources` the one whose strides each takes.
 static void arrange(const layout *code, const sn_space *space, uint32_t dims, sn_kernel *kernel, int *sources) {
     int order[SN_MAX_DIMS];
@@ -118,7 +125,8 @@ static void arrange(const layout *code, const sn_space *space, uint32_t dims, sn
     }
     for (int i = 0; i < count; i++) {
         int64_t size = space->dims[order[i]].size;
-        if (i == 0 || space->fixed || !can_merge(code, order[i - 1], order[i], size)) kernel->sizes[kernel->rank++] = 1;
+        const bool stays = space->fixed && i == count - 1;
+        if (i == 0 || stays || !can_merge(code, order[i - 1], order[i], size)) kernel->sizes[kernel->rank++] = 1;
         kernel->sizes[kernel->rank - 1] *= size;
         sources[kernel->rank - 1] = order[i];
     }

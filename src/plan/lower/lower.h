@@ -81,6 +81,9 @@ sn_outcome sn_lower_again(sn_graph *graph, sn_arena *scratch, const sn_space *sp
 
 sn_draft sn_draft_copy(sn_arena *arena, const sn_draft *draft);
 
+// Whether all but the last dimension of a fixed space will become one, as a product's epilogue needs.
+bool sn_draft_has_even_rows(const sn_draft *draft);
+
 // Makes a draft the kernel that engines take. A store is dropped if its buffer's entry in `needed` is false, and the
 // buffers that are read are marked there. The kernel has no instructions if no store is left.
 sn_kernel sn_draft_finish(const sn_draft *draft, bool *needed, sn_arena *keep);

@@ -113,6 +113,8 @@ static const char *obstacle(const sn_scheduler *s, const sn_task *task, const sn
         return "a product's epilogue takes no reduction";
     if (outcome->verdict == SN_WANTS) return "its reductions run along other axes";
     if (outcome->verdict == SN_MISMATCH) return "it has another shape";
+    if (outcome->draft.space.fixed && !sn_draft_has_even_rows(&outcome->draft))
+        return "its rows do not lie evenly from batch to batch of the product";
     sn_region written = sn_place_region(s->graph, &task->place);
     for (int i = 0; i < s->operands.count; i++)
         if (sn_regions_overlap(&written, &s->operands.at[i])) return "it overwrites an operand of the product";

@@ -3,7 +3,10 @@
 
 #include "plan/schedule/scheduler.h"
 
-enum { WIDEST_ALIGN = 16 };
+enum {
+    WIDEST_ALIGN = 16,
+    LEAST_HALF_DEPTH = 8, // below which converting the operands is quicker than the CPU's product of halves, on Zen 4
+};
 
 // One of a product's three matrices, before BLAS's rules are applied. Steps along a size of 1 mean nothing.
 typedef struct strided {
@@ -43,6 +46,22 @@ static sn_matrix *matrix_of(problem *p, int which) {
     return all[p->swapped && which < 2 ? 1 - which : which];
 }
 
+static bool wants_plain_blas(const sn_graph *graph) {
+    return graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO;
+}
+
+static bool is_of_matrices(const sn_product *product) {
+    return product->m * product->batches > 1 && product->n > 1 && product->k > 1;
+}
+
+// Whether only the device's fuser can take the product in this dtype. For integers the graph has made sure of that.
+static bool needs_fuser(const sn_graph *graph, const sn_product *product, sn_dtype dtype) {
+    const sn_fuser *fuser = sn_fuser_of(graph->device);
+    if (sn_is_float(dtype) && (wants_plain_blas(graph) || !is_of_matrices(product) || product->k < LEAST_HALF_DEPTH))
+        return false;
+    return fuser && fuser->takes && fuser->takes(dtype);
+}
+
 static problem pose(const sn_graph *graph, sn_term *dot) {
     const sn_term *a = dot->operands[0];
     const sn_term *b = dot->operands[1];
@@ -55,8 +74,8 @@ static problem pose(const sn_graph *graph, sn_term *dot) {
     product->tf32 = graph->settings.products == SN_PRODUCTS_TF32;
 
     // Halves stay halves only if that is all their precision, for the result must be as from f32 operands.
-    bool halves =
-        graph->device != SN_CPU && sn_term_stored_type(a) == dot->dtype && sn_term_stored_type(b) == dot->dtype;
+    bool halves = (graph->device != SN_CPU || needs_fuser(graph, product, dot->dtype)) &&
+                  sn_term_stored_type(a) == dot->dtype && sn_term_stored_type(b) == dot->dtype;
     product->result_dtype = sn_register_type(dot->dtype);
     product->dtype = halves ? dot->dtype : product->result_dtype;
     if (product->batches > 1 || sn_is_half(product->dtype)) return p;
@@ -140,30 +159,32 @@ static sn_term *find_operand(sn_graph *graph, problem *p, int which) {
     return copy;
 }
 
-// Rows of all the batches that lie evenly, with one matrix to multiply them by, are one taller product.
-static void merge_batches(sn_product *product) {
-    const sn_matrix *a = &product->a;
-    const sn_matrix *c = &product->c;
-    if (product->batches == 1 || product->b.batch_step || a->by_columns || c->by_columns) return;
-    if (a->batch_step != product->m * a->step || c->batch_step != product->m * c->step) return;
-    if (product->m * product->batches > INT32_MAX) return;
-    product->m *= product->batches;
-    product->batches = 1;
-    product->a.batch_step = product->c.batch_step = 0;
+// Makes the rows of all batches those of one matrix, if they lie evenly.
+static bool join_rows(const sn_product *product, sn_matrix *matrix, int64_t columns) {
+    if (product->m == 1 && !matrix->by_columns) matrix->step = matrix->batch_step;
+    if (matrix->by_columns || matrix->batch_step != product->m * matrix->step) return false;
+    matrix->batch_step = 0;
+    return is_step(matrix->step, columns);
+}
+
+// Batches with one matrix to multiply them by may be one taller product. A fused one has no c.
+static void merge_batches(sn_product *product, bool has_c) {
+    if (product->batches == 1 || product->b.batch_step || product->m * product->batches > INT32_MAX) return;
+    sn_product tall = *product;
+    if (!join_rows(product, &tall.a, product->k) || (has_c && !join_rows(product, &tall.c, product->n))) return;
+    tall.m *= product->batches;
+    tall.batches = 1;
+    *product = tall;
 }
 
 static sn_step *add_blas_step(sn_scheduler *s, problem *p, const char *choice) {
     sn_step *step = &sn_begin_step(s, SN_STEP_BLAS, "BLAS takes its operands from memory")->step;
-    merge_batches(&p->product);
+    merge_batches(&p->product, true);
     if (p->packed) p->product.routine = p->packed->layout == SN_PACKED ? SN_SPMV : SN_TPMV;
     step->fused.product = p->product;
     step->choice = choice;
     step->alpha = step->beta = SN_NONE;
     return step;
-}
-
-static bool wants_plain_blas(const sn_graph *graph) {
-    return graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO;
 }
 
 static bool is_layer(const sn_bare_product *bare) {
@@ -241,6 +262,7 @@ static void add_fused_step(sn_scheduler *s, problem *p, sn_term *const *operands
                            const char *choice) {
     sn_graph *graph = s->graph;
     sn_draft_step *step = sn_begin_step(s, SN_STEP_FUSED_PRODUCT, "a product takes its operands from memory");
+    merge_batches(&p->product, false);
     step->step.fused.product = p->product;
     step->step.choice = choice;
     for (int which = 0; which < 2; which++) {
@@ -256,11 +278,13 @@ static void add_fused_step(sn_scheduler *s, problem *p, sn_term *const *operands
 }
 
 static sn_fuser_choice choose_engine(const sn_graph *graph, const problem *p, bool folds) {
-    const sn_product *product = &p->product;
+    sn_product product = p->product;
     const sn_fuser *fuser = sn_fuser_of(graph->device);
-    if (wants_plain_blas(graph)) return (sn_fuser_choice){.why = "the caller asked for BLAS"};
-    if (!fuser || p->batch_rank || product->m < 2 || product->n < 2 || product->k < 2) return (sn_fuser_choice){0};
-    return fuser->choose(product, graph->device, p->align[0], p->align[1], folds);
+    if (wants_plain_blas(graph) && sn_is_float(product.dtype))
+        return (sn_fuser_choice){.why = "the caller asked for BLAS"};
+    if (!fuser || !is_of_matrices(&product)) return (sn_fuser_choice){0};
+    merge_batches(&product, false);
+    return fuser->choose(&product, graph->device, p->align[0], p->align[1], folds);
 }
 
 bool sn_try_product(sn_scheduler *s, sn_term *dot, const sn_bare_product *bare, bool *folded) {
@@ -275,7 +299,7 @@ bool sn_try_product(sn_scheduler *s, sn_term *dot, const sn_bare_product *bare, 
     for (int which = 2; which-- > 0;) {
         if (!p.missing[which]) continue;
         int before = s->wanted.count;
-        if (choice.fuses && choice.takes_feeds && p.product.dtype == SN_F32)
+        if (choice.fuses && choice.takes_feeds && p.product.dtype == SN_F32 && !p.batch_rank)
             feeds[which] = lower_feed(s, dot->operands[which]);
         if (!feeds[which] && s->wanted.count == before) sn_want_stored(s, p.missing[which]);
     }

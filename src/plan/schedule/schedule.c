@@ -1,6 +1,6 @@
 // Planning from end to end: the graph, then each statement in turn, with whatever it wants in memory first.
 #include "base/counters.h"
-#include "cpu/fuser.h"
+#include "cpu/product/fuser.h"
 #include "plan/schedule/scheduler.h"
 
 const sn_fuser *sn_fuser_of(sn_device device) {

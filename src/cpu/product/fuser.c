@@ -1,0 +1,157 @@
+// A run may pack b into panels, and then runs the epilogue as an ordinary program whose first step multiplies.
+#include "cpu/product/fuser.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cpu/product/operands.h"
+#include "cpu/program.h"
+
+#define UNUSED __attribute__((unused))
+
+// Measured against OpenBLAS 0.3.21 and a pass, on two cores of Zen 4.
+enum {
+    TINY_VECTORS = 256,          // multiply-adds of a cache line, up to which a call to OpenBLAS is much of the time
+    TINY_DEPTH = 32,             // and the k
+    SMALL = 1000000,             // multiply-adds
+    SMALL_TRANSPOSED = 1200,     // results of a @ b.T
+    NARROW = 32,                 // rows or columns of the result
+    MOST_PACKED_BYTES = 1 << 20, // the panels are read again for each band of rows, so must stay in L2
+    FEW_ROWS = 12,               // up to which packing b costs more than it saves
+    NEAR_BYTES = 32 << 10,       // of a b that stays in L1
+    PARALLEL_PACKING = 1 << 14,  // elements of b
+};
+
+struct sn_fused_program {
+    sn_product product;
+    sn_cpu_panels panels;
+    sn_program *epilogue;
+};
+
+// Intel's processors multiply pairs of bf16 no faster than floats.
+static bool multiplies_pairs(void) {
+#ifdef __x86_64__
+    return sn_cpu_current_level()->narrow->count == 16 && __builtin_cpu_supports("avx512bf16") &&
+           __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
+
+static bool takes(sn_dtype dtype) {
+    return dtype == SN_I32 || dtype == SN_I64 || (dtype == SN_BF16 && multiplies_pairs());
+}
+
+static sn_cpu_panels choose_panels(const sn_product *product) {
+    const bool is_shared = product->b.batch_step == 0;
+    const int64_t rows = is_shared ? product->m * product->batches : product->m;
+    if (product->dtype != SN_BF16 && !product->b.by_columns) {
+        if (product->k * product->b.step <= NEAR_BYTES / (int64_t)sn_element_size(product->dtype))
+            return SN_PANELS_NEAR;
+        if (rows <= FEW_ROWS) return SN_PANELS_FAR;
+    }
+    const bool has_bands = product->m > SN_CPU_PRODUCT_BAND || product->batches > 1;
+    return is_shared && has_bands ? SN_PANELS_PACKED : SN_PANELS_BY_PIECES;
+}
+
+// For small products OpenBLAS has quick kernels that pack nothing.
+static bool blas_packs(const sn_product *product) {
+    const double results = (double)product->m * (double)product->n;
+    if (product->b.by_columns && !product->a.by_columns && results > SMALL_TRANSPOSED) return true;
+    return results * (double)product->k > SMALL;
+}
+
+static sn_fuser_choice choose(const sn_product *product, UNUSED sn_device device, UNUSED int align_a,
+                              UNUSED int align_b, bool bare) {
+    if (takes(product->dtype)) return (sn_fuser_choice){.fuses = true, .why = "OpenBLAS has no product of this type"};
+    if (sn_cpu_current_level() == &sn_cpu_portable) return (sn_fuser_choice){0};
+    const int64_t m = product->m, n = product->n, k = product->k, size = (int64_t)sn_element_size(product->dtype);
+    const double vectors = (double)m * (double)k * (double)sn_cpu_pieces(n * size, SN_CPU_LINE);
+    if (vectors <= TINY_VECTORS && k <= (product->b.by_columns ? TINY_DEPTH / 2 : TINY_DEPTH) &&
+        (!bare || product->batches > 1))
+        return (sn_fuser_choice){.fuses = true, .why = "the product is too small to repay a BLAS call"};
+    if (!blas_packs(product))
+        return (sn_fuser_choice){.why = bare ? NULL : "BLAS and a pass are as fast at these sizes"};
+    if (k * n > MOST_PACKED_BYTES / size && m > SN_CPU_PRODUCT_BAND)
+        return (sn_fuser_choice){.why = bare ? NULL : "a pass is little beside a product of this size"};
+    if (!bare)
+        return (sn_fuser_choice){.fuses = true, .why = "each tile of the product is finished while it is in the cache"};
+    if (sn_cpu_min(m, n) > NARROW) return (sn_fuser_choice){0};
+    return (sn_fuser_choice){.fuses = true, .why = "BLAS would spend much of its time copying the larger operand"};
+}
+
+static size_t scratch_bytes(const sn_fused_product *fused, UNUSED sn_device device, UNUSED int align_a,
+                            UNUSED int align_b) {
+    const sn_product *product = &fused->product;
+    if (choose_panels(product) != SN_PANELS_PACKED) return 0;
+    const int64_t row_bytes = product->n * (int64_t)sn_element_size(product->result_dtype);
+    return sn_cpu_words(product->dtype, product->k) * sn_cpu_round_up(row_bytes, SN_CPU_LINE);
+}
+
+static void discard(sn_fused_program *program) {
+    if (program) sn_cpu_discard(program->epilogue);
+    free(program);
+}
+
+static sn_status prepare(const sn_fused_product *fused, UNUSED sn_device device, UNUSED int align_a, UNUSED int align_b,
+                         sn_fused_program **prepared) {
+    sn_fused_program *program = calloc(1, sizeof *program);
+    if (!program) return sn_fail_memory();
+    program->product = fused->product;
+    program->panels = choose_panels(&fused->product);
+    sn_status status = sn_cpu_prepare(fused->epilogue, fused->product.k, &program->epilogue);
+    if (status == SN_OK)
+        *prepared = program;
+    else
+        discard(program);
+    return status;
+}
+
+static sn_cpu_operand_view view_of(const sn_matrix *matrix, void *const *buffers, int64_t size) {
+    const int64_t step = matrix->step * size;
+    return (sn_cpu_operand_view){(const char *)buffers[matrix->buffer] + matrix->offset * size,
+                                 matrix->by_columns ? size : step, matrix->by_columns ? step : size,
+                                 matrix->batch_step * size};
+}
+
+static sn_status run(sn_fused_program *program, void *const *buffers, const sn_value *params, void *scratch) {
+    const sn_product *product = &program->product;
+    const int64_t size = (int64_t)sn_element_size(product->dtype);
+    const sn_cpu_lanes *lanes = sn_cpu_lanes_for(program->epilogue->level, (int)size);
+    sn_cpu_dense_operands operands = {
+        .factors = {lanes->multiply},
+        .dtype = product->dtype,
+        .a = view_of(&product->a, buffers, size),
+        .b = view_of(&product->b, buffers, size),
+        .m = product->m,
+        .n = product->n,
+        .k = product->k,
+        .panels = program->panels,
+        .packed = scratch,
+    };
+    if (program->panels == SN_PANELS_PACKED)
+        sn_cpu_parallel(product->k * product->n < PARALLEL_PACKING ? 1 : program->epilogue->tiling.threads,
+                        sn_cpu_pieces(sn_cpu_words(product->dtype, product->k), SN_CPU_PACKED_WORDS),
+                        lanes->pack_panels, &operands);
+    return sn_cpu_run(program->epilogue, buffers, params, &operands.factors);
+}
+
+static sn_status describe(const sn_fused_product *fused, UNUSED sn_device device, UNUSED int align_a,
+                          UNUSED int align_b, FILE *strategy, UNUSED FILE *source, int *launches) {
+    sn_program *epilogue = NULL;
+    SN_TRY(sn_cpu_prepare(fused->epilogue, fused->product.k, &epilogue));
+    sn_cpu_describe(epilogue, strategy);
+    sn_cpu_discard(epilogue);
+    *launches = 1;
+    return SN_OK;
+}
+
+const sn_fuser sn_cpu_fuser = {
+    .takes = takes,
+    .choose = choose,
+    .scratch_bytes = scratch_bytes,
+    .prepare = prepare,
+    .discard = discard,
+    .run = run,
+    .describe = describe,
+};
