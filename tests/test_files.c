@@ -109,6 +109,75 @@ static void test_numbers_are_rounded_as_strtod_does(void) {
     expect_values(loaded(scratch), wanted, COUNT);
 }
 
+// Where rounding is hardest: at and beside the middle of two doubles, and at the ends of the range.
+static void test_ties_are_rounded_as_strtod_does(void) {
+    enum { COUNT = 20000 };
+    FILE *file = fopen(scratch, "w");
+    number *wanted = case_numbers(COUNT);
+    fputs("[ ", file);
+    for (int i = 0; i < COUNT; i++) {
+        char word[128];
+        double below = ldexp(random_real(1, 2), (int)(i % 2 ? random_int(-1076, 1023) : random_int(45, 65)));
+        number middle = ((number)below + nextafter(below, INFINITY)) / 2;
+        snprintf(word, sizeof word, i % 4 == 0 ? "%.*Lf" : "%.*Le", (int)random_int(i % 4 ? 15 : 0, 22), middle);
+        fprintf(file, "%s ", word);
+        wanted[i] = strtod(word, NULL);
+    }
+    fputs("]", file);
+    fclose(file);
+    expect_values(loaded(scratch), wanted, COUNT);
+}
+
+static void test_extreme_values_come_back(void) {
+    // The shortest digits of the first would give another float if they were read as a double first.
+    sn_tensor floats = tensor_of(SN_F32, SHAPE(4, 1), VALUES(7.038531e-26F, 0x1p-149, 0x1p-126, 0x1.fffffep127));
+    sn_tensor doubles = tensor_of(SN_F64, SHAPE(4, 1), VALUES(1e23, 0x1p-1074, 0x1p-1022, 0x1.fffffffffffffp1023));
+    sn_tensor integers = tensor_of(SN_I64, SHAPE(4, 1), VALUES(INT64_MIN, INT64_MAX, 100000000, -99999999));
+    for (const sn_tensor *x = (sn_tensor[]){floats, doubles, integers}, *end = x + 3; x < end; x++) {
+        expect_ok(sn_save_mtx(scratch, *x));
+        expect_equal_tensors(case_tensor(sn_load_mtx(scratch, SN_CPU, x->dtype == SN_F32 ? SN_F32 : SN_AS_STORED)), *x);
+    }
+    expect_bad_text(ARRAY "integer skew-symmetric\n2 2\n-9223372036854775808\n", "line 3", "opposite");
+    expect_ok(sn_save_kaldi(scratch, tensor_of(SN_F64, SHAPE(6), VALUES(1e-4, -1.5e-5, 1e14, 1e15, 120.5, 1e100)),
+                            SN_KALDI_TEXT));
+    expect_saved(BYTES(" [ 0.0001 -1.5e-05 100000000000000 1e+15 120.5 1e+100 ]\n"));
+}
+
+// Several windows of text, which one thread or three read and write.
+static void test_long_files_come_back(void) {
+    sn_set_threads(test_variant() ? 3 : 1);
+    sn_tensor x = random_tensor(SN_F64, SHAPE(301, 301), -1, 1);
+    sn_tensor s = case_tensor(sn_to_csc(case_tensor(sn_eval(sn_relu(x))))), p = case_tensor(sn_to_packed(x, SN_PACKED));
+    for (const sn_tensor *each = (sn_tensor[]){x, s, p}, *end = each + 3; each < end; each++) {
+        sn_tensor wanted = case_tensor(sn_to_dense(*each));
+        expect_ok(sn_save_mtx(scratch, *each));
+        expect_equal_tensors(case_tensor(sn_to_dense(loaded(scratch))), wanted);
+        if (each->layout == SN_CSC) continue;
+        expect_ok(sn_save_kaldi(scratch, *each, SN_KALDI_TEXT));
+        expect_equal_tensors(case_tensor(sn_to_dense(loaded(scratch))), wanted);
+    }
+    sn_set_threads(0);
+}
+
+// 100,000 lines of entries, which are "2 1 0.5" but for line 70,000 of the file.
+static const char *long_file(const char *symmetry, int claimed, const char *odd_line) {
+    FILE *file = fopen(scratch, "w");
+    fprintf(file, "%sreal %s\n2 2 %d\n", COORDINATE, symmetry, claimed);
+    for (int line = 3; line < 100003; line++) fprintf(file, "%s\r\n", line == 70000 ? odd_line : "2 1 0.5");
+    fclose(file);
+    return scratch;
+}
+
+static void test_threads_find_the_same_mistakes(void) {
+    sn_set_threads(test_variant() ? 3 : 1);
+    expect_holds(loaded(long_file("symmetric", 99999, "% a note")), SN_CSR, 2, VALUES(0, 49999.5, 49999.5, 0));
+    expect_refused(long_file("general", 100000, "2 3 1"), SN_ERR_IO, "line 70000", "column number");
+    expect_refused(long_file("symmetric", 100000, "1 2 1"), SN_ERR_IO, "line 70000", "both sides");
+    expect_refused(long_file("general", 60000, "mistake"), SN_ERR_IO, "line 60003", "goes on");
+    expect_refused(long_file("general", 100000, ""), SN_ERR_IO, "line 100003", "after 99999 of");
+    sn_set_threads(0);
+}
+
 static void test_bad_mtx_files(void) {
     expect_bad_text("", "line 1", "the file ends");
     expect_bad_text("2 2 1\n1 1 1\n", "%%MatrixMarket", "found '2'");
@@ -141,6 +210,8 @@ static void test_sizes_are_not_trusted(void) {
     expect_refused(text_file(ARRAY "real general\n4294967296 4294967296\n"), SN_ERR_LIMIT, "line 2", "2^56");
     expect_refused(file_of(BYTES("\0BDP \4\0\0\0\x08")), SN_ERR_IO, "truncated", "only 0");
     expect_refused(file_of(BYTES("\0BDM \4\xff\xff\xff\x7f\4\xff\xff\xff\x7f")), SN_ERR_LIMIT, "byte 15", "2^56");
+    expect_refused(text_file(COORDINATE "pattern general\n2000000000 1 1\n1 1\n"), SN_ERR_LIMIT, "2000000000 rows",
+                   "2^24");
     expect_bad_text("FP 2000000000 1 2", "a number", "the file ends");
 }
 
@@ -361,6 +432,10 @@ int main(void) {
         ON_DEVICES(test_mtx_kinds),
         ON_HOST(test_spacing_changes_nothing),
         ON_HOST(test_numbers_are_rounded_as_strtod_does),
+        ON_HOST(test_ties_are_rounded_as_strtod_does),
+        ON_HOST(test_extreme_values_come_back),
+        ON_HOST_TIMES(test_long_files_come_back, 2),
+        ON_HOST_TIMES(test_threads_find_the_same_mistakes, 2),
         ON_HOST(test_bad_mtx_files),
         ON_HOST(test_sizes_are_not_trusted),
         ON_DEVICES(test_mtx_is_written),

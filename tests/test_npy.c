@@ -80,6 +80,21 @@ static void test_element_types(void) {
     expect_loaded(npy_of(1, HEADER("|b1", "(2,)"), BYTES("\0\x07")), SN_BOOL, two, VALUES(0, 1));
 }
 
+// Big-endian elements whose last byte counts up, over several of the blocks that are decoded at a time.
+static void test_long_arrays_are_decoded(void) {
+    enum { COUNT = 300007 };
+    const char *type = (const char *[]){"b1", "i1", "i2", "u2", "u4", "i8"}[test_variant()];
+    size_t size = (size_t)(type[1] - '0');
+    char *data = case_memory(COUNT * size);
+    number *wanted = case_numbers(COUNT);
+    for (size_t i = 0; i < COUNT; i++) {
+        data[(i + 1) * size - 1] = (char)(i % 127);
+        wanted[i] = *type == 'b' ? i % 127 != 0 : i % 127;
+    }
+    const char *path = npy_of(1, case_text(HEADER(">%s", "(%d,)"), type, COUNT), data, COUNT * size);
+    expect_values(case_tensor(sn_load_npy(path, SN_CPU)), wanted, COUNT);
+}
+
 static void test_header_spellings(void) {
     const char *header = "{\"shape\":(2L, 3L),\n \"fortran_order\": True, \"descr\": \"u1\"}   \n";
     expect_loaded(npy_of(1, header, BYTES("\0\1\2\3\4\5")), SN_U8, SHAPE(2, 3), VALUES(0, 2, 4, 1, 3, 5));
@@ -224,6 +239,7 @@ int main(void) {
     const test_spec specs[] = {
         ON_DEVICES(test_element_types),
         ON_DEVICES(test_header_spellings),
+        ON_HOST_TIMES(test_long_arrays_are_decoded, 6),
         ON_HOST(test_unusable_contents_are_refused),
         ON_HOST(test_damaged_files_are_refused),
         ON_DEVICES(test_round_trips),

@@ -38,6 +38,26 @@ static sn_tensor small(void) {
                                             INDICES(0, 2, 1, 2)));
 }
 
+// Lines that are empty, short and long, in any order and with repeats, whose indices need three bytes.
+static void test_many_triplets(void) {
+    enum { ROWS = 12, COLUMNS = 70001, COUNT = 3000 };
+    int32_t *rows = case_memory(COUNT * sizeof *rows), *columns = case_memory(COUNT * sizeof *columns);
+    double *values = case_memory(COUNT * sizeof *values);
+    matrix wanted = {.rows = ROWS, .columns = COLUMNS, .at = case_numbers((int64_t)ROWS * COLUMNS)};
+    int64_t positions = 0;
+    for (int i = 0; i < COUNT; i++) {
+        rows[i] = __builtin_ctz((unsigned)random_int(1, 1000));
+        columns[i] = (int32_t)(test_variant() ? random_int(0, COLUMNS - 1) : random_int(0, 69) * 1001);
+        values[i] = (double)random_int(1, 9);
+        positions += wanted.at[rows[i] * COLUMNS + columns[i]] == 0;
+        wanted.at[rows[i] * COLUMNS + columns[i]] += values[i];
+    }
+    sn_tensor s = case_tensor(sn_csr_from_triplets(values, test_device(), SN_F64, ROWS, COLUMNS, COUNT, rows, columns));
+    assert_int_equal(sn_stored_count(s), positions);
+    expect_matrix(s, wanted);
+    expect_equal_tensors(sn_sparse_indices(s), sn_sparse_indices(case_tensor(sn_to_csr(case_tensor(sn_to_dense(s))))));
+}
+
 static void test_triplets(void) {
     sn_tensor s = small();
     expect_values(sn_sparse_offsets(s), VALUES(0, 2, 2, 3));
@@ -315,10 +335,10 @@ static void test_a_clone_outlives_wrapped_arrays(void) {
     expect_ok(sn_free(&clone));
 }
 
-TEST_MAIN(ON_DEVICES(test_triplets), ON_DEVICES(test_rows_are_appended), ON_DEVICES(test_bad_arrays_are_refused),
-          FOR_EACH_KIND(test_conversions), FOR_EACH_KIND(test_copies), FOR_EACH_KIND(test_resize_and_trim),
-          FOR_EACH_KIND(test_row_gather), FOR_EACH_KIND(test_top_k), ON_DEVICES(test_top_k_corners),
-          FOR_EACH_KIND(test_every_element_reads), ON_DEVICES(test_rows_and_elements), ON_DEVICES(test_printing),
-          ON_DEVICES(test_lifetimes), ON_HOST(test_a_clone_outlives_wrapped_arrays),
+TEST_MAIN(ON_DEVICES(test_triplets), ON_DEVICES_TIMES(test_many_triplets, 2), ON_DEVICES(test_rows_are_appended),
+          ON_DEVICES(test_bad_arrays_are_refused), FOR_EACH_KIND(test_conversions), FOR_EACH_KIND(test_copies),
+          FOR_EACH_KIND(test_resize_and_trim), FOR_EACH_KIND(test_row_gather), FOR_EACH_KIND(test_top_k),
+          ON_DEVICES(test_top_k_corners), FOR_EACH_KIND(test_every_element_reads), ON_DEVICES(test_rows_and_elements),
+          ON_DEVICES(test_printing), ON_DEVICES(test_lifetimes), ON_HOST(test_a_clone_outlives_wrapped_arrays),
           ON_DEVICES(test_an_empty_array_of_values_may_be_null), ON_DEVICES(test_misuse_names_the_way),
           ON_DEVICES(test_threads_share_a_pattern))

@@ -5,9 +5,18 @@
 #include <math.h>
 #include <pthread.h>
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 __extension__ typedef unsigned __int128 uint128;
 
 enum { LOWEST_POWER = -330, HIGHEST_POWER = 324 };
+
+static const uint64_t tens[] = {(uint64_t)1e0,  (uint64_t)1e1,  (uint64_t)1e2,  (uint64_t)1e3,  (uint64_t)1e4,
+                                (uint64_t)1e5,  (uint64_t)1e6,  (uint64_t)1e7,  (uint64_t)1e8,  (uint64_t)1e9,
+                                (uint64_t)1e10, (uint64_t)1e11, (uint64_t)1e12, (uint64_t)1e13, (uint64_t)1e14,
+                                (uint64_t)1e15, (uint64_t)1e16, (uint64_t)1e17, (uint64_t)1e18};
 
 // The leading bits of each power of ten, rounded down. The power is about bits * 2^(log2_of_power(exponent) - 127).
 static uint128 powers[HIGHEST_POWER - LOWEST_POWER + 1];
@@ -74,33 +83,60 @@ typedef struct decimal {
 
 // Parsing.
 
-enum { MOST_DIGITS = 19, MOST_EXPONENT_DIGITS = 4 };
+enum { MOST_DIGITS = 19, HUGE_EXPONENT = 10000 };
 
 // Gives the bits of the nearest double, unless that is in doubt. With `cut`, digits after the 19th have been dropped.
-static bool round_to_double(decimal number, bool cut, uint64_t *bits) {
+static inline bool round_to_double(decimal number, bool cut, uint64_t *bits) {
     *bits = 0;
     if (number.digits == 0) return true;
     if (number.exponent < LOWEST_POWER || number.exponent > DBL_MAX_10_EXP) return false;
     int zeros = __builtin_clzll(number.digits);
     uint64_t product = (uint64_t)((number.digits << zeros) * (power_bits(number.exponent) >> 64) >> 64);
 
-    // The exact product is larger by less than this. A 19th digit is worth at most 16 once it has been shifted.
-    uint64_t doubt = cut ? 18 : 2;
-    int spare = 10 + (int)(product >> 63);
-    uint64_t half = UINT64_C(1) << (spare - 1), rest = product & (2 * half - 1);
-    int biased = log2_of_power(number.exponent) + 1 - zeros + spare + 1075;
+    int top = (int)(product >> 63);
+    product <<= 1 - top;
+
+    // The exact product is larger by less than this. A 19th digit is worth at most 32 after both shifts.
+    const uint64_t doubt = cut ? 36 : 4, spare = 64 - DBL_MANT_DIG, half = 1 << (spare - 1),
+                   rest = product % (2 * half);
+    int biased = log2_of_power(number.exponent) - zeros + top + 63 + 1023;
     if (half - rest < doubt || biased < 1 || biased > 2045) return false;
     // The mantissa's leading bit adds one to the exponent.
     *bits = ((uint64_t)(biased - 1) << 52) + (product >> spare) + (rest > half);
     return true;
 }
 
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+#ifdef __x86_64__
+// Most numbers are a digit, a point and 2 to 18 more digits. This parses those as if zeros made them all 18, without
+// branching on the length, which varies from number to number. It returns NULL for others.
+static inline const char *parse_usual_mantissa(const char *text, decimal *number) {
+    static const int8_t masks[32] = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
+    if (!is_digit(text[0]) || text[1] != '.' || !is_digit(text[2]) || !is_digit(text[3])) return NULL;
+    __m128i rest = _mm_sub_epi8(_mm_loadu_si128((const void *)(text + 4)), _mm_set1_epi8('0'));
+    __m128i are_digits = _mm_cmpeq_epi8(_mm_min_epu8(rest, _mm_set1_epi8(9)), rest);
+    int count = __builtin_ctz(~(unsigned)_mm_movemask_epi8(are_digits));
+    if (is_digit(text[4 + count])) return NULL;
+    rest = _mm_and_si128(rest, _mm_loadu_si128((const void *)(masks + 16 - count)));
+    __m128i pairs = _mm_srli_epi16(_mm_mullo_epi16(rest, _mm_set1_epi16(1 + (10 << 8))), 8);
+    __m128i fours = _mm_madd_epi16(pairs, _mm_set1_epi32(100 + (1 << 16)));
+    __m128i eights = _mm_madd_epi16(_mm_packs_epi32(fours, fours), _mm_set1_epi32(10000 + (1 << 16)));
+    uint64_t both = (uint64_t)_mm_cvtsi128_si64(eights);
+    int first_three = (text[0] - '0') * 100 + (text[2] - '0') * 10 + (text[3] - '0');
+    *number = (decimal){(uint64_t)first_three * tens[16] + (uint32_t)both * tens[8] + (both >> 32), -18};
+    return text + 4 + count;
+}
+#endif
+
 // Takes the first 19 digits that count, and returns how many more there are.
 static int keep_leading_digits(const char *text, const char *end, uint64_t *digits) {
     int dropped = 0;
     for (*digits = 0; text < end; text++) {
         if (*text == '.') continue;
-        if (*digits < UINT64_C(1000000000000000000))
+        if (*digits < tens[MOST_DIGITS - 1])
             *digits = *digits * 10 + (uint64_t)(*text - '0');
         else
             dropped++;
@@ -108,37 +144,41 @@ static int keep_leading_digits(const char *text, const char *end, uint64_t *digi
     return dropped;
 }
 
-const char *sn_parse_real(const char *text, double *value) {
-    decimal number = {0};
-    const char *first = sn_after_sign(text), *at = first + 1;
-    // Most numbers have one digit before the point. Guessing so lets the processor go on to the fraction at once.
-    if (*first >= '0' && *first <= '9' && *at == '.')
-        number.digits = (uint64_t)(*first - '0');
-    else
-        at = sn_parse_digits(first, &number.digits);
-    ptrdiff_t count = at - first;
-    if (*at == '.') {
-        const char *fraction = at + 1;
-        at = sn_parse_digits(fraction, &number.digits);
-        number.exponent = (int)(fraction - at);
-        count += at - fraction;
-    }
-    if (count == 0) return NULL;
-    int dropped = count > MOST_DIGITS ? keep_leading_digits(first, at, &number.digits) : 0;
-    number.exponent += dropped;
-
+// Parses what follows the mantissa, which ends at `at`.
+static inline __attribute__((always_inline)) const char *finish_real(const char *at, bool negative, decimal number,
+                                                                     bool cut, double *value) {
     if (*at == 'e' || *at == 'E') {
         const char *sign = at + 1, *start = sn_after_sign(sign);
-        uint64_t exponent = 0;
-        at = sn_parse_digits(start, &exponent);
-        if (at == start || at - start > MOST_EXPONENT_DIGITS) return NULL;
-        number.exponent += *sign == '-' ? -(int)exponent : (int)exponent;
+        int exponent = 0;
+        for (at = start; is_digit(*at) && exponent < HUGE_EXPONENT; at++) exponent = 10 * exponent + (*at - '0');
+        if (at == start || exponent >= HUGE_EXPONENT) return NULL;
+        number.exponent += *sign == '-' ? -exponent : exponent;
     }
     uint64_t bits;
-    if (!round_to_double(number, dropped > 0, &bits)) return NULL;
-    bits |= (uint64_t)(*text == '-') << 63;
+    if (!round_to_double(number, cut, &bits)) return NULL;
+    bits |= (uint64_t)negative << 63;
     memcpy(value, &bits, sizeof bits);
     return at;
+}
+
+static __attribute__((noinline)) const char *parse_any_real(const char *text, double *value) {
+    decimal number = {0};
+    const char *first = sn_after_sign(text), *point = sn_parse_digits(first, &number.digits);
+    const char *fraction = point + (*point == '.'),
+               *end = *point == '.' ? sn_parse_digits(fraction, &number.digits) : point;
+    ptrdiff_t count = (point - first) + (end - fraction);
+    int dropped = count > MOST_DIGITS ? keep_leading_digits(first, end, &number.digits) : 0;
+    number.exponent = dropped - (int)(end - fraction);
+    return count > 0 ? finish_real(end, *text == '-', number, dropped > 0, value) : NULL;
+}
+
+const char *sn_parse_real(const char *text, double *value) {
+#ifdef __x86_64__
+    decimal number;
+    const char *end = parse_usual_mantissa(sn_after_sign(text), &number);
+    if (end) return finish_real(end, *text == '-', number, false, value);
+#endif
+    return parse_any_real(text, value);
 }
 
 // Formatting.
@@ -150,8 +190,8 @@ static inline uint64_t split_digits(uint64_t value) {
     uint64_t fours = value / 10000 | value % 10000 << 32;
     uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
     uint64_t pairs = hundreds | (fours - 100 * hundreds) << 16;
-    uint64_t tens = pairs * 103 >> 10 & UINT64_C(0x000f000f000f000f);
-    return tens | (pairs - 10 * tens) << 8;
+    uint64_t firsts = pairs * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+    return firsts | (pairs - 10 * firsts) << 8;
 }
 
 static inline void store_digits(char *out, uint64_t digits) {
@@ -191,12 +231,12 @@ static inline decimal shortest_decimal(uint64_t mantissa, int exponent) {
     uint128 scaled = (uint128)shifted * high + ((uint128)shifted * low >> 64);
     uint64_t whole = (uint64_t)(scaled >> 64), fraction = (uint64_t)scaled;
 
-    uint64_t tens = whole / 10 * 10, past_ten = (whole - tens) << POINT | fraction >> (64 - POINT);
+    uint64_t below = whole / 10 * 10, past_ten = (whole - below) << POINT | fraction >> (64 - POINT);
     uint64_t reach = high >> (64 - POINT + 1 - shift);
     reach -= reach >> 24; // far more than the error here, or in rounding to a double on the way to an f32
     uint64_t digits = whole + (fraction >> 63);
-    digits = past_ten < reach ? tens : digits;
-    digits = (UINT64_C(10) << POINT) - past_ten < reach ? tens + 10 : digits;
+    digits = past_ten < reach ? below : digits;
+    digits = (UINT64_C(10) << POINT) - past_ten < reach ? below + 10 : digits;
     return (decimal){digits, scale};
 }
 
@@ -233,24 +273,6 @@ typedef struct figures {
 } figures;
 
 static inline figures figures_of(decimal number) {
-    static const uint64_t tens[REAL_DIGITS + 1] = {1,
-                                                   10,
-                                                   100,
-                                                   1000,
-                                                   10000,
-                                                   100000,
-                                                   1000000,
-                                                   10000000,
-                                                   100000000,
-                                                   1000000000,
-                                                   10000000000,
-                                                   100000000000,
-                                                   1000000000000,
-                                                   10000000000000,
-                                                   100000000000000,
-                                                   1000000000000000,
-                                                   10000000000000000,
-                                                   100000000000000000};
     int length = log10_of_power(64 - __builtin_clzll(number.digits));
     length += number.digits >= tens[length];
     uint64_t all = number.digits * tens[REAL_DIGITS - length], nine = all / EIGHT_DIGITS;

@@ -8,7 +8,7 @@
 #include <sinter/tensor.h>
 
 enum {
-    SN_PARSE_SLACK = 8,   // the parsers read up to this many bytes from the character that ends a number
+    SN_PARSE_SLACK = 16,  // the parsers read up to this many bytes from the character that ends a number
     SN_NUMBER_BYTES = 25, // the longest formatted number, and one separator
     SN_FORMAT_SLACK = 24, // formatting may overwrite this many bytes after a number
 };
@@ -28,11 +28,12 @@ char *sn_format_real(char *out, double value, sn_dtype dtype);
 
 #define SN_EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
-// The number whose digits are the bytes of a word, from the lowest. Neighbours are joined into pairs, fours and eight.
+// The number that the bytes of a word spell, from the lowest. Each product adds neighbours: into pairs, then fours,
+// then the eight.
 static inline uint64_t sn_join_digits(uint64_t digits) {
-    uint64_t pairs = (digits * 10 + (digits >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    uint64_t fours = (pairs * 100 + (pairs >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    return (uint32_t)(fours * 10000 + (fours >> 32));
+    uint64_t pairs = digits * (1 + (10 << 8)) >> 8 & UINT64_C(0x00ff00ff00ff00ff);
+    uint64_t fours = pairs * (1 + (100 << 16)) >> 16 & UINT64_C(0x0000ffff0000ffff);
+    return fours * (1 + (UINT64_C(10000) << 32)) >> 32;
 }
 
 // Appends the digits at `text` to *value, which wraps after 19, and returns their end. It takes eight characters at a
@@ -55,6 +56,15 @@ static inline const char *sn_parse_digits(const char *text, uint64_t *value) {
 
 static inline const char *sn_after_sign(const char *text) {
     return text + ((*text == '-') | (*text == '+'));
+}
+
+// Parses an integer of up to SN_SAFE_DIGITS digits, and returns its end: NULL for any other text.
+enum { SN_SAFE_DIGITS = 18 };
+static inline const char *sn_parse_integer(const char *text, int64_t *value) {
+    uint64_t size = 0;
+    const char *first = sn_after_sign(text), *end = sn_parse_digits(first, &size);
+    *value = (int64_t)(*text == '-' ? -size : size);
+    return end > first && end - first <= SN_SAFE_DIGITS ? end : NULL;
 }
 
 #endif

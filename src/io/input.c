@@ -46,39 +46,53 @@ static sn_status read_pipe(FILE *file, const sn_tensor *like, size_t bytes, char
     return check_length(like, bytes, found);
 }
 
-// Most of a large read goes in clearing new pages and copying to them, which threads can share.
-enum { BLOCK_BYTES = 1 << 21, SHRANK = -1 };
+// Most of a large read goes in clearing new pages and copying to them, which threads can share. A block is decoded
+// while it is in the second-level cache.
+enum { BLOCK_BYTES = 1 << 18, THREAD_BLOCKS = 8, SHRANK = -1 };
 
 typedef struct blocks {
+    const char *piped; // the elements, or NULL if they are still in the file
     int descriptor;
     off_t start;
+    sn_encoding encoding;
     char *data;
-    size_t bytes;
-    _Atomic int error; // 0, an errno, or SHRANK
+    size_t count, size; // of the tensor's elements
+    _Atomic int error;  // 0, an errno, or SHRANK
 } blocks;
 
-static void read_block(void *context, int64_t block, __attribute__((unused)) int thread) {
-    blocks *b = context;
-    size_t at = (size_t)block * BLOCK_BYTES, end = b->bytes - at < BLOCK_BYTES ? b->bytes : at + BLOCK_BYTES;
-    while (at < end && !b->error) {
-        ssize_t found = pread(b->descriptor, b->data + at, end - at, b->start + (off_t)at);
+static void fetch(blocks *b, char *to, size_t offset, size_t bytes) {
+    if (b->piped) memcpy(to, b->piped + offset, bytes);
+    for (size_t done = 0; !b->piped && done < bytes && !b->error;) {
+        ssize_t found = pread(b->descriptor, to + done, bytes - done, b->start + (off_t)(offset + done));
         if (found > 0)
-            at += (size_t)found;
+            done += (size_t)found;
         else if (found == 0 || errno != EINTR)
             b->error = found == 0 ? SHRANK : errno;
     }
 }
 
-static sn_status read_blocks(FILE *file, void *data, size_t bytes) {
-    blocks b = {fileno(file), ftello(file), data, bytes, 0};
-    int64_t count = (int64_t)((bytes + BLOCK_BYTES - 1) / BLOCK_BYTES);
-    if (count > 0) sn_cpu_parallel(count < sn_threads() ? (int)count : sn_threads(), count, read_block, &b);
+static void read_block(void *context, int64_t block, __attribute__((unused)) int thread) {
+    blocks *b = context;
+    const sn_encoding *encoding = &b->encoding;
+    size_t most = BLOCK_BYTES / b->size, first = (size_t)block * most,
+           count = b->count - first < most ? b->count - first : most;
+    char *room = b->data + first * b->size;
+    fetch(b, room, first * encoding->element_bytes, count * encoding->element_bytes);
+    if (encoding->decode && !b->error) encoding->decode(room, count, encoding->context);
+}
+
+static sn_status read_blocks(FILE *file, const char *piped, sn_encoding encoding, const sn_tensor *tensor) {
+    size_t bytes = sn_tensor_bytes(tensor), size = sn_dtype_size(tensor->dtype);
+    blocks b = {piped, fileno(file), ftello(file), encoding, tensor->data, bytes / size, size, 0};
+    int64_t count = (int64_t)((bytes + BLOCK_BYTES - 1) / BLOCK_BYTES), threads = count / THREAD_BLOCKS + 1;
+    sn_cpu_parallel(threads < sn_threads() ? (int)threads : sn_threads(), count, read_block, &b);
     if (b.error == SHRANK) return sn_fail(SN_ERR_IO, NULL, "the file was truncated while it was being read");
     return b.error ? cannot_read(b.error) : SN_OK;
 }
 
-sn_status sn_input_read_rest(FILE *file, size_t bytes, sn_tensor like, sn_tensor *stored) {
+sn_status sn_input_read_rest(FILE *file, sn_encoding encoding, sn_tensor like, sn_tensor *stored) {
     SN_TRY(sn_check(like));
+    size_t bytes = (size_t)sn_stored_count(like) * encoding.element_bytes;
     char *piped = NULL;
     struct stat about;
     bool regular = fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode);
@@ -88,8 +102,7 @@ sn_status sn_input_read_rest(FILE *file, size_t bytes, sn_tensor like, sn_tensor
         *stored = sn_tensor_make_like(SN_MEMORY_UNWRITTEN, like, NULL);
         status = sn_check(*stored);
     }
-    if (status == SN_OK && piped) memcpy(stored->data, piped, bytes);
-    if (status == SN_OK && !piped) status = read_blocks(file, stored->data, bytes);
+    if (status == SN_OK) status = read_blocks(file, piped, encoding, stored);
     free(piped);
     return status;
 }

@@ -19,9 +19,17 @@ typedef sn_status sn_reader(FILE *file, const sn_request *request, sn_tensor *st
 // the path, or with `what` if there is none.
 sn_tensor sn_input_load(const char *path, const char *what, sn_reader *read, sn_request request);
 
-// Reads the rest of a file, which must be `bytes` long, to the start of a new host tensor like the placeholder `like`.
-// No memory is taken for bytes that are not there.
-sn_status sn_input_read_rest(FILE *file, size_t bytes, sn_tensor like, sn_tensor *stored);
+// How a file holds its elements. Threads call `decode` for blocks of them, which lie at the start
+// of the room that they are to fill.
+typedef struct sn_encoding {
+    size_t element_bytes;
+    void (*decode)(void *block, size_t count, const void *context);
+    const void *context;
+} sn_encoding;
+
+// Reads the rest of a file, which must be just the elements, into a new host tensor like the placeholder `like`. No
+// memory is taken for bytes that are not there. `decode` may be NULL.
+sn_status sn_input_read_rest(FILE *file, sn_encoding encoding, sn_tensor like, sn_tensor *stored);
 
 // The readers of each format. Those of text start from a scanner, which sn_load has already looked into.
 struct sn_scanner;

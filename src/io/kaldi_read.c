@@ -82,7 +82,7 @@ sn_status sn_kaldi_read_binary(FILE *file, const sn_request *request, sn_tensor 
     sn_tensor like = make(SN_MEMORY_NONE, kind, dtype, sizes, request);
     sn_status status = sn_check(like);
     if (status != SN_OK) return sn_fail(status, NULL, "byte %zu: %s", offset, sn_error());
-    return sn_input_read_rest(file, sn_tensor_bytes(&like), like, stored);
+    return sn_input_read_rest(file, (sn_encoding){.element_bytes = sn_element_size(dtype)}, like, stored);
 }
 
 // The values of a text object, and how they fall into rows: the lines that have any.

@@ -47,7 +47,7 @@ static sn_status read_symmetry(sn_scanner *text, header *h) {
     return SN_OK;
 }
 
-static inline sn_status end_line(sn_scanner *text) {
+static sn_status end_line(sn_scanner *text) {
     return sn_scan_line_ends(text) ? SN_OK : sn_scan_expected(text, "the end of the line");
 }
 
@@ -101,26 +101,13 @@ static void free_listing(listing *l) {
     free(l->values.at);
 }
 
-// Reads the rest of an entry's line.
-static inline sn_status read_value(sn_scanner *text, const header *h, sn_value *value) {
-    value->f64 = 1;
-    if (h->field == REAL && !sn_scan_real(text, &value->f64)) return sn_scan_expected(text, "a real value");
-    if (h->field == INTEGER && !sn_scan_integer(text, &value->i64))
-        return sn_scan_expected(text, "an integer value of at most 64 bits");
-    return end_line(text);
-}
-
-static inline sn_status read_element(sn_scanner *text, const header *h, listing *l) {
+// One line. Its indices count from 0, and a pattern's value is 1.
+typedef struct entry {
+    int64_t row, column;
     sn_value value;
-    SN_TRY(read_value(text, h, &value));
-    if (h->symmetry == SKEW && h->field == INTEGER && value.i64 == INT64_MIN)
-        return sn_scan_fail(text, SN_ERR_IO, "%s", "the opposite of this value does not fit 64 bits");
-    return sn_numbers_read_add(&l->values, value);
-}
+} entry;
 
-// The file counts from 1, and *index from 0.
-static inline __attribute__((always_inline)) sn_status read_index(sn_scanner *text, int64_t size, const char *what,
-                                                                  int64_t *index) {
+static sn_status read_index(sn_scanner *text, int64_t size, const char *what, int64_t *index) {
     if (!sn_scan_integer(text, index)) return sn_scan_expected(text, what);
     if (*index < 1 || *index > size)
         return sn_scan_fail(text, SN_ERR_IO, "%s must be from 1 to %" PRId64 ", not %" PRId64, what, size, *index);
@@ -128,19 +115,49 @@ static inline __attribute__((always_inline)) sn_status read_index(sn_scanner *te
     return SN_OK;
 }
 
-static inline sn_status read_entry(sn_scanner *text, const header *h, listing *l) {
-    int64_t row, column;
-    sn_value read;
-    SN_TRY(read_index(text, h->rows, "a row number", &row));
-    SN_TRY(read_index(text, h->columns, "a column number", &column));
-    SN_TRY(read_value(text, h, &read));
-    double value = h->field == INTEGER ? (double)read.i64 : read.f64;
-    SN_TRY(sn_entries_reserve(&l->entries, 2));
-    sn_entries_push(&l->entries, row, column, value);
-    if (h->symmetry == GENERAL || row == column) return SN_OK;
+static __attribute__((noinline)) sn_status read_any_line(sn_scanner *text, const header *h, entry *e) {
+    if (h->coordinate) {
+        SN_TRY(read_index(text, h->rows, "a row number", &e->row));
+        SN_TRY(read_index(text, h->columns, "a column number", &e->column));
+    }
+    if (h->field == REAL && !sn_scan_real(text, &e->value.f64)) return sn_scan_expected(text, "a real value");
+    if (h->field == INTEGER && !sn_scan_integer(text, &e->value.i64))
+        return sn_scan_expected(text, "an integer value of at most 64 bits");
+    if (!h->coordinate && h->field == INTEGER && h->symmetry == SKEW && e->value.i64 == INT64_MIN)
+        return sn_scan_fail(text, SN_ERR_IO, "%s", "the opposite of this value does not fit 64 bits");
+    return end_line(text);
+}
 
-    sn_entries_push(&l->entries, column, row, h->symmetry == SKEW ? -value : value);
-    *(row < column ? &l->above : &l->below) = true;
+// Parses digits that are a number from 1 to `size` and moves past the blanks after them, or returns false.
+static inline bool parse_index(const char **at, int64_t size, int64_t *index) {
+    uint64_t number = 0;
+    const char *end = sn_parse_digits(*at, &number);
+    bool valid = end - *at <= SN_SAFE_DIGITS && number - 1 < (uint64_t)size && (*end == ' ' || sn_is_line_end(*end));
+    for (*at = end; **at == ' ';) ++*at;
+    *index = (int64_t)(number - 1);
+    return valid;
+}
+
+// Takes a line as programs write them, in half the instructions, or returns false and takes nothing.
+static inline bool read_usual_line(sn_scanner *text, const header *h, entry *e) {
+    const char *at = text->at;
+    if (h->coordinate && !(parse_index(&at, h->rows, &e->row) && parse_index(&at, h->columns, &e->column)))
+        return false;
+    if (h->field == REAL) at = sn_parse_real(at, &e->value.f64);
+    if (h->field == INTEGER) at = sn_parse_integer(at, &e->value.i64);
+    if (!at || !sn_is_line_end(*at) || at - text->at > SN_MAX_WORD) return false;
+    sn_scan_move_to(text, at);
+    return true;
+}
+
+static inline sn_status add_entry(sn_scanner *text, const header *h, entry e, listing *l) {
+    double value = h->field == INTEGER ? (double)e.value.i64 : e.value.f64;
+    SN_TRY(sn_entries_reserve(&l->entries, 2));
+    sn_entries_push(&l->entries, e.row, e.column, value);
+    if (h->symmetry == GENERAL || e.row == e.column) return SN_OK;
+
+    sn_entries_push(&l->entries, e.column, e.row, h->symmetry == SKEW ? -value : value);
+    *(e.row < e.column ? &l->above : &l->below) = true;
     // Mirroring a matrix that is all there would double it.
     if (!l->above || !l->below) return SN_OK;
     return sn_scan_fail(text, SN_ERR_IO, "%s",
@@ -149,11 +166,12 @@ static inline sn_status read_entry(sn_scanner *text, const header *h, listing *l
 
 // Reads to the end of the text.
 static sn_status read_lines(sn_scanner *text, const header *h, listing *l) {
-    for (; sn_scan_to_content(text, true); l->lines++) {
+    for (entry e = {.value.f64 = 1}; sn_scan_to_content(text, true); l->lines++) {
         if (l->lines == h->count)
             return sn_scan_fail(text, SN_ERR_IO,
                                 "the file goes on after the %" PRId64 " entries that its sizes call for", h->count);
-        SN_TRY(h->coordinate ? read_entry(text, h, l) : read_element(text, h, l));
+        if (!read_usual_line(text, h, &e)) SN_TRY(read_any_line(text, h, &e));
+        SN_TRY(h->coordinate ? add_entry(text, h, e, l) : sn_numbers_read_add(&l->values, e.value));
     }
     return SN_OK;
 }
@@ -206,7 +224,8 @@ static sn_status append(listing *l, const listing *more) {
 // Reads as far as threads help. It stops before a batch with a mistake, so that read_lines can say which is the first.
 static sn_status read_batches(sn_scanner *text, const header *h, listing *l) {
     batch b = {.header = h};
-    for (int i = 0; i < SN_MAX_TEXT_PARTS; i++) b.listings[i] = *l;
+    for (int i = 0; i < SN_MAX_TEXT_PARTS; i++)
+        b.listings[i].entries = (sn_entries){.dtype = l->entries.dtype, .has_values = l->entries.has_values};
     sn_status status = SN_OK;
     while (status == SN_OK && (b.count = sn_scan_divide(text, b.texts)) > 0) {
         sn_cpu_parallel(b.count, b.count, read_part, &b);
@@ -223,33 +242,44 @@ static int64_t first_row(const header *h, int64_t column) {
     return h->symmetry == GENERAL ? 0 : column + (h->symmetry == SKEW);
 }
 
-// Places the values of the columns from `left` to before `right`, and returns the next column's. It goes a row at a
-// time, which fills whole cache lines of the matrix.
-enum { STRIP_COLUMNS = 16 };
-static const sn_value *place_strip(const header *h, int64_t left, int64_t right, const sn_value *values,
-                                   sn_value *matrix) {
-    const sn_value *next[STRIP_COLUMNS];
-    for (int64_t column = left; column < right; values += h->rows - first_row(h, column++))
-        next[column - left] = values;
-    for (int64_t row = first_row(h, left); row < h->rows; row++)
-        for (int64_t column = left; column < right && first_row(h, column) <= row; column++) {
-            sn_value value = *next[column - left]++;
-            matrix[row * h->columns + column] = value;
-            if (h->symmetry == GENERAL) continue;
-            if (h->symmetry == SKEW && h->field == INTEGER) value.i64 = -value.i64;
-            if (h->symmetry == SKEW && h->field == REAL) value.f64 = -value.f64;
-            matrix[column * h->columns + row] = value;
-        }
-    return values;
+// Where a column would start among the values if it had every row.
+static int64_t column_origin(const header *h, int64_t column) {
+    return column * h->rows -
+           (h->symmetry == GENERAL ? 0 : sn_packed_count(column) + (h->symmetry == SKEW) * (column + 1));
+}
+
+// Fills the rows from `top` to before `bottom` as far as the values reach.
+static void place_rows(const header *h, int64_t top, int64_t bottom, const sn_value *values, sn_value *matrix) {
+    const int64_t ahead = 8, width = h->columns;
+    for (int64_t column = 0; column < width && first_row(h, column) < bottom; column++) {
+        int64_t origin = column_origin(h, column), first = first_row(h, column);
+        if (first + ahead < top || (h->symmetry == GENERAL && column + ahead < width))
+            __builtin_prefetch(values + column_origin(h, column + ahead) + bottom - 1);
+        for (int64_t row = top > first ? top : first; row < bottom; row++)
+            matrix[row * width + column] = values[origin + row];
+    }
+}
+
+// Above the diagonal, a row is a column as the file has it.
+static void place_mirror_image(const header *h, int64_t row, const sn_value *values, sn_value *matrix) {
+    for (int64_t column = row + 1, origin = column_origin(h, row); column < h->columns; column++) {
+        sn_value value = values[origin + column];
+        if (h->symmetry == SKEW && h->field == INTEGER) value.i64 = -value.i64;
+        if (h->symmetry == SKEW && h->field == REAL) value.f64 = -value.f64;
+        matrix[row * h->columns + column] = value;
+    }
 }
 
 static sn_status make_dense(const header *h, const sn_value *values, sn_tensor *stored) {
     sn_dtype dtype = h->field == INTEGER ? SN_I64 : SN_F64;
     *stored = sn_tensor_make(SN_MEMORY_ZEROED, SN_CPU, dtype, 2, (int64_t[]){h->rows, h->columns}, NULL);
     SN_TRY(sn_check(*stored));
-    for (int64_t left = 0; h->count > 0 && left < h->columns; left += STRIP_COLUMNS) {
-        int64_t right = left + STRIP_COLUMNS < h->columns ? left + STRIP_COLUMNS : h->columns;
-        values = place_strip(h, left, right, values, stored->data);
+    enum { BAND = 8 }; // a cache line of each column
+    for (int64_t top = 0; h->count > 0 && top < h->rows; top += BAND) {
+        int64_t bottom = top + BAND < h->rows ? top + BAND : h->rows;
+        place_rows(h, top, bottom, values, stored->data);
+        for (int64_t row = top; h->symmetry != GENERAL && row < bottom; row++)
+            place_mirror_image(h, row, values, stored->data);
     }
     return SN_OK;
 }
@@ -264,7 +294,16 @@ static sn_status check_empty_rows(const header *h) {
                    h->rows, h->count, ROWS_AN_ENTRY);
 }
 
+// Makes room for the lines that the sizes call for, as far as the file is long enough to have them.
+static sn_status reserve(const sn_scanner *text, const header *h, listing *l) {
+    int64_t most = text->bytes / (int64_t)strlen(h->coordinate ? "1 1\n" : "1\n"),
+            lines = h->count < most ? h->count : most;
+    if (!h->coordinate) return sn_numbers_read_reserve(&l->values, lines);
+    return sn_entries_reserve(&l->entries, h->symmetry == GENERAL ? lines + 1 : 2 * lines);
+}
+
 static sn_status read_body(sn_scanner *text, const header *h, listing *l, sn_device device, sn_tensor *stored) {
+    SN_TRY(reserve(text, h, l));
     SN_TRY(read_batches(text, h, l));
     SN_TRY(read_lines(text, h, l));
     if (l->lines < h->count)

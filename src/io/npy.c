@@ -12,23 +12,59 @@
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
 
-static void swap_bytes(void *data, size_t count, size_t size) {
-    uint16_t *two = data;
-    uint32_t *four = data;
-    uint64_t *eight = data;
-    for (size_t i = 0; size == 2 && i < count; i++) two[i] = __builtin_bswap16(two[i]);
-    for (size_t i = 0; size == 4 && i < count; i++) four[i] = __builtin_bswap32(four[i]);
-    for (size_t i = 0; size == 8 && i < count; i++) eight[i] = __builtin_bswap64(eight[i]);
+// Reverses the bytes of each element in a vector, by exchanging its halves at each size up to the element's.
+enum { VECTOR_BYTES = 16 };
+static inline __attribute__((always_inline)) void swap_vector(unsigned char *data, size_t bytes, size_t size) {
+    typedef uint16_t twos __attribute__((vector_size(VECTOR_BYTES)));
+    typedef uint32_t fours __attribute__((vector_size(VECTOR_BYTES)));
+    typedef uint64_t eights __attribute__((vector_size(VECTOR_BYTES)));
+    twos v = {0};
+    memcpy(&v, data, bytes);
+    v = v << 8 | v >> 8;
+    if (size >= 4) v = (twos)((fours)v << 16 | (fours)v >> 16);
+    if (size == 8) v = (twos)((eights)v << 32 | (eights)v >> 32);
+    memcpy(data, &v, bytes);
 }
 
-// Widens integers where they lie. Going backwards, no result covers an integer that is still to be read.
-#define WIDEN(Narrow, Wide, data, count) \
-    for (size_t i = (count); i-- > 0;) { \
-        Narrow narrow; \
-        memcpy(&narrow, (data) + i * sizeof narrow, sizeof narrow); \
-        Wide wide = (Wide)narrow; \
-        memcpy((data) + i * sizeof wide, &wide, sizeof wide); \
+static inline __attribute__((always_inline)) void swap_bytes(unsigned char *data, size_t count, size_t size) {
+    size_t bytes = count * size, whole = bytes / VECTOR_BYTES * VECTOR_BYTES;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < whole; i += VECTOR_BYTES) swap_vector(data + i, VECTOR_BYTES, size);
+    swap_vector(data + whole, bytes - whole, size);
+}
+
+// Converts elements where they lie, in groups that become vector instructions. Going backwards, no result covers an
+// element that is still to be read.
+enum { GROUP = 64 };
+#define CONVERT(From, To, data, count) \
+    for (size_t end = (count); end > 0;) { \
+        From from[GROUP]; \
+        size_t length = end < GROUP ? 1 : GROUP; \
+        end -= length; \
+        To *to = (To *)(data) + end; \
+        if (length == GROUP) { \
+            memcpy(from, (data) + end * sizeof *from, sizeof from); \
+            for (int i = 0; i < GROUP; i++) to[i] = (To)from[i]; \
+        } else { \
+            memcpy(from, (data) + end * sizeof *from, sizeof *from); \
+            *to = (To)*from; \
+        } \
     }
+
+static void decode(void *block, size_t count, const void *context) {
+    const sn_npy_header *header = context;
+    unsigned char *data = block;
+    size_t size = header->type.size;
+    char kind = header->type.kind;
+    if (header->swapped && size == 2) swap_bytes(data, count, 2);
+    if (header->swapped && size == 4) swap_bytes(data, count, 4);
+    if (header->swapped && size == 8) swap_bytes(data, count, 8);
+    if (kind == 'i' && size == 1) CONVERT(int8_t, int32_t, data, count)
+    if (kind == 'i' && size == 2) CONVERT(int16_t, int32_t, data, count)
+    if (kind == 'u' && size == 2) CONVERT(uint16_t, int32_t, data, count)
+    if (kind == 'u' && size == 4) CONVERT(uint32_t, int64_t, data, count)
+    if (kind == 'b') CONVERT(uint8_t, bool, data, count)
+}
 
 static sn_status check_unsigned(const uint64_t *values, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -38,27 +74,13 @@ static sn_status check_unsigned(const uint64_t *values, size_t count) {
     return SN_OK;
 }
 
-// Turns the file's elements, at the start of the tensor's memory, into the tensor's.
-static sn_status decode(const sn_npy_header *header, const sn_tensor *tensor) {
-    unsigned char *data = tensor->data;
-    size_t count = (size_t)sn_count(*tensor), size = header->type.size;
-    char kind = header->type.kind;
-    if (header->swapped) swap_bytes(data, count, size);
-    if (kind == 'i' && size == 1) WIDEN(int8_t, int32_t, data, count)
-    if (kind == 'i' && size == 2) WIDEN(int16_t, int32_t, data, count)
-    if (kind == 'u' && size == 2) WIDEN(uint16_t, int32_t, data, count)
-    if (kind == 'u' && size == 4) WIDEN(uint32_t, int64_t, data, count)
-    for (size_t i = 0; kind == 'b' && i < count; i++) data[i] = data[i] != 0;
-    return kind == 'u' && size == 8 ? check_unsigned(tensor->data, count) : SN_OK;
-}
-
 sn_status sn_npy_read(FILE *file, const sn_request *request, sn_tensor *stored) {
     (void)request;
     sn_npy_header header;
     SN_TRY(sn_npy_read_header(file, &header));
     sn_tensor like = sn_tensor_placeholder(SN_CPU, header.type.dtype, header.rank, header.shape, NULL);
-    SN_TRY(sn_input_read_rest(file, (size_t)sn_count(like) * header.type.size, like, stored));
-    SN_TRY(decode(&header, stored));
+    SN_TRY(sn_input_read_rest(file, (sn_encoding){header.type.size, decode, &header}, like, stored));
+    if (header.type.kind == 'u' && header.type.size == 8) SN_TRY(check_unsigned(stored->data, (size_t)sn_count(like)));
     if (!header.fortran_order) return SN_OK;
 
     // What has been read is the transpose.

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include <sinter/runtime.h>
 
@@ -33,6 +34,8 @@ sn_status sn_scan_start(sn_scanner *text, FILE *file) {
         return sn_fail_memory();
     }
     text->callers_locale = uselocale(text->locale);
+    struct stat about;
+    if (fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode)) text->bytes = about.st_size;
     sn_decimal_prepare();
     sn_scan_refill(text);
     if (strncmp(text->at, byte_order_mark, 3) == 0) sn_scan_move_to(text, text->at + 3);
@@ -90,8 +93,9 @@ bool sn_scan_keyword(sn_scanner *text, const char *word) {
     return true;
 }
 
-bool sn_scan_unusual_integer(sn_scanner *text, int64_t *value) {
+bool sn_scan_integer(sn_scanner *text, int64_t *value) {
     enum { MOST_DIGITS = 19 };
+    sn_scan_blanks(text);
     const char *first = sn_after_sign(text->at);
     while (first[0] == '0' && first[1] >= '0' && first[1] <= '9') first++;
     uint64_t size = 0;

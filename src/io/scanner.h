@@ -19,6 +19,7 @@ typedef struct sn_scanner {
     int64_t line;
     bool indented; // the file's first line starts with a blank
     FILE *file;    // NULL once the window has reached its end
+    int64_t bytes; // the whole file's, or 0 for a pipe
     char *buffer;
     int most_parts;
     locale_t locale, callers_locale;
@@ -41,7 +42,6 @@ __attribute__((cold)) void sn_scan_complain(sn_scanner *text, const char *what);
 
 // The rare cases of the inline functions.
 __attribute__((cold)) void sn_scan_refill(sn_scanner *text);
-bool sn_scan_unusual_integer(sn_scanner *text, int64_t *value);
 __attribute__((cold)) bool sn_scan_unusual_real(sn_scanner *text, double *value);
 bool sn_scan_far_to_content(sn_scanner *text, bool comments);
 
@@ -59,7 +59,7 @@ static inline void sn_scan_move_to(sn_scanner *text, const char *at) {
 }
 
 static inline void sn_scan_blanks(sn_scanner *text) {
-    while (sn_is_blank(*text->at)) sn_scan_move_to(text, text->at + 1);
+    while (*text->at <= ' ' && sn_is_blank(*text->at)) sn_scan_move_to(text, text->at + 1);
 }
 
 // Takes the characters before `end` if they are one whole word.
@@ -90,17 +90,7 @@ static inline bool sn_scan_line_ends(sn_scanner *text) {
 // These three skip blanks but stay on the line, and take nothing more unless they return true. A keyword may be in any
 // letter case, and a bracket is one.
 bool sn_scan_keyword(sn_scanner *text, const char *word);
-
-static inline bool sn_scan_integer(sn_scanner *text, int64_t *value) {
-    enum { SAFE_DIGITS = 18 };
-    sn_scan_blanks(text);
-    uint64_t digits = 0;
-    // Without a sign, the digits can be loaded before the first character has been examined.
-    const char *end = sn_parse_digits(text->at, &digits);
-    if (end == text->at || end - text->at > SAFE_DIGITS) return sn_scan_unusual_integer(text, value);
-    *value = (int64_t)digits;
-    return sn_scan_word(text, end);
-}
+bool sn_scan_integer(sn_scanner *text, int64_t *value);
 
 static inline bool sn_scan_real(sn_scanner *text, double *value) {
     sn_scan_blanks(text);

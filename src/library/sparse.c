@@ -23,13 +23,28 @@ sn_status sn_host_sparse_of(const sn_tensor *s, sn_host_sparse *host, const char
     return SN_OK;
 }
 
+// On the host a loop over the lines is quicker than a scatter, and needs no list of them.
+static void spread_on_host(const sn_tensor *by_lines, const sn_compressed *lines, const void *values, bool repeats) {
+    const sn_dtype dtype = by_lines->dtype;
+    for (int64_t line = 0, place = 0; line < lines->lines; line++)
+        for (int64_t end = sn_line_start(lines, line + 1); place < end; place++) {
+            int64_t i = line * by_lines->strides[0] + lines->indices[place] * by_lines->strides[1];
+            double value = sn_value_at(values, dtype, place);
+            sn_value_set(by_lines->data, dtype, i, repeats ? sn_value_at(by_lines->data, dtype, i) + value : value);
+        }
+}
+
 sn_status sn_sparse_spread(const sn_tensor *zeros, const sn_tensor *s, const char *site) {
     sn_pattern *pattern = s->storage_->pattern;
     if (pattern->count == 0) return SN_OK;
+    sn_tensor by_lines = s->layout == SN_CSR ? *zeros : sn_transpose(*zeros);
+    if (s->device == SN_CPU) {
+        spread_on_host(&by_lines, sn_pattern_on_host(pattern), s->data, pattern->repeats);
+        return SN_OK;
+    }
     const int32_t *lines;
     sn_status status = sn_pattern_lines(pattern, &lines);
     if (status != SN_OK) return sn_fail_at(status, site);
-    sn_tensor by_lines = s->layout == SN_CSR ? *zeros : sn_transpose(*zeros);
     sn_expr places = sn_gather(by_lines, sn_tensor_array_in(s, lines, SN_I32, pattern->count), sn_sparse_indices(*s));
     sn_expr values = s->data ? sn_lazy(sn_values(*s)) : sn_lazy(1);
     return pattern->repeats ? sn_add_assign(places, values) : sn_assign(places, values);

@@ -52,35 +52,51 @@ typedef struct assembly {
 } assembly;
 
 // Leaves each line's start in the offset after its own. Filling the line then moves that on to its end.
-static void find_starts(assembly *a, const int32_t *line_of) {
-    const assembly to = *a;
-    for (int64_t i = 0; i < to.count; i++)
-        sn_offset_set(to.offsets, to.wide, line_of[i] + 1, sn_offset_at(to.offsets, to.wide, line_of[i] + 1) + 1);
-    for (int64_t line = 0, start = 0; line < to.lines; line++) {
-        int64_t length = sn_offset_at(to.offsets, to.wide, line + 1);
-        sn_offset_set(to.offsets, to.wide, line + 1, start);
+static inline __attribute__((always_inline)) void find_starts(assembly *a, const int32_t *line_of, bool wide) {
+    void *offsets = a->offsets;
+    for (int64_t i = 0, count = a->count; i < count; i++)
+        sn_offset_set(offsets, wide, line_of[i] + 1, sn_offset_at(offsets, wide, line_of[i] + 1) + 1);
+    for (int64_t line = 0, start = 0; line < a->lines; line++) {
+        int64_t length = sn_offset_at(offsets, wide, line + 1);
+        sn_offset_set(offsets, wide, line + 1, start);
         start += length;
-        if (length > a->longest) a->longest = length;
+        a->longest = length > a->longest ? length : a->longest;
     }
 }
 
 // Each store may miss the caches, and the processor would wait for them nearly one by one. So the places of later
 // entries are fetched meanwhile.
-static void fill_lines(assembly to, const int32_t *line_of, const int32_t *index_of, const void *values) {
-    enum { AHEAD = 24 };
-    const int64_t size = (int64_t)sn_element_size(to.dtype), offset_size = (int64_t)sn_offset_size(to.wide);
+static inline __attribute__((always_inline)) void fill_lines(assembly to, const int32_t *line_of,
+                                                             const int32_t *index_of, const void *values, bool wide,
+                                                             sn_dtype dtype) {
+    const int64_t ahead = 24, size = (int64_t)sn_element_size(dtype);
     for (int64_t i = 0; i < to.count; i++) {
-        if (i + INT64_C(2) * AHEAD < to.count) {
-            __builtin_prefetch((char *)to.offsets + (line_of[i + INT64_C(2) * AHEAD] + 1) * offset_size);
-            int64_t later = sn_offset_at(to.offsets, to.wide, line_of[i + AHEAD] + 1);
+        if (i + 2 * ahead < to.count) {
+            __builtin_prefetch((char *)to.offsets + (line_of[i + 2 * ahead] + 1) * (int64_t)sn_offset_size(wide));
+            int64_t later = sn_offset_at(to.offsets, wide, line_of[i + ahead] + 1);
             __builtin_prefetch(to.indices + later);
             if (to.values) __builtin_prefetch((char *)to.values + later * size);
         }
-        int64_t place = sn_offset_at(to.offsets, to.wide, line_of[i] + 1);
-        sn_offset_set(to.offsets, to.wide, line_of[i] + 1, place + 1);
+        int64_t place = sn_offset_at(to.offsets, wide, line_of[i] + 1);
+        sn_offset_set(to.offsets, wide, line_of[i] + 1, place + 1);
         to.indices[place] = index_of[i];
-        if (to.values) sn_value_set(to.values, to.dtype, place, sn_value_at(values, to.dtype, i));
+        if (to.values) sn_value_set(to.values, dtype, place, sn_value_at(values, dtype, i));
     }
+}
+
+// The usual cases get loops of their own.
+static __attribute__((noinline)) void sort_by_line(assembly *a, const int32_t *line_of, const int32_t *index_of,
+                                                   const void *values) {
+    if (a->wide) {
+        find_starts(a, line_of, true);
+        fill_lines(*a, line_of, index_of, values, true, a->dtype);
+        return;
+    }
+    find_starts(a, line_of, false);
+    if (a->dtype == SN_F32)
+        fill_lines(*a, line_of, index_of, values, false, SN_F32);
+    else
+        fill_lines(*a, line_of, index_of, values, false, SN_F64);
 }
 
 // An entry of the line that is being sorted. Both sorts keep the order of repeats, and neither branches on the indices.
@@ -149,7 +165,18 @@ static int64_t move_line(const assembly *a, int64_t place, int64_t start, int64_
     return place + length;
 }
 
+static sn_compressed arrays_of(const assembly *a) {
+    return (sn_compressed){.lines = a->lines,
+                           .width = a->width,
+                           .count = a->count,
+                           .wide = a->wide,
+                           .offsets = a->offsets,
+                           .indices = a->indices};
+}
+
 static sn_status sort_lines(assembly *a) {
+    sn_compressed arrays = arrays_of(a);
+    if (sn_lines_ascend(&arrays)) return SN_OK;
     item *items = NULL;
     int64_t kept = 0;
     for (int64_t line = 0, start = 0; line < a->lines; line++) {
@@ -184,22 +211,16 @@ static sn_status make_pattern(const sn_entries *entries, const sn_tensor *matrix
     a.offsets = sn_with_huge_pages(calloc(offset_bytes, 1), offset_bytes);
     bool allocated = a.offsets && sn_resize(&a.indices, (size_t)a.count + SPARE_INDICES, sizeof *a.indices);
     if (allocated) {
-        const int32_t *line_of = by_rows ? entries->row_indices : entries->column_indices;
+        const int32_t *rows = entries->row_indices, *columns = entries->column_indices;
         memset(a.indices + a.count, 0, SPARE_INDICES * sizeof *a.indices);
-        find_starts(&a, line_of);
-        fill_lines(a, line_of, by_rows ? entries->column_indices : entries->row_indices, entries->values);
+        sort_by_line(&a, by_rows ? rows : columns, by_rows ? columns : rows, entries->values);
     }
     if (!allocated || sort_lines(&a) != SN_OK) {
         free(a.offsets);
         free(a.indices);
         return sn_fail_memory();
     }
-    sn_compressed arrays = {.lines = a.lines,
-                            .width = a.width,
-                            .count = a.count,
-                            .wide = a.wide,
-                            .offsets = a.offsets,
-                            .indices = a.indices};
+    sn_compressed arrays = arrays_of(&a);
     return sn_pattern_adopt(&arrays, matrix->device, pattern);
 }
 

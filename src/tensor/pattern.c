@@ -124,6 +124,35 @@ static sn_status survey_lines(record *r, sn_compressed *c) {
     return SN_OK;
 }
 
+// A loop over each line would mispredict its end, so these two work in blocks that vector instructions take whole.
+enum { BLOCK = 32 };
+
+bool sn_lines_ascend(const sn_compressed *host) {
+    const int32_t *indices = host->indices;
+    int64_t drops = 0, i = 1;
+    for (; i + BLOCK <= host->count; i += BLOCK) {
+        int32_t in_block = 0;
+        for (int j = 0; j < BLOCK; j++) in_block += indices[i + j - 1] >= indices[i + j];
+        drops += in_block;
+    }
+    for (; i < host->count; i++) drops += indices[i - 1] >= indices[i];
+    // Those from one line to the next do not count.
+    for (int64_t line = 1; line < host->lines && drops > 0; line++) {
+        int64_t start = sn_line_start(host, line);
+        if (start > sn_line_start(host, line - 1) && start < host->count) drops -= indices[start - 1] >= indices[start];
+    }
+    return drops == 0;
+}
+
+void sn_list_lines(const sn_compressed *host, int32_t *lines) {
+    for (int64_t line = 0; line < host->lines; line++) {
+        int64_t i = sn_line_start(host, line), end = sn_line_start(host, line + 1);
+        for (; i < end && i + BLOCK <= host->count; i += BLOCK)
+            for (int j = 0; j < BLOCK; j++) lines[i + j] = (int32_t)line;
+        for (; i < end; i++) lines[i] = (int32_t)line;
+    }
+}
+
 // `seen` has a bit for each index. All are clear before and after.
 static bool has_repeat(const int32_t *indices, int64_t count, uint8_t *seen) {
     bool repeat = false;
@@ -136,6 +165,7 @@ static bool has_repeat(const int32_t *indices, int64_t count, uint8_t *seen) {
 }
 
 static sn_status find_repeats(const sn_compressed *host, bool *repeats) {
+    if (sn_lines_ascend(host)) return SN_OK;
     uint8_t *seen = NULL;
     for (int64_t line = 0; line < host->lines && !*repeats; line++) {
         int64_t start = sn_line_start(host, line), count = sn_line_start(host, line + 1) - start;

@@ -38,16 +38,14 @@ static inline int64_t sn_line_start(const sn_compressed *host, int64_t line) {
 }
 
 // Writes each entry's line.
-static inline void sn_list_lines(const sn_compressed *host, int32_t *lines) {
-    for (int64_t line = 0, entry = 0; line < host->lines; line++)
-        for (int64_t end = sn_line_start(host, line + 1); entry < end; entry++) lines[entry] = (int32_t)line;
-}
+void sn_list_lines(const sn_compressed *host, int32_t *lines);
 
-// Whether each index is above the one before it.
+// Whether each index is above the one before it; and whether that is so in every line.
 static inline bool sn_indices_ascend(const int32_t *indices, int64_t count) {
     bool ascending = true;
     for (int64_t i = 1; i < count; i++) ascending &= indices[i - 1] < indices[i];
     return ascending;
 }
+bool sn_lines_ascend(const sn_compressed *host);
 
 #endif

@@ -88,10 +88,6 @@ static bool operands_are_unchanged(void) {
     return true;
 }
 
-static bool continues_name(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 static void bind_tensor(binding *b, const char *name, sn_tensor tensor) {
     b->tensors[b->count] = tensor;
     b->arguments[b->count++] = sn_bind(name, tensor);
@@ -102,7 +98,8 @@ static void bind_operands(binding *b, const char *text) {
     bool bound[COUNT_OF(operands)] = {false};
     for (const char *c = text; *c; c++) {
         const operand *o = &operands[(unsigned char)*c];
-        if (!*o->name || bound[o - operands] || continues_name(c[1]) || (c > text && continues_name(c[-1]))) continue;
+        if (!*o->name || bound[o - operands] || is_name_character(c[1]) || (c > text && is_name_character(c[-1])))
+            continue;
         bound[o - operands] = true;
         if (o->argument.name)
             b->arguments[b->count++] = o->argument;

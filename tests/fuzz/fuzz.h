@@ -2,6 +2,7 @@
 #ifndef FUZZ_H
 #define FUZZ_H
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include <sinter/sinter.h>
@@ -19,9 +20,16 @@ static inline _Noreturn void report_finding(const char *site, const char *condit
     abort();
 }
 
+static inline bool is_name_character(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
 // Gives the bytes to sn_load, and to a loader both as a file and as a pipe, which must agree. What the loader accepts
 // is saved in each way that its layout allows, and must load again unchanged.
 typedef sn_tensor loader(const char *path);
 void check_loader(loader *load, const uint8_t *data, size_t size);
+
+// Two files must load as the same tensor, or be refused with the same message.
+void check_equivalent(loader *load, const uint8_t *data, size_t size, const uint8_t *other, size_t other_size);
 
 #endif

@@ -110,3 +110,22 @@ void check_loader(loader *load, const uint8_t *data, size_t size) {
     sn_free_all(&loaded, &guessed);
     close(f.descriptor);
 }
+
+static sn_tensor load_file(loader *load, const uint8_t *data, size_t size) {
+    file f = new_file(data, size);
+    sn_tensor loaded = load(f.path);
+    close(f.descriptor);
+    return loaded;
+}
+
+void check_equivalent(loader *load, const uint8_t *data, size_t size, const uint8_t *other, size_t other_size) {
+    sn_tensor first = load_file(load, data, size), second = load_file(load, other, other_size);
+    if (sn_check(first) == SN_OK) {
+        check_same(first, second);
+    } else {
+        char *message = strdup(sn_error());
+        REQUIRE(sn_check(second) != SN_OK && strcmp(sn_error(), message) == 0);
+        free(message);
+    }
+    sn_free(&first);
+}
