@@ -1,1 +1,1 @@
-"""Times Sinter beside its peers and the hardware's floors. docs/performance.md describes the method."""
+"""Times Sinter beside its peers and the hardware's floors. docs/benchmark.md describes the method."""

@@ -20,7 +20,7 @@ EXAMPLES = """examples:
   ./run bench cpu                                   every CPU target, with the peers
   ./run bench cuda --sinter-only                    the suite and the floors, without peers
   ./run bench cpu --rows softmax --sizes 256,4096x17 --peers eigen,torch
-  ./run bench --report build/bench/cpu.json --docs  put a saved run into docs/performance.md
+  ./run bench --report build/bench/cpu.json --docs  put a saved run into docs/performance-cpu.md
   ./run bench wide --help                           the sweep over every operation, dtype and layout
 """
 
@@ -52,7 +52,7 @@ def command_line() -> argparse.ArgumentParser:
     add("--min", action="store_true", help="report the fastest round, not the median: for a busy machine")
     add("--json", type=Path, metavar="FILE", help="where the results go; build/bench/DEVICE.json by default")
     add("--report", type=Path, metavar="FILE", help="time nothing, and report these saved results")
-    add("--docs", action="store_true", help="also put the tables into docs/performance.md")
+    add("--docs", action="store_true", help="also put the tables into docs/performance-DEVICE.md")
     add("--programs", type=Path, metavar="DIR", default=ROOT / "build/bench", help="where sinter-bench is")
     return parser
 
@@ -123,7 +123,7 @@ def main() -> int:
         parser.error(f"cannot use the results file: {error}")
     print(report.markdown(results), end="")
     if args.docs:
-        report.update_page(ROOT / "docs/performance.md", results)
+        report.update_page(ROOT / f"docs/performance-{results.device}.md", results)
     failed = [contender for contender, _, _ in results.failures] + [timing.contender for _, timing in results.wrong()]
     return int(any(contender in OURS for contender in failed))
 

@@ -56,15 +56,14 @@ def _grid(side: int) -> Pattern:
     return Pattern(offsets.astype(np.int32), (y * side + x)[inside].astype(np.int32))
 
 
-@functools.cache
-def _generate(law: str, height: int, width: int) -> Pattern:
+@functools.lru_cache(maxsize=4)
+def generate(law: str, height: int, width: int, entries: int = suite.ENTRIES) -> Pattern:
+    """`entries` is a row's, on average. Unless the law is "grid" or "power", every row has as many."""
     if law == "grid":
         return _grid(math.isqrt(height))
     generator = np.random.default_rng(1)
     weights = np.arange(1.0, height + 1) ** -(EXPONENT if law == "power" else 0)
-    lengths = generator.permutation(np.minimum(np.rint(weights * (suite.ENTRIES / weights.mean())), width)).astype(
-        np.int64
-    )
+    lengths = generator.permutation(np.minimum(np.rint(weights * (entries / weights.mean())), width)).astype(np.int64)
     offsets = np.concatenate([[0], np.cumsum(lengths)])
     rows = np.repeat(np.arange(height), lengths)
     # Sorted draws, each moved up by its place in the row, never repeat.
@@ -73,7 +72,7 @@ def _generate(law: str, height: int, width: int) -> Pattern:
 
 
 def pattern(case: Case) -> Pattern:
-    return _generate(case.row.law, *case.shape(case.row.sparse_operand))
+    return generate(case.row.law, *case.shape(case.row.sparse_operand))
 
 
 def stored_shape(case: Case, operand: str) -> suite.Sizes:

@@ -1,11 +1,11 @@
-"""A run's results as Markdown tables and a chart, for the terminal and for docs/performance.md."""
+"""A run's results as Markdown tables and a chart, for the terminal and for the manual."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench import chart, suite, targets
+from bench.pages import number, replace_section, table
 from bench.results import Results
 from bench.suite import Case
 from bench.targets import Target
@@ -30,25 +30,6 @@ TITLES = {
 PEER_COLUMNS = [name for name in TITLES if name not in ("host", *OURS)]
 
 Column = tuple[str, Callable[[Case], str]]
-
-
-def number(value: float) -> str:
-    """Three digits, or a whole number; nothing for NaN."""
-    if math.isnan(value):
-        return ""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}".rstrip(".")
-
-
-def table(titles: list[str], rows: list[list[str]], text_columns: int) -> str:
-    """Leaves out empty columns. Those after the first `text_columns` are aligned to the right."""
-    columns = [[title, *cells] for title, *cells in zip(titles, *rows, strict=True)]
-    padded = []
-    for i, column in enumerate(columns):
-        if any(column[1:]):
-            width = max(3, *map(len, column))
-            cells = [cell.ljust(width) if i < text_columns else cell.rjust(width) for cell in column]
-            padded.append([cells[0], "-" * (width - 1) + ("-" if i < text_columns else ":"), *cells[1:]])
-    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*padded, strict=True))
 
 
 def _target_row(target: Target) -> list[str]:
@@ -163,12 +144,8 @@ def _chart(results: Results) -> str:
 
 
 def update_page(page: Path, results: Results) -> None:
-    """Replaces what stands between the page's two markers for the device, and the chart beside the page."""
-    begin, end = f"<!-- begin {results.device} -->\n", f"<!-- end {results.device} -->"
-    picture = f"performance-{results.device}.svg"
-    tables = f"![The Lead column of the tables below]({picture})\n\n{markdown(results, all_shapes=False)}"
-    text, count = re.subn(f"(?s){begin}.*{end}", lambda _: f"{begin}{tables}{end}", page.read_text())
-    if count != 1:
-        raise ValueError(f"{page} lacks the markers for {results.device}")
-    page.write_text(text)
-    page.with_name(picture).write_text(_chart(results))
+    """Replaces the page's figures, and the chart beside it."""
+    picture = page.with_suffix(".svg")
+    tables = f"![The Lead column of the tables below]({picture.name})\n\n{markdown(results, all_shapes=False)}"
+    replace_section(page, results.device, tables)
+    picture.write_text(_chart(results))

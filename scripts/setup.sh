@@ -99,6 +99,7 @@ install_python() {
 
 # mypy reads NumPy's types.
 install_python_linters() { (has ruff && has mypy) || install_python 'ruff>=0.6' 'mypy>=1.11' 'numpy>=2'; }
+install_peers() { python3 -c 'import jax, scipy, torch' 2>/dev/null || install_python -r bench/requirements.txt; }
 install_numpy() { has_numpy || install_python 'numpy>=2'; }
 
 # configure DIRECTORY OPTIONS...: sets up a build directory, or changes the options of one that exists.

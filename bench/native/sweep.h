@@ -19,7 +19,18 @@ const char *sweep_version(void);
 
 // Makes an operand of the caller's row-major memory.
 sn_status sweep_wrap(int operand, void *data, bool is_on_gpu, sn_dtype dtype, int rank, const int64_t *shape);
-// Forgets the operands and the plan.
+sn_status sweep_wrap_csr(int operand, sn_dtype dtype, const int64_t *shape, int64_t count, void *values,
+                         const int32_t *offsets, const int32_t *indices, bool is_pattern);
+// Replaces a square operand by a packed copy, symmetric or lower triangular.
+sn_status sweep_pack(int operand, bool is_lower);
+
+// Holds on to a tensor that a call has made, in place of the one before.
+sn_status sweep_keep(sn_tensor tensor);
+// Puts a result that was packed or kept into the memory of operand 0. A vector gets only a sparse one's values.
+sn_status sweep_fetch(void);
+
+void sweep_drop_plan(void);
+// Frees the plan and all that was made for the operands.
 void sweep_drop(void);
 
 // Makes the calls back to back, and waits for them.

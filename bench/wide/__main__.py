@@ -9,15 +9,18 @@ from pathlib import Path
 
 from bench.options import names, positive, processor, stop_on_time_limit
 from bench.wide import native, report, table
+from bench.wide.cases import Case
 from bench.wide.results import Result, Sweep
 from bench.wide.session import Session, SweepSetting
 from bench.worker import ROOT, WorkerError
 
 PEERS = {"cpu": ("numpy", "torch", "jax"), "cuda": ("torch", "jax")}
+MOST_GPU_WORKERS = 12  # each holds a few GB of the GPU's memory
 EXAMPLES = """examples:
-  ./run bench wide cpu                         every case
-  ./run bench wide cuda 'reduce/.*/large'      the large reductions
-  ./run bench wide cpu argmax --reuse old.json Sinter alone, against the peers' times in an earlier run
+  ./run bench wide cpu                           every case
+  ./run bench wide cuda 'reduce/.*/large'        the large reductions
+  ./run bench wide cpu argmax --reuse old.json   Sinter alone, against the peers' times in an earlier run
+  ./run bench wide cpu --scaling                 more threads
 """
 
 
@@ -25,6 +28,10 @@ def sizes(text: str) -> list[str]:
     if not re.fullmatch(r"((small|large|[1-9]\d{2,}),)+", text + ","):
         raise argparse.ArgumentTypeError(f"'{text}' is not a list of small, large and numbers from 100")
     return text.split(",")
+
+
+def counts(text: str) -> list[int]:
+    return sorted({positive(each) for each in text.split(",")})
 
 
 def pattern(text: str) -> re.Pattern[str]:
@@ -45,9 +52,11 @@ def command_line() -> argparse.ArgumentParser:
     add("device", choices=list(PEERS))
     add("cases", nargs="?", type=pattern, default="", help="a regular expression for FAMILY/ROW/DTYPE/SIZE")
     add("--list", action="store_true", help="time nothing, and list the cases")
+    add("--compile", action="store_true", help="time nothing, and compile the cases' C; this needs no peers")
     add("--sizes", type=sizes, default="small,large", help="small, large or numbers of elements")
     add("--seed", type=int, default=1, help="from which the shapes are drawn")
-    add("--threads", type=positive, default=1, help="on the CPU")
+    add("--threads", type=counts, default=[1], help="on the CPU; with several counts, a table compares them")
+    add("--scaling", action="store_true", help="a dozen large cases on 1, 2, 4 and so on up to all the cores")
     add("--peers", type=names(PEERS["cpu"]), help="by default all that the device has")
     add("--reuse", type=Path, metavar="FILE", help="time only Sinter, and take the peers' times from these results")
     add("--rounds", type=positive, default=3, help="the fastest counts")
@@ -57,51 +66,83 @@ def command_line() -> argparse.ArgumentParser:
     add("--ways", action="store_true", help="also print every way's time, or why it has none")
     add("--json", type=Path, metavar="FILE", help="where the results go; build/bench/wide-DEVICE.json by default")
     add("--report", type=Path, metavar="FILE", help="time nothing, and report these saved results")
+    add("--docs", action="store_true", help="also put the summary into docs/performance.md")
     add("--programs", type=Path, metavar="DIR", default=ROOT / "build/bench", help="where libsweep.so is")
     return parser
 
 
-def measure(args: argparse.Namespace, cases: list[table.Case]) -> Sweep:
-    sweep = Sweep(args.device, args.seed, processor(), reuses_peers=bool(args.reuse))
-    sweep.results = [Result(case.name, args.threads) for case in cases]
+def selected_cases(args: argparse.Namespace) -> list[Case]:
+    cases = [case for case in table.cases(args.device, args.sizes, args.seed) if args.cases.search(case.name)]
+    if args.scaling:
+        return [case for case in cases if case.name.removesuffix("/large") in table.SCALING]
+    return cases
+
+
+def settings(args: argparse.Namespace, cases: list[Case], thread_counts: list[int]) -> list[SweepSetting]:
+    """On the CPU, a worker for each number of threads. On the GPU, several, since compiling is most of the work."""
     peers = tuple(peer for peer in PEERS[args.device] if peer in (args.peers or [peer]) and not args.reuse)
-    if args.reuse:
-        saved = Sweep.load(args.reuse)
-        times = {(each.name, each.threads): each.peers for each in saved.results if saved.seed == args.seed}
-        for result in sweep.results:
-            result.seconds = times.get((result.name, result.threads), {})
     programs = args.programs.resolve()
     libraries = tuple(native.compile_calls(programs, cases))
-    setting = SweepSetting("sweep", args.device, args.threads, programs, args.seed, peers, libraries)
-    # On the GPU, compiling takes longer than timing.
-    workers = 1 if args.device == "cpu" else min(len(os.sched_getaffinity(0)), 1 + len(cases) // 8, 14)
-    with contextlib.closing(Session(sweep, [setting] * workers, args.rounds)) as session:
-        with contextlib.suppress(KeyboardInterrupt):
-            session.run(0 if args.reuse else args.again)
-    sweep.save(args.json or programs / f"wide-{args.device}.json")
+    if args.device == "cuda":
+        thread_counts = [1] * min(len(os.sched_getaffinity(0)), 1 + len(cases) // 4, MOST_GPU_WORKERS)
+    return [SweepSetting("sweep", args.device, n, programs, args.seed, peers, libraries) for n in thread_counts]
+
+
+def reuse_peers(sweep: Sweep, saved: Sweep) -> None:
+    if (saved.device, saved.seed) != (sweep.device, sweep.seed):
+        raise ValueError(f"the saved times are for {saved.device} and seed {saved.seed}")
+    times = {(each.name, each.threads): each.peers for each in saved.results}
+    for result in sweep.results:
+        result.seconds = times.get((result.name, result.threads), {})
+    sweep.reuses_peers = True
+
+
+def measure(args: argparse.Namespace, cases: list[Case]) -> Sweep:
+    thread_counts = [2**i for i in range(len(os.sched_getaffinity(0)).bit_length())] if args.scaling else args.threads
+    sweep = Sweep(args.device, args.seed, processor())
+    sweep.results = [Result(case.name, threads) for case in cases for threads in thread_counts]
+    if args.reuse:
+        reuse_peers(sweep, Sweep.load(args.reuse))
+    path = args.json or args.programs / f"wide-{'scaling' if args.scaling else args.device}.json"
+    sweep.save(path)
+    session = Session(sweep, settings(args, cases, thread_counts), args.rounds)
+    with contextlib.closing(session), contextlib.suppress(KeyboardInterrupt):
+        session.run(0 if args.reuse else args.again, path)
+    sweep.save(path)
     return sweep
+
+
+def show(args: argparse.Namespace, sweep: Sweep) -> None:
+    if args.docs:
+        report.update_page(ROOT / "docs/performance.md", sweep)
+    sweep.results = [each for each in sweep.results if args.cases.search(each.name)]
+    if args.ways:
+        print(report.ways(sweep))
+    print(report.ranking(sweep, args.top, args.by_floor))
+    if sweep.compared and (sweep.varies_threads or not args.cases.pattern):
+        print(f"\n{report.markdown(sweep)}", end="")
 
 
 def main() -> int:
     parser = command_line()
     args = parser.parse_intermixed_args()
+    if args.device == "cuda" and (args.scaling or args.threads != [1]):
+        parser.error("threads are for the CPU")
     stop_on_time_limit()
-    cases = [case for case in table.cases(args.device, args.sizes, args.seed) if args.cases.search(case.name)]
-    if not cases:
+    cases = selected_cases(args)
+    if not (cases or args.report):
         parser.error("no case has such a name; --list gives them all")
     if args.list:
-        print("\n".join(f"{case.name:44} {case.formula}" for case in cases))
+        print("\n".join(f"{case.name:44} {case.spell(case.row.call) or case.formula}" for case in cases))
+        return 0
+    if args.compile:
+        native.compile_calls(args.programs.resolve(), cases)
         return 0
     try:
         sweep = Sweep.load(args.report) if args.report else measure(args, cases)
-    except (OSError, WorkerError) as error:
-        parser.error(str(error))
-    sweep.results = [each for each in sweep.results if args.cases.search(each.name)]
-    if args.ways:
-        for each in sweep.results:
-            print(each.name, {key: round(seconds * 1e6, 2) for key, seconds in each.seconds.items()})
-            print("".join(f"    {key}: {fault[:150]!r}\n" for key, fault in each.faults.items()), end="")
-    print(report.ranking(sweep, args.top, args.by_floor))
+        show(args, sweep)
+    except (OSError, ValueError, WorkerError) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
     return int(any(each.failures for each in sweep.results))
 
 

@@ -14,8 +14,10 @@ import re
 from dataclasses import dataclass
 
 # Small operands stay in a core's or the GPU's L2 cache. Large ones do not.
-ELEMENTS = {"cpu": {"small": 12_000, "large": 4_500_000}, "cuda": {"small": 100_000, "large": 36_000_000}}
-SPARSE_LAWS = ("csr", "csc", "power", "pattern")
+ELEMENTS = {"cpu": {"small": 12_000, "large": 4_500_000}, "cuda": {"small": 100_000, "large": 30_000_000}}
+SPARSE_LAWS = ("csr", "power", "pattern")
+PACKED_LAWS = ("symmetric", "lower")
+HOST_LAWS = ("host", "pinned")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Row:
     torch: str = ""
     jax: str = ""
     call: str = ""  # a C expression, for what no Sinter formula can say; the formula then serves only the peers
+    reference: str = ""  # in PyTorch, for a formula that means something else to the peers
     given: str = ""  # statements that compute some operands from the others, untimed
     scale: float = 1  # of the number of elements, for work that grows faster than its operands
     traffic: str = ""  # the elements moved, if that is not each operand once
@@ -111,6 +114,16 @@ class Case:
     @property
     def is_random(self) -> bool:
         return self.family == "random"
+
+    @property
+    def crosses_devices(self) -> bool:
+        return any(operand.law in HOST_LAWS for operand in self.operands)
+
+    @functools.cached_property
+    def sinter_names(self) -> list[str]:
+        """Of the operands that Sinter uses. Others are there for a peer's spelling."""
+        words = re.findall(r"\w+", self.row.call or self.row.formula)
+        return [name for name in self.names if name in words or name == "d"]
 
     @functools.cached_property
     def names(self) -> list[str]:

@@ -11,13 +11,14 @@ OPERATORS = {
     ast.Pow: "pow", ast.MatMult: "dot", ast.USub: "neg", ast.Invert: "not", ast.BitAnd: "and", ast.BitOr: "or",
     ast.BitXor: "xor", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne",
 }  # fmt: skip
-DTYPES = ("f16", "bf16", "f32", "f64", "i32", "i64", "u8", "bool")  # in the order of sn_dtype
+DTYPES = ("f16", "bf16", "f32", "f64", "i32", "i64", "u8", "bool")
 
 # The macros that are not sn_NAME with the same arguments. A tuple becomes a list of arguments.
 MACROS = {
     "broadcast_to": "sn_broadcast({0}, {1})",
     "concatenate": "sn_concatenate({1}, {0})",
     "reshape": "sn_reshape(sn_lazy({0}), {1})",
+    "diagonal": "sn_diagonal(sn_lazy({0}))",
     "arange": "sn_arange(0, {0}, 1)",
     "crop": "sn_crop_at({0}, {1}, {2}, {3}, {4})",
     "uniform": "sn_uniform(sn_shaped({2}), {0}, {1})",
@@ -101,16 +102,16 @@ def functions(case: Case) -> dict[str, str]:
     if case.row.call:
         calls = {"macros": case.spell(case.row.call)}
     else:
-        arguments = ", ".join([f'"{case.formula}"', *case.names, *(op for op in USER_OPS if op in case.formula)])
+        arguments = ", ".join([f'"{case.formula}"', *case.sinter_names, *(op for op in USER_OPS if op in case.formula)])
         calls = {
             "macros": _statement(case.formula),
             "formula": f"sn_formula({arguments})",
             "plan": f"sn_prepare_formula(&sweep_plan, {arguments})",
         }
     # Through a struct, each operand keeps its name and is not copied.
-    fields = f"struct {{ sn_tensor {', '.join(case.names)}; }}"
+    fields = f"struct {{ sn_tensor {', '.join(case.sinter_names)}; }}"
     start = f"    {fields} *o = (void *)sweep_operands;\n"
-    operand = re.compile(rf'"[^"]*"|\b({"|".join(case.names)})\b')
+    operand = re.compile(rf'"[^"]*"|\b({"|".join(case.sinter_names)})\b')
     return {
         interface: f"{start}    return {operand.sub(lambda found: 'o->' * bool(found[1]) + found[0], call)};\n"
         for interface, call in calls.items()

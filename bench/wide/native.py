@@ -5,16 +5,21 @@ import functools
 import hashlib
 import os
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from bench.wide import macros
-from bench.wide.cases import Case
+from bench.wide.cases import PACKED_LAWS, Case
+from bench.wide.contender import Contender, Runner, Tensors, Way
 from bench.worker import ROOT
 
 FUNCTIONS_IN_A_FILE = 100
+# In the order of sn_dtype.
+TORCH_DTYPES = [
+    f"torch.{name}" for name in ("float16", "bfloat16", "float32", "float64", "int32", "int64", "uint8", "bool")
+]
 
 
 class SinterError(Exception):
@@ -49,54 +54,72 @@ def compile_calls(programs: Path, cases: Iterable[Case]) -> list[Path]:
         return list(pool.map(functools.partial(_compile, programs), files))
 
 
-class Sinter:
-    """Load it before the peers, so that its symbols are not bound to their BLAS."""
+def _address(x: Any) -> ctypes.c_void_p:
+    return ctypes.c_void_p(x.data_ptr())
 
+
+class Sinter(Contender):
     def __init__(self, programs: Path, libraries: list[str], device: str, threads: int) -> None:
-        self.sweep = ctypes.CDLL(str(programs / "libsweep.so"))
-        self.libraries = [ctypes.CDLL(library) for library in libraries]
-        self.sweep.sn_error.restype = self.sweep.sweep_version.restype = ctypes.c_char_p
-        self._check(self.sweep.sweep_open(device == "cuda", threads))
-        self.version = self.sweep.sweep_version().decode()
+        self._sweep = ctypes.CDLL(str(programs / "libsweep.so"))
+        self._libraries = [ctypes.CDLL(library) for library in libraries]
+        self._loaded: Tensors | None = None
+        self._sweep.sn_error.restype = self._sweep.sweep_version.restype = ctypes.c_char_p
+        self._check(self._sweep.sweep_open(device == "cuda", threads))
+        self.version = self._sweep.sweep_version().decode()
 
     def _check(self, status: int) -> None:
         if status != 0:
-            raise SinterError(self.sweep.sn_error().decode())
+            raise SinterError(self._sweep.sn_error().decode())
 
-    def load(self, case: Case, tensors: dict[str, Any]) -> None:
-        from bench.wide.vocabulary import TORCH_DTYPES
+    def _wrap(self, position: int, x: Any, law: str) -> None:
+        dtype, shape = TORCH_DTYPES.index(str(x.dtype)), (ctypes.c_int64 * x.ndim)(*x.shape)
+        if x.is_sparse_csr:
+            arrays = map(_address, (x.values(), x.crow_indices(), x.col_indices()))
+            count = ctypes.c_int64(len(x.values()))
+            self._check(self._sweep.sweep_wrap_csr(position, dtype, shape, count, *arrays, law == "pattern"))
+        else:
+            self._check(self._sweep.sweep_wrap(position, _address(x), x.is_cuda, dtype, x.ndim, shape))
+        if law in PACKED_LAWS:
+            self._check(self._sweep.sweep_pack(position, law == "lower"))
 
-        self.sweep.sweep_drop()
-        dtypes = [TORCH_DTYPES[name] for name in macros.DTYPES]
-        for i, name in enumerate(case.names):
-            x = tensors[name]
-            shape = (ctypes.c_int64 * x.ndim)(*x.shape)
-            data = ctypes.c_void_p(x.data_ptr())
-            self._check(self.sweep.sweep_wrap(i, data, x.is_cuda, dtypes.index(x.dtype), x.ndim, shape))
+    def _load(self, case: Case, tensors: Tensors) -> None:
+        """A packed d is a copy, so it is made again from the d that has been reset."""
+        laws = {operand.name: operand.law for operand in case.operands}
+        for position, name in enumerate(case.sinter_names):
+            if tensors is not self._loaded or (name == "d" and laws.get(name) in PACKED_LAWS):
+                self._wrap(position, tensors[name], laws.get(name, ""))
+        self._loaded = tensors
 
-    def _runner(self, function: Any, result: Any) -> Callable[[int], Any]:
+    def drop(self) -> None:
+        """Call it before the operands' memory is freed."""
+        self._sweep.sweep_drop()
+        self._loaded = None
+
+    def _runner(self, function: Any, result: Any) -> Runner:
         def run(calls: int) -> Any:
-            self._check(self.sweep.sweep_repeat(function, calls))
+            self._check(self._sweep.sweep_repeat(function, calls))
             return result
 
         return run
 
-    def _bind(self, interface: str, body: str, tensors: dict[str, Any]) -> Callable[[int], Any]:
+    def _bind(self, case: Case, interface: str, body: str, tensors: Tensors) -> Runner:
+        self._load(case, tensors)
         symbol = f"call_{_digest(body)}"
-        function = next(getattr(library, symbol) for library in self.libraries if hasattr(library, symbol))
+        function = next(getattr(library, symbol) for library in self._libraries if hasattr(library, symbol))
         if interface == "plan":
+            self._sweep.sweep_drop_plan()
             self._check(function())
-            function = self.sweep.sweep_run_plan
+            function = self._sweep.sweep_run_plan
         return self._runner(function, tensors["d"])
 
-    def ways(self, case: Case) -> dict[str, Callable[[dict[str, Any]], Callable[[int], Any]]]:
-        """They use the operands of the latest `load`."""
-        return {name: functools.partial(self._bind, name, body) for name, body in macros.functions(case).items()}
+    def ways(self, case: Case) -> dict[str, Way]:
+        return {name: functools.partial(self._bind, case, name, body) for name, body in macros.functions(case).items()}
 
     def as_tensor(self, result: Any) -> Any:
+        self._check(self._sweep.sweep_fetch())
         return result
 
-    def floor(self, traffic: int) -> Callable[[int], Any]:
+    def floor(self, traffic: int) -> Runner:
         """A bare copy that moves as many bytes."""
-        self._check(self.sweep.sweep_size_copy(ctypes.c_size_t(traffic // 2)))
-        return self._runner(self.sweep.sweep_copy, None)
+        self._check(self._sweep.sweep_size_copy(ctypes.c_size_t(traffic // 2)))
+        return self._runner(self._sweep.sweep_copy, None)

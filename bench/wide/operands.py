@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 
-from bench import language
+from bench import language, patterns
 from bench.wide import spelling
-from bench.wide.cases import Case, Operand, evaluate
+from bench.wide.cases import HOST_LAWS, PACKED_LAWS, SPARSE_LAWS, Case, Operand, evaluate
+from bench.wide.contender import Tensors
 from bench.wide.vocabulary import TORCH_DTYPES, torch_names
-
-Tensors = dict[str, Any]
 
 SAMPLES = 1 << 14  # a larger result is checked at this many random positions, and as many at each end
 # Of the norm of the error over that of the result. It admits a long float32 sum, but not TF32.
@@ -25,7 +24,7 @@ def _normal(count: int, offset: int, device: str) -> Any:
     """A stretch of one array of normal numbers, since drawing them takes longer than most cases."""
     if len(_pools.get(device, ())) < count + offset:
         torch.manual_seed(0)
-        _pools[device] = torch.randn(2 * (count + offset), device=device)
+        _pools[device] = torch.randn((count + offset) * 5 // 4, device=device)
     return _pools[device][offset : offset + count]
 
 
@@ -36,9 +35,11 @@ def _values(operand: Operand, count: int, device: str) -> Any:
         return torch.randint(operand.parameter, (count,), dtype=dtype, device=device)
     if law == "permutation":
         return torch.randperm(count, dtype=dtype, device=device)
-    if law == "zero":
-        return torch.zeros(count, dtype=dtype, device=device)
+    if law in ("zero", "one", "pattern"):
+        return torch.full((count,), int(law != "zero"), dtype=dtype, device=device)
     values = _normal(count, zlib.crc32(operand.name.encode()) % 100_003, device)
+    if law == "mostly_zero":
+        values = values * (values > 1.5)
     if law == "near_one":
         values = 1 + values / math.sqrt(count)
     if law == "positive" or dtype == torch.uint8:
@@ -50,33 +51,74 @@ def _values(operand: Operand, count: int, device: str) -> Any:
     return values.to(dtype, copy=True)
 
 
+def _tensor(operand: Operand, device: str) -> Any:
+    """A packed matrix is a dense one here, as the peers need it."""
+    if operand.law in SPARSE_LAWS:
+        pattern = patterns.generate(operand.law, *operand.shape, operand.parameter)
+        offsets, indices = (torch.from_numpy(each).to(device) for each in (pattern.offsets, pattern.indices))
+        return torch.sparse_csr_tensor(offsets, indices, _values(operand, len(indices), device), operand.shape)
+    x = _values(operand, operand.stored, device).view(operand.shape)
+    if operand.law in PACKED_LAWS:
+        return x.tril() if operand.law == "lower" else x + x.T
+    if operand.law in HOST_LAWS:
+        return x.cpu().pin_memory() if operand.law == "pinned" else x.cpu()
+    return x
+
+
+def _stored(x: Any) -> Any:
+    """A sparse result is checked by its values."""
+    return x if x.layout == torch.strided else x.values()
+
+
 def _widened(x: Any) -> Any:
     return x.double() if x.is_floating_point() else x
+
+
+def _exact_product(x: Any, y: Any) -> Any:
+    """PyTorch has no integer products on the GPU."""
+    return x @ y if x.is_floating_point() else (x.double() @ y.double()).long().to(x.dtype)
+
+
+@functools.lru_cache(maxsize=4)
+def _positions(count: int, device: str) -> Any:
+    if count <= 3 * SAMPLES:
+        return torch.arange(count, device=device)
+    ends = torch.arange(-SAMPLES, SAMPLES, device=device) % count
+    return torch.cat([ends, torch.randint(count, (SAMPLES,), device=device)])
 
 
 class Operands:
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.tensors: Tensors = {
-            each.name: _values(each, each.stored, case.device).view(each.shape) for each in case.operands
-        }
-        exec(case.spell(case.row.given), torch_names(case.dtype, case.device), self.tensors)
-        self._first = self.tensors["d"].clone() if case.updates else None
+        self.tensors: Tensors = {each.name: _tensor(each, case.device) for each in case.operands}
+        if case.row.given:
+            exec(case.spell(case.row.given), torch_names(case.dtype, case.device), self.tensors)
+        self._first = self.result.clone() if case.updates else None
+
+    @property
+    def result(self) -> Any:
+        return _stored(self.tensors["d"])
 
     def _reference(self) -> Any:
-        """The formula in PyTorch, with floats as float64. PyTorch has no integer products on the GPU."""
+        """The formula in PyTorch, with floats as float64."""
         case = self.case
+        formula = case.spell(case.row.reference or case.row.formula)
         inputs = {name: _widened(x) for name, x in self.tensors.items() if name != "d"}
-        inputs["d"] = None if self._first is None else _widened(self._first).clone()
+        d = self.tensors.get("d")
+        inputs["d"] = _widened(d).clone() if d is not None and (case.updates or d.is_sparse_csr) else None
         names = torch_names("f64", case.device) | {"matmul": _exact_product}
-        lines = spelling.reference(case.formula, case.names)
-        return torch.as_tensor(language.define("reference", lines, names)(**inputs), device=case.device)
+        reference = language.define("reference", spelling.reference(formula, case.names), names)(**inputs)
+        return (
+            _stored(reference).to(case.device)
+            if torch.is_tensor(reference)
+            else torch.tensor(reference, device=case.device)
+        )
 
     def expect(self) -> tuple[tuple[int, ...], Any]:
-        """Works out what `error` compares with. Gives d's shape and dtype."""
+        """Works out what `is_right` compares with. Gives d's shape and dtype."""
         reference = self._reference()
         if "d" in self.tensors:
-            shape, dtype = self.tensors["d"].shape, self.tensors["d"].dtype
+            shape, dtype = self.result.shape, self.result.dtype
         else:
             own = TORCH_DTYPES[self.case.dtype]
             floating = own if own.is_floating_point else torch.float32
@@ -87,52 +129,51 @@ class Operands:
 
     def add_result(self, shape: tuple[int, ...], dtype: Any) -> None:
         if "d" not in self.tensors:
-            self.tensors["d"] = torch.zeros(shape, dtype=dtype, device=self.case.device)
+            self.tensors["d"] = torch.empty(shape, dtype=dtype, device=self.case.device)
 
     def reset(self) -> None:
         """What is only written starts as nonsense, so that an element left out shows."""
-        d = self.tensors["d"]
         if self._first is not None:
-            d.copy_(self._first)
+            self.result.copy_(self._first)
         else:
-            d.fill_(math.nan if d.is_floating_point() else 77)
+            self.result.fill_(math.nan if self.result.is_floating_point() else 77)
 
     def is_stored(self, result: Any) -> bool:
-        """Whether a result is as Sinter's: of d's dtype, in row-major order, and not a view of an input."""
-        d = self.tensors["d"]
-        if not torch.is_tensor(result) or result.dtype != d.dtype or not result.is_contiguous():
+        """Whether a result is as Sinter's: of d's dtype and device, in row-major order, and not a view of an input."""
+        if not torch.is_tensor(result):
             return False
-        inputs = [x for x in self.tensors.values() if x is not d]
+        result, d = _stored(result), self.result
+        if (result.dtype, result.device) != (d.dtype, d.device) or not result.is_contiguous():
+            return False
+        inputs = [_stored(x) for name, x in self.tensors.items() if name != "d"]
         return not any(x.data_ptr() <= result.data_ptr() < x.data_ptr() + x.nbytes for x in inputs)
 
     def is_right(self, result: Any) -> bool:
-        d = self.tensors["d"]
+        result, d = _stored(result), self.result
         if result.shape != d.shape:
             return False
-        got, expected = result.reshape(-1)[self._positions].double(), self._expected
+        got, expected = result.to(self.case.device).view(-1)[self._positions].double(), self._expected
         if self.case.is_random:
             return bool(abs(got.mean() - expected.mean()) + abs(got.std() - expected.std()) < 0.1 * expected.std())
-        # A single sum may cancel to nothing, so it is measured against the size that it has on average.
         size = float(expected.norm())
-        if d.numel() <= 4 and d.is_floating_point() and "sum" in self.case.formula:
-            size = max(size, math.sqrt(self.tensors["x"].numel()))
+        if d.numel() == 1 and ("sum" in self.case.formula or "@" in self.case.formula):
+            # A single sum may cancel to nothing, so it is measured against the size that it has on average.
+            size = max(size, math.sqrt(self.case.operands[0].stored))
         return float((got - expected).norm()) <= TOLERANCE.get(d.dtype, 0) * size
+
+    @property
+    def shapes(self) -> str:
+        return " ".join(f"{name}[{','.join(map(str, self.tensors[name].shape))}]" for name in self.case.sinter_names)
 
     @property
     def traffic(self) -> int:
         """The bytes that must be read and written."""
-        if self.case.row.traffic:
-            return evaluate(self.case.row.traffic, self.case.sizes) * TORCH_DTYPES[self.case.dtype].itemsize
-        return int(sum(x.nbytes for x in self.tensors.values()) + self.case.updates * self.tensors["d"].nbytes)
-
-
-def _exact_product(x: Any, y: Any) -> Any:
-    return x @ y if x.is_floating_point() else (x.double() @ y.double()).long().to(x.dtype)
-
-
-@functools.lru_cache(maxsize=4)
-def _positions(count: int, device: str) -> Any:
-    if count <= 3 * SAMPLES:
-        return torch.arange(count, device=device)
-    ends = torch.arange(-SAMPLES, SAMPLES, device=device) % count
-    return torch.cat([ends, torch.randint(count, (SAMPLES,), device=device)])
+        case = self.case
+        if case.row.traffic:
+            return evaluate(case.row.traffic, case.sizes) * TORCH_DTYPES[case.dtype].itemsize
+        packed = [operand.name for operand in case.operands if operand.law in PACKED_LAWS]
+        total = 0
+        for name in case.sinter_names + ["d"] * case.updates:
+            x = self.tensors[name]
+            total += _stored(x).nbytes // (2 if name in packed else 1) + (x.is_sparse_csr and x.col_indices().nbytes)
+        return total

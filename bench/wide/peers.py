@@ -6,34 +6,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import torch
 
 from bench import language
 from bench.wide import spelling, vocabulary
 from bench.wide.cases import Case
-from bench.wide.operands import Tensors
-
-# Makes that many calls back to back, waits for them, and gives the last result.
-Runner = Callable[[int], Any]
-# Gives a runner on these operands, and keeps what it has compiled.
-Way = Callable[[Tensors], Runner]
+from bench.wide.contender import Contender, Runner, Tensors, Way
 
 
 def _formulas(case: Case, own: str) -> dict[str, str]:
-    return {"": case.formula} | {f"own{i or ''}-": case.spell(text) for i, text in enumerate(own.split(" | ")) if text}
+    formulas = {} if case.row.reference and not case.row.call else {"": case.formula}
+    return formulas | {f"own{i or ''}-": case.spell(text) for i, text in enumerate(own.split(" | ")) if text}
 
 
-class Peer:
-    version: str
-
-    def __init__(self, device: str, threads: int) -> None:
-        self.device = device
-
-    def ways(self, case: Case) -> dict[str, Way]:
-        raise NotImplementedError
-
-    def as_tensor(self, result: Any) -> Any:
-        return result
+def _csr_arrays(x: Any) -> tuple[Any, Any, Any]:
+    return x.values(), x.col_indices(), x.crow_indices()
 
 
 def _eager_ways(case: Case, own: str, names: vocabulary.Names, bind: Callable[..., Runner]) -> dict[str, Way]:
@@ -44,8 +32,13 @@ def _eager_ways(case: Case, own: str, names: vocabulary.Names, bind: Callable[..
     }
 
 
-class Numpy(Peer):
-    version = np.__version__
+class Numpy(Contender):
+    """With SciPy for sparse matrices and special functions."""
+
+    version = f"NumPy {np.__version__}, SciPy {scipy.__version__}"
+
+    def __init__(self, device: str) -> None:
+        self.device = device
 
     def ways(self, case: Case) -> dict[str, Way]:
         # Its products of f16 run without BLAS, a hundred times slower than the other peers'.
@@ -56,23 +49,28 @@ class Numpy(Peer):
         return _eager_ways(case, case.row.numpy, names, self.bind)
 
     def bind(self, run: Callable[..., Any], tensors: Tensors) -> Runner:
-        return functools.partial(run, **{name: x.numpy() for name, x in tensors.items()})
+        def array(x: Any) -> Any:
+            if x.is_sparse_csr:
+                return scipy.sparse.csr_array(tuple(each.numpy() for each in _csr_arrays(x)), x.shape)
+            return x.numpy()
+
+        return functools.partial(run, **{name: array(x) for name, x in tensors.items()})
 
     def as_tensor(self, result: Any) -> Any:
-        array = np.asarray(result)
+        array = result.data if scipy.sparse.issparse(result) else np.asarray(result)
         return torch.from_numpy(array) if array.flags.c_contiguous else None
 
 
-class Torch(Peer):
-    version = torch.__version__
+class Torch(Contender):
+    version = f"PyTorch {torch.__version__}"
 
-    def __init__(self, device: str, threads: int) -> None:
-        super().__init__(device, threads)
+    def __init__(self, device: str) -> None:
+        self.device = device
         torch.set_float32_matmul_precision("highest")
 
     def ways(self, case: Case) -> dict[str, Way]:
-        names = vocabulary.torch_names(case.dtype, self.device) | {"assign": torch.Tensor.copy_}
-        # Without `add_at` there is no way for `d[i] += x` but the row's own, which is faster than index_put_.
+        names = vocabulary.torch_names(case.dtype, self.device)
+        names |= {"assign": torch.Tensor.copy_, "add_at": lambda d, i, x: d.index_add_(0, i, x)}
         return _eager_ways(case, case.row.torch, names, self.bind)
 
     def bind(self, run: Callable[..., Any], tensors: Tensors) -> Runner:
@@ -84,23 +82,35 @@ class Torch(Peer):
 
         return runner
 
+    def as_tensor(self, result: Any) -> Any:
+        return result
 
-class Jax(Peer):
-    def __init__(self, device: str, threads: int) -> None:
-        super().__init__(device, threads)
+
+class Jax(Contender):
+    def __init__(self, device: str) -> None:
+        self.device = device
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # others share the GPU
         import jax
+        import jax.experimental.sparse
 
-        self.jax, self.version = jax, jax.__version__
+        self.jax, self.version = jax, f"JAX {jax.__version__}"
         jax.config.update("jax_platforms", device)
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_default_matmul_precision", "highest")
         jax.config.update("jax_cpu_enable_async_dispatch", False)
+        jax.config.update("jax_bcoo_cusparse_lowering", True)
         jax.devices()
 
     def ways(self, case: Case) -> dict[str, Way]:
+        if case.crosses_devices:
+            return {}
         formulas = _formulas(case, case.row.jax)
         return {prefix + "jit": self.way(case, formula) for prefix, formula in formulas.items()}
+
+    def array(self, x: Any) -> Any:
+        if x.is_sparse_csr:
+            return self.jax.experimental.sparse.BCSR(tuple(map(self.array, _csr_arrays(x))), shape=tuple(x.shape))
+        return self.jax.dlpack.from_dlpack(x)
 
     def way(self, case: Case, formula: str) -> Way:
         """An updated d is donated, so that it is updated in place."""
@@ -113,7 +123,7 @@ class Jax(Peer):
         step = jax.jit(function, donate_argnums=[0] if case.updates else [])
 
         def bind(tensors: Tensors) -> Runner:
-            d, *inputs = (jax.dlpack.from_dlpack(tensors[name]) for name in case.names)
+            d, *inputs = (self.array(tensors[name]) for name in case.names)
             like[:] = d.shape, d.dtype
             state = [jnp.copy(d)] if case.updates else []
 
@@ -135,4 +145,4 @@ class Jax(Peer):
         return torch.from_dlpack(result)
 
 
-PEERS = {"numpy": Numpy, "torch": Torch, "jax": Jax}
+PEERS: dict[str, Callable[[str], Contender]] = {"numpy": Numpy, "torch": Torch, "jax": Jax}

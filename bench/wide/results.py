@@ -5,6 +5,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 INTERFACES = ("macros", "formula", "plan")
+LEVEL = 0.95  # of a peer's speed; below it, Sinter counts as slower
+FLOOR = "floor:copy"
+
+
+def is_peer(key: str) -> bool:
+    return not key.startswith(("sinter:", FLOOR))
 
 
 @dataclass
@@ -17,16 +23,20 @@ class Result:
     faults: dict[str, str] = field(default_factory=dict)  # why a way was not timed
 
     @property
+    def family(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
     def ours(self) -> dict[str, float]:
         return {name: self.seconds[f"sinter:{name}"] for name in INTERFACES if f"sinter:{name}" in self.seconds}
 
     @property
     def peers(self) -> dict[str, float]:
-        return {key: seconds for key, seconds in self.seconds.items() if not key.startswith(("sinter", "floor"))}
+        return {key: seconds for key, seconds in self.seconds.items() if is_peer(key)}
 
     @property
     def best_peer(self) -> str:
-        return min(self.peers, key=self.seconds.__getitem__)
+        return min(self.peers, key=self.seconds.__getitem__, default="")
 
     @property
     def typical(self) -> float:
@@ -34,13 +44,16 @@ class Result:
         times = sorted(self.ours.values())
         return times[len(times) // 2]
 
-    def speedup(self, interface: str = "") -> float:
-        """The best peer's time over Sinter's."""
+    def lead(self, interface: str = "") -> float:
+        """The best peer's time over Sinter's, or 0 if one of them has none."""
+        if not (self.ours and self.peers):
+            return 0
         return self.seconds[self.best_peer] / (self.ours[interface] if interface else self.typical)
 
     @property
     def of_floor(self) -> float:
-        return self.seconds["floor:copy"] / self.typical
+        """The floor's time over Sinter's, or 0 if the case has no floor."""
+        return self.seconds.get(FLOOR, 0) / self.typical
 
     @property
     def failures(self) -> dict[str, str]:
@@ -60,7 +73,11 @@ class Sweep:
     @property
     def compared(self) -> list[Result]:
         """The cases that both Sinter and a peer have run, worst first."""
-        return sorted((each for each in self.results if each.ours and each.peers), key=Result.speedup)
+        return sorted((each for each in self.results if each.lead()), key=Result.lead)
+
+    @property
+    def varies_threads(self) -> bool:
+        return len({each.threads for each in self.results}) > 1
 
     def save(self, path: Path) -> None:
         partial = path.with_name(path.name + ".partial")

@@ -1,16 +1,18 @@
 """Runs a sweep: starts its workers, has them check the cases side by side, and time them one at a time."""
 
+import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bench.wide.results import Result, Sweep
 from bench.worker import Setting, Worker, WorkerError
 
 ROUND_SECONDS = {"cpu": 0.001, "cuda": 0.002}
-DOUBTFUL = 1.0  # a case whose speed-up is below this is timed again, if it is among the worst
+DOUBTFUL = 1.0  # a case whose lead is below this is timed again, if it is among the worst
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Lane:
         self.worker = Worker(setting)
         self.checked: set[str] = set()
 
-    def _ask(self, result: Result, request: str, *fields: object) -> dict:  # type: ignore[type-arg]
+    def _ask(self, result: Result, request: str, *fields: object) -> dict[str, Any]:
         try:
             return self.worker.ask(request, result.name, *fields)
         except WorkerError as error:
@@ -86,9 +88,12 @@ class Session:
     def _lane(self, result: Result) -> Lane:
         return self.lane_of.get((result.name, result.threads), self.lanes[0])
 
-    def run(self, again: int) -> None:
+    def run(self, again: int, path: Path) -> None:
         for lane in self.lanes:
             self.sweep.versions = lane.worker.wait_until_ready()
+            if lane.setting.threads > 1:
+                # It has started on the last cores, which may be the two threads of one.
+                lane.worker.pin(sorted(os.sched_getaffinity(0)))
         self.progress(f"{len(self.sweep.results)} cases; {self.sweep.versions}")
         if len(self.lanes) > 1:
             self._check_side_by_side()
@@ -97,9 +102,10 @@ class Session:
         for done, result in enumerate(ordered, 1):
             self._lane(result).time(result, self.rounds, seconds)
             if done % 100 == 0:
+                self.sweep.save(path)
                 self.progress(f"timed {done}")
         for result in self.sweep.compared[:again]:
-            if result.speedup() < DOUBTFUL:
+            if result.lead() < DOUBTFUL:
                 self._lane(result).time(result, self.rounds, 3 * seconds)
         self.sweep.is_complete = True
         self.progress("done")

@@ -67,7 +67,7 @@ def eager(formula: str, names: list[str]) -> dict[str, list[str]]:
         "copy": _loop(names, [*lines, f"assign(d, {ast.unparse(value)})"], "d"),
     }
     call = _as_call(value)
-    if isinstance(call, ast.Call):
+    if isinstance(call, ast.Call) and "out=" not in formula:
         call.keywords.append(ast.keyword("out", ast.Name("d")))
         ways["out"] = _loop(names, [*lines, ast.unparse(call)], "d")
     return ways

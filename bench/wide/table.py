@@ -178,11 +178,11 @@ REDUCTIONS = [
 IMAGE = "x[b,8,3*h+4,3*w+4]"
 
 
-def _unpooling(kind: str, size: int, stride: int, torch: str) -> Row:
+def _unpooling(kind: str, size: int, stride: int) -> Row:
     window = f"{size}, {size}, {stride}"
     given = f"p = {kind}_pool(x, {window}); g = sum_pool(x, {window})"
     formula = f"d = {kind}_unpool(x, p, g, {window})"
-    return Row(f"{kind}_unpool_{size}_by_{stride}", formula, IMAGE, given=given, torch=torch, scale=0.5)
+    return Row(f"{kind}_unpool_{size}_by_{stride}", formula, IMAGE, given=given, scale=0.5)
 
 
 IMAGES = [
@@ -194,10 +194,10 @@ IMAGES = [
     Row("mean_pool_2_by_2", "d = mean_pool(x, 2, 2, 2)", IMAGE),
     Row("mean_pool_7_by_7", "d = mean_pool(x, 7, 7, 7)", IMAGE),
     Row("sum_pool_3_by_2", "d = sum_pool(x, 3, 3, 2)", IMAGE),
-    _unpooling("max", 2, 2, ""),
-    _unpooling("max", 3, 2, ""),
-    _unpooling("mean", 2, 2, ""),
-    _unpooling("sum", 3, 2, ""),
+    _unpooling("max", 2, 2),
+    _unpooling("max", 3, 2),
+    _unpooling("mean", 2, 2),
+    _unpooling("sum", 3, 2),
     Row("sum_pool_channels", "d = sum_pool_channels(x, 5)", "x[b,16,h,w]"),
     Row("max_pool_channels", "d = max_pool_channels(x, 3)", "x[b,16,h,w]"),
     Row("pad_image", "d = pad_image(x, 1, 1)", IMAGE),
@@ -228,7 +228,6 @@ ROWS = [
 ]
 
 _SELECT = "d = torch.index_select(x, 0, i)"
-_ADD_AT = "d.index_add_(0, i, x)"
 INDEXING = [
     Row("gather", "d = x[i]", "x[n] i:i64[k]~below(n)", "f32 u8", torch=_SELECT, numpy="d = np.take(x, i)"),
     Row("lookup", "d = x[i]", "x[256] i:i32[k]~below(256)", torch=_SELECT, numpy="d = np.take(x, i)"),
@@ -246,10 +245,10 @@ INDEXING = [
     Row("scatter", "d[i] = x", "d[n] x[n] i:i64[n]~permutation", torch="d.scatter_(0, i, x)"),
     Row("scatter_rows", "d[i] = x", "d[m,n] x[m,n] i:i64[m]~permutation", torch="d.index_copy_(0, i, x)"),
     Row("scatter_columns", "d[:, i] = x", "d[m,n] x[m,n] i:i64[n]~permutation", torch="d.index_copy_(1, i, x)"),
-    Row("scatter_add", "d[i] += x", "d[n] x[k] i:i64[k]~below(n)", "f32 i32", torch=_ADD_AT + " | d.scatter_add_(0, i, x)"),
-    Row("scatter_add_rows", "d[i] += x", "d[m,64] x[k,64] i:i64[k]~below(m)", torch=_ADD_AT),
-    Row("scatter_add_3_wide", "d[i] += x", "d[m,3] x[k,3] i:i64[k]~below(m)", torch=_ADD_AT),
-    Row("scatter_add_few_rows", "d[i] += x", "d[10,64] x[k,64] i:i64[k]~below(10)", torch=_ADD_AT),
+    Row("scatter_add", "d[i] += x", "d[n] x[k] i:i64[k]~below(n)", "f32 i32", torch="d.scatter_add_(0, i, x)"),
+    Row("scatter_add_rows", "d[i] += x", "d[m,64] x[k,64] i:i64[k]~below(m)"),
+    Row("scatter_add_3_wide", "d[i] += x", "d[m,3] x[k,3] i:i64[k]~below(m)"),
+    Row("scatter_add_few_rows", "d[i] += x", "d[10,64] x[k,64] i:i64[k]~below(10)"),
     Row("histogram", "d[i] += 1", "d[256] i[k]~below(256)", "i64",
         torch="d += torch.bincount(i, minlength=256)", numpy="d += np.bincount(i, minlength=256)"),
 ]  # fmt: skip
@@ -288,6 +287,107 @@ PRODUCTS = [
     Row("ger", "d += outer(x, y)", "d[m,n] x[m] y[n]", "f32 f64", torch="d.addr_(x, y)"),
 ]
 
+
+def _sparse(name: str, formula: str, operands: str, dtypes: str = "f32", **more: str) -> Row:
+    return Row(name, formula, operands, dtypes, scale=0.2, **more)  # type: ignore[arg-type]
+
+
+def _sparse_products(name: str, law: str) -> list[Row]:
+    return [
+        _sparse(f"spmv_{name}", "d = S @ x", f"S[m,n]~{law} x[n]"),
+        _sparse(f"spmm_{name}", "d = S @ x", f"S[m,n]~{law} x[n,24]"),
+    ]
+
+
+CSR = "S[m,n]~csr(16)"
+# Sinter transposes a pattern once and keeps it, so the peers too get a transposed copy beforehand.
+_TRANSPOSED = "U = S.t().to_sparse_csr()"
+_SAMPLED = "d = torch.sparse.sampled_addmm(d, x, y.T, beta=0)"
+_TOP_K = "d = torch.topk(S.values().view(m, 16), 4).values"
+SPARSE = [
+    *_sparse_products("short_rows", "csr(3)"),
+    *_sparse_products("long_rows", "csr(100)"),
+    *_sparse_products("power_law", "power(8)"),
+    *_sparse_products("pattern", "pattern(16)"),
+    _sparse("spmv", "d = S @ x", CSR + " x[n]", "f32 f64"),
+    _sparse("spmm_3_wide", "d = S @ x", CSR + " x[n,3]"),
+    _sparse("spmm_200_wide", "d = S @ x", CSR + " x[n,200]", "f32 f64"),
+    *(
+        _sparse(f"{name}_transposed", "d = S.T @ x", f"{CSR} {x}", given=_TRANSPOSED, reference="d = U @ x",
+                torch="d = U @ x", numpy="d = U @ x", jax="d = U @ x")
+        for name, x in [("spmv", "x[m]"), ("spmm", "x[m,24]")]
+    ),
+    _sparse("dense_by_sparse", "d = x @ S", CSR + " x[24,m]", given=_TRANSPOSED, reference="d = (U @ x.T).T",
+            torch="d = (U @ x.T).T", numpy="d = (U @ x.T).T"),
+    _sparse("sampled", "d = x @ y.T", "d[m,n]~csr(16) x[m,16] y[n,16]", reference=_SAMPLED,
+            torch=_SAMPLED.replace("beta=0", "beta=0, out=d")),
+    _sparse("sum_rows", "d = sum(S, axis=1)", CSR + " u[n]~one", reference="d = S @ u", torch="d = S @ u",
+            numpy="d = S.sum(1) | d = S @ u"),
+    _sparse("sum_columns", "d = sum(S, axis=0)", CSR + " u[m]~one", given=_TRANSPOSED, reference="d = U @ u",
+            torch="d = U @ u", numpy="d = S.sum(0) | d = U @ u"),
+    _sparse("scale", "d *= -1", "d[m,n]~csr(16)", torch="d.values().mul_(-1)"),
+    _sparse("scale_columns", "d *= u", "d[m,n]~csr(16) u[n]~one", reference="d.values().mul_(u[d.col_indices()])",
+            torch="d.values().mul_(u.index_select(0, d.col_indices()))", numpy="d.data *= np.take(u, d.indices)"),
+    _sparse("top_k", _TOP_K, "d[m,4] j:i32[m,4] " + CSR, call="sn_sparse_top_k(d, j, S)"),
+    _sparse("to_dense", "d = S.to_dense()", "d[m,n] S[m,n]~csr(16)", call="sweep_keep(sn_to_dense(S))",
+            numpy="d = S.toarray()", jax="d = S.todense()"),
+    _sparse("from_dense", "d = x.to_sparse_csr()", "x[m,n]~mostly_zero", call="sweep_keep(sn_to_csr(x))",
+            numpy="d = csr_array(x)"),
+    _sparse("to_csc", "d = S.to_sparse_csc()", CSR, call="sweep_keep(sn_to_csc(S))", numpy="d = S.tocsc()"),
+    _sparse("take_rows", "d = S[i]", CSR + " i:i64[m]~below(m)",
+            call="sweep_keep(sn_sparse_take_rows(S, i))", reference="d = S.values().view(m, 16)[i].view(-1)"),
+]  # fmt: skip
+
+# The peers have no packed layout, and work on whole matrices. To convert, they get the positions beforehand.
+_VALUES = "j = torch.ones_like(P).tril().view(-1).nonzero().view(-1); v = P.view(-1)[j]"
+_UNPACKING = _VALUES + "; i = torch.ones_like(P).long().tril().view(-1).cumsum(0).view(n, n).sub(1).tril()"
+_UNPACKING += "; i = maximum(i, i.T).reshape(-1)"
+SYMMETRIC = "P[n,n]~symmetric"
+PACKED = [
+    Row("axpby", "d = 0.5*P + 0.25*Q", f"d[n,n]~symmetric {SYMMETRIC} Q[n,n]~symmetric"),
+    Row("spmv", "d = P @ x", SYMMETRIC + " x[n]", "f32 f64"),
+    Row("tpmv", "d = P @ x", "P[n,n]~lower x[n]"),
+    Row("spr", "d += outer(x, x)", "d[n,n]~symmetric x[n]", torch="d.addr_(x, x)"),
+    Row("gram", "d = x.T @ x", "d[n,n]~symmetric x[32,n]", scale=0.25),
+    Row("matmul", "d = P @ x", SYMMETRIC + " x[n,32]", scale=0.25),
+    Row("unpack", "d = take(v, i, 0).reshape(n, n)", SYMMETRIC, given=_UNPACKING, call="sn_assign(d, P)"),
+    Row("unpack_lower", "d = lapack.stpttr(n, v)[0].T", "P[n,n]~lower", given=_VALUES,
+        call="sn_assign(d, P)", reference="d = P", torch="d.zero_().view(-1).index_copy_(0, j, v)"),
+    Row("pack", "d = take(P.reshape(-1), j, 0)", "P[n,n]", given=_VALUES, numpy="d = lapack.strttp(P.T)[0]",
+        call="sweep_keep(sn_to_packed(P, SN_PACKED))"),
+    Row("add_dense", "d = P + x", SYMMETRIC + " x[n,n]"),
+    Row("sum_rows", "d = sum(P, axis=1)", SYMMETRIC),
+]  # fmt: skip
+
+
+def _transfer(name: str, operands: str, formula: str = "d = x", source: str = "x") -> Row:
+    return Row(name, formula, operands, call=f"sn_copy(d, {source})", device="cuda", scale=0.1)
+
+
+COPIES = [
+    Row("assign", "d = x", "x[n]", "f32 f16 i64 u8"),
+    Row("copy", "d = x", "x[n]", call="sn_copy(d, x)"),
+    Row("copy_transposed", "d = x.T", call="sn_copy(d, sn_transpose(x))"),
+    Row("clone", "d = x.clone()", "x[n]", call="sweep_keep(sn_clone(x))", numpy="d = x.copy()", jax="d = x"),
+    _transfer("to_device", "d[m,n] x[m,n]~host"),
+    _transfer("to_device_pinned", "d[m,n] x[m,n]~pinned"),
+    _transfer("to_device_transposed", "d[n,m] x[m,n]~host", "d = x.T", "sn_transpose(x)"),
+    _transfer("to_device_block", "d[m,n] x[m,n+9]~host", "d = x[:, 9:]", "sn_narrow(x, 1, 9, n)"),
+    _transfer("to_device_as_f16", "d:f16[m,n] x[m,n]~host"),
+    _transfer("to_host", "d[m,n]~host x[m,n]"),
+    _transfer("to_host_pinned", "d[m,n]~pinned x[m,n]"),
+    _transfer("to_host_transposed", "d[n,m]~host x[m,n]", "d = x.T", "sn_transpose(x)"),
+]
+
+# native/sweep.h defines these.
+USER_OPS = [
+    Row("leaky_relu", "d = leaky_relu(x)", "x[m,n]", "f32 f16"),
+    Row("swish", "d = swish(x)", "x[m,n]", "f32 f64"),
+    Row("hypotenuse", "d = hypotenuse(x, y)", XY, torch="d = torch.hypot(x, y)"),
+    Row("lerp", "d = lerp(x, y, z)", XY + " z[m,n]"),
+    Row("summed", "d = sum(leaky_relu(x), axis=1)"),
+]
+
 FAMILIES = {
     "map": MAPS,
     "cast": CASTS,
@@ -299,7 +399,18 @@ FAMILIES = {
     "index": INDEXING,
     "random": RANDOM,
     "product": PRODUCTS,
+    "sparse": SPARSE,
+    "packed": PACKED,
+    "copy": COPIES,
+    "user": USER_OPS,
 }
+
+# The cases that are also timed on more threads.
+SCALING = [
+    "map/add/f32", "map/tanh/f32", "layout/transposed/f32", "reduce/sum_all/f32", "reduce/sum_columns/f32",
+    "reduce/argmax_rows/f32", "reduce/softmax_rows/f32", "image/max_pool_3_by_2/f32", "index/gather_32_wide/f32",
+    "index/scatter_add_rows/f32", "product/matmul/f32", "sparse/spmv/f32",
+]  # fmt: skip
 
 
 def cases(device: str, sizes: list[str], seed: int) -> Iterator[Case]:
@@ -309,3 +420,7 @@ def cases(device: str, sizes: list[str], seed: int) -> Iterator[Case]:
                 yield from (
                     Case(family, row, dtype, size, device, seed) for dtype in row.dtypes.split() for size in sizes
                 )
+
+
+def find(name: str, device: str, seed: int) -> Case:
+    return next(case for case in cases(device, [name.rpartition("/")[2]], seed) if case.name == name)

@@ -8,6 +8,9 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.linalg
+import scipy.sparse
+import scipy.special
 import torch
 import torch.nn.functional as F  # noqa: N812 (PyTorch's custom)
 
@@ -23,6 +26,9 @@ COMMON = """abs sign sqrt square exp expm1 log log1p log2 sin cos tan arctan arc
     maximum minimum where isnan isfinite clip sum prod mean argmax argmin any all matmul outer trace reshape swapaxes
     broadcast_to diagonal concatenate stack add subtract multiply divide floor_divide remainder pow negative less
     less_equal greater greater_equal not_equal bitwise_and bitwise_or bitwise_xor bitwise_not""".split()  # noqa: SIM905
+
+# The padding that makes the last windows of the table's cut-off pooling whole.
+_CUT = ((0, 0), (0, 0), (0, 1), (0, 1))
 
 
 def _composed(f: Names) -> Names:
@@ -43,6 +49,10 @@ def _composed(f: Names) -> Names:
         "cosine": lambda x, y, eps: f["row_dot"](x, y) / (norm(x) * norm(y) + eps),
         "cosine_at": lambda x, i, y, j, eps: f["cosine"](f["take"](x, i, 0), f["take"](y, j, 0), eps),
         "cosine_grad": cosine_grad,
+        "hypotenuse": lambda x, y: f["sqrt"](x * x + y * y),
+        "lerp": lambda x, y, z: x + (y - x) * z,
+        "leaky_relu": lambda x: f["maximum"](x, 0.01 * x),
+        "swish": lambda x: x * f["sigmoid"](x),
         "tanh_grad": lambda y, dy: dy * (1 - y * y),
         "softmax_grad": lambda y, dy, axis: y * (dy - f["sum"](y * dy, axis=axis, keepdims=True)),
         "axpby": lambda a, x, b, y: a * x + b * y,
@@ -102,6 +112,9 @@ def numpy_names(dtype: str, _device: str) -> Names:
             op(result, part, out=result)
         return result
 
+    def max_pool(x: Any, ky: int, kx: int, stride: int, *cut: int) -> Any:
+        return fold(np.maximum, _taps(np.pad(x, _CUT, "edge") if cut else x, ky, kx, stride))
+
     def pool_channels(op: Any, x: Any, size: int) -> Any:
         result = x.copy()
         for shift in range(1, size // 2 + 1):
@@ -120,8 +133,12 @@ def numpy_names(dtype: str, _device: str) -> Names:
     return NUMPY_DTYPES | _vocabulary(
         np,
         np=np,
+        lapack=scipy.linalg.lapack,
+        csr_array=scipy.sparse.csr_array,
         **{name: getattr(np, name) for name in ("equal", "var", "std", "flip", "transpose", "pad", "take", "arange")},
         astype=np.astype,
+        erf=scipy.special.erf,
+        gelu=lambda x: x * scipy.special.ndtr(x),
         round=np.rint,
         sum=functools.partial(np.add.reduce, axis=None),
         max=functools.partial(np.maximum.reduce, axis=None),
@@ -140,7 +157,7 @@ def numpy_names(dtype: str, _device: str) -> Names:
         row_dot=lambda x, y: np.vecdot(x, y, dtype=np.int64 if x.dtype.kind == "i" else None),
         uniform=lambda _seed, _offset, shape, out=None: generator.random(shape, kind, out),
         normal=lambda _seed, _offset, shape, out=None: generator.standard_normal(shape, kind, out),
-        max_pool=lambda x, ky, kx, stride: fold(np.maximum, _taps(x, ky, kx, stride)),
+        max_pool=max_pool,
         sum_pool=lambda x, *window: fold(np.add, _taps(x, *window)),
         max_unpool=lambda x, p, g, *at: _spread(np.zeros_like(x), [g * (tap == p) for tap in _taps(x, *at)], *at),
         sum_unpool=lambda x, _p, g, ky, kx, stride: _spread(np.zeros_like(x), [g] * (ky * kx), ky, kx, stride),
@@ -160,9 +177,11 @@ def torch_names(dtype: str, device: str) -> Names:
 
     def over_all(function: Any) -> Any:
         """These need an axis."""
-        return lambda x, axis=None, **out: (
-            function(x.view(-1), 0).view(x.shape) if axis is None else function(x, axis, **out)
-        )
+
+        def apply(x: Any, axis: int | None = None, **out: Any) -> Any:
+            return function(x.view(-1), 0).view(x.shape) if axis is None and not out else function(x, axis, **out)
+
+        return apply
 
     def sum_unpool(x: Any, _p: Any, g: Any, ky: int, kx: int, stride: int, divisor: int | None = 1) -> Any:
         return torch.ops.aten.avg_pool2d_backward(g, x, (ky, kx), (stride, stride), (0, 0), False, True, divisor)
@@ -180,6 +199,9 @@ def torch_names(dtype: str, device: str) -> Names:
         var=functools.partial(torch.var, correction=0),
         std=functools.partial(torch.std, correction=0),
         softplus=F.softplus,
+        leaky_relu=F.leaky_relu,
+        swish=F.silu,
+        lerp=torch.lerp,
         gelu=F.gelu,
         gelu_tanh=functools.partial(F.gelu, approximate="tanh"),
         softmax=over_all(torch.softmax),
@@ -218,7 +240,7 @@ def jax_names(dtype: str, _device: str) -> Names:
     dtypes = NUMPY_DTYPES | {"bf16": jnp.bfloat16}
 
     def max_pool(x: Any, ky: int, kx: int, stride: int, *cut: int) -> Any:
-        padding = [(0, 0), (0, 0), (0, 1), (0, 1)] if cut else "VALID"
+        padding = _CUT if cut else "VALID"
         return lax.reduce_window(x, -np.inf, lax.max, (1, 1, ky, kx), (1, 1, stride, stride), padding)
 
     def sum_pool(x: Any, ky: int, kx: int, stride: int) -> Any:

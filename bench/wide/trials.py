@@ -1,0 +1,142 @@
+"""What a worker does with a case: `check` tries each contender's ways, and `time` times those that were right."""
+
+import gc
+import itertools
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from bench.wide import table
+from bench.wide.contender import Contender, Runner, Way
+from bench.wide.native import Sinter
+from bench.wide.operands import Operands
+from bench.wide.peers import PEERS
+from bench.wide.results import FLOOR, is_peer
+
+HOPELESS = 1.6  # a peer's way that takes this many times as long as the best peer's is timed no further
+SPIN_SECONDS = 0.03  # OpenBLAS's threads spin for about this long after their work
+GPU_CACHE_BYTES = 2 << 30  # of freed memory that PyTorch may keep, since other workers share the GPU
+
+
+class Stopwatch:
+    """Times one way in rounds, and keeps the fastest."""
+
+    def __init__(self, runner: Runner, clock: Callable[[], float], round_seconds: float) -> None:
+        self._runner, self._clock, self._round_seconds = runner, clock, round_seconds
+        self._single = self._batch = math.inf
+        self._calls = 0
+
+    def _run(self, calls: int) -> float:
+        started = self._clock()
+        self._runner(calls)
+        return self._clock() - started
+
+    def round(self) -> None:
+        """A single call, which also warms up; and from the second round, a batch if a call is shorter than that."""
+        is_first = self._single == math.inf
+        self._single = min(self._single, self._run(1))
+        if not is_first and self._single < self._round_seconds / 2:
+            self._calls = self._calls or 1 + math.ceil(self._round_seconds / self._single)
+            self._batch = min(self._batch, self._run(self._calls))
+
+    @property
+    def seconds(self) -> float:
+        """Taking a single call off a batch leaves out the cost of starting it and of waiting for the device."""
+        if not self._calls:
+            return self._single
+        mean = self._batch / self._calls
+        # A single call that was disturbed each time would take too much off.
+        return (
+            max((self._batch - self._single) / (self._calls - 1), 0.9 * mean) if self._single > mean else self._single
+        )
+
+
+@dataclass
+class Checked:
+    result: tuple[tuple[int, ...], Any]  # d's shape and dtype
+    ways: dict[str, Way]  # those that are right, as "contender:way"
+
+
+class Trials:
+    def __init__(self, sinter: Sinter, peers: list[str], device: str, threads: int, seed: int) -> None:
+        self.sinter, self.device, self.threads, self.seed = sinter, device, threads, seed
+        torch.set_num_threads(threads)
+        torch.set_grad_enabled(False)
+        self.contenders: dict[str, Contender] = {"sinter": sinter} | {name: PEERS[name](device) for name in peers}
+        versions = [each.version for each in self.contenders.values()]
+        self.version = "; ".join([torch.cuda.get_device_name(), *versions] if device == "cuda" else versions)
+        self._checked: dict[str, Checked] = {}
+        self._operands: Operands | None = None
+
+    def _load(self, name: str) -> Operands:
+        if not self._operands or self._operands.case.name != name:
+            self.sinter.drop()
+            self._operands = None
+            gc.collect()
+            gc.freeze()  # keeps the next collection short
+            if self.device == "cuda" and torch.cuda.memory_reserved() > GPU_CACHE_BYTES:
+                torch.cuda.empty_cache()
+            self._operands = Operands(table.find(name, self.device, self.seed))
+        return self._operands
+
+    def check(self, name: str) -> dict[str, Any]:
+        """Gives the "faults" of the ways that cannot be timed."""
+        operands = self._load(name)
+        checked = self._checked[name] = Checked(operands.expect(), {})
+        operands.add_result(*checked.result)
+        faults = {}
+        for label, contender in self.contenders.items():
+            for how, way in contender.ways(operands.case).items():
+                key = f"{label}:{how}"
+                # A new result that is in order needs no copy.
+                if how.endswith("copy") and key.removesuffix("copy") + "new" in checked.ways:
+                    continue
+                if fault := _fault(contender, way, operands):
+                    faults[key] = fault
+                else:
+                    checked.ways[key] = way
+        return {"faults": faults, "shapes": operands.shapes, "bytes": operands.traffic}
+
+    def time(self, name: str, rounds: str, round_seconds: str) -> dict[str, Any]:
+        """Gives the "seconds" of a call for each way."""
+        checked, operands = self._checked[name], self._load(name)
+        operands.add_result(*checked.result)
+        operands.reset()
+        runners = {key: way(operands.tensors) for key, way in checked.ways.items()}
+        if self.threads == 1 and not operands.case.crosses_devices:
+            runners[FLOOR] = self.sinter.floor(operands.traffic)
+        # One thread's time on the processor leaves out what other programs take from it.
+        clock = time.process_time if self.device == "cpu" and self.threads == 1 else time.perf_counter
+        watches = {key: Stopwatch(runner, clock, float(round_seconds)) for key, runner in runners.items()}
+        if self.threads == 1:
+            _interleave(watches, int(rounds))
+        else:
+            for _, keys in itertools.groupby(watches, lambda key: key.partition(":")[0]):
+                time.sleep(SPIN_SECONDS)
+                _interleave({key: watches[key] for key in keys}, int(rounds))
+        return {"seconds": {key: watch.seconds for key, watch in watches.items()}}
+
+
+def _fault(contender: Contender, way: Way, operands: Operands) -> str:
+    operands.reset()
+    try:
+        result = contender.as_tensor(way(operands.tensors)(1))
+    except Exception as error:  # not every library has every way
+        return f"{type(error).__name__}: {error}"[:300]
+    if not operands.is_stored(result):
+        return "a view, or of another dtype"
+    return "" if operands.is_right(result) else "wrong"
+
+
+def _interleave(watches: dict[str, Stopwatch], rounds: int) -> None:
+    for done in range(1 + rounds):
+        best_peer = min((watch.seconds for key, watch in watches.items() if is_peer(key)), default=math.inf)
+        # A first call may be slow for reasons that do not last.
+        limit = best_peer * (math.inf if done == 0 else 10 * HOPELESS if done == 1 else HOPELESS)
+        for key, watch in watches.items():
+            if not is_peer(key) or watch.seconds <= limit:
+                watch.round()
