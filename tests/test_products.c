@@ -158,6 +158,18 @@ static void test_scales_are_not_folded_out_of_range(void) {
     expect_all(c, 32);
 }
 
+// Scaling x first would give 0.
+static void test_packed_products_scale_last(void) {
+    sn_tensor p = case_tensor(sn_new_packed(test_device(), SN_F32, SN_PACKED, 2)), y = blank_tensor(SN_F32, SHAPE(2));
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(2), 0x1p-120), z = tensor_of(SN_F32, SHAPE(2), VALUES(0x1p40, 0x1p-120));
+    must_run(sn_set(sn_values(p), 0x1p100));
+    must_run(sn_set(y, sn_mul(0x1p-35, sn_dot(p, x))));
+    expect_all(y, 0x1p-54);
+    must_run(sn_set(sn_values(p), 0));
+    must_run(sn_set_add(p, sn_mul(0x1p-35, sn_outer(z, z))));
+    expect_values(sn_values(p), VALUES(0x1p45, 0x1p-115, 0));
+}
+
 #define expect_only(engine, ...) expect_only_at(SN_HERE, engine, summarize(__VA_ARGS__))
 static void expect_only_at(const char *site, const char *engine, plan_summary plan) {
     if (strcmp(plan.engines, engine) != 0 || plan.temp_bytes != 0)
@@ -174,7 +186,7 @@ static void test_folding_needs_no_copy(void) {
     expect_only("gemm", sn_set(sn_transpose(c), sn_dot(sn_transpose(a), padded)));
     expect_only("gemm", sn_set(padded, sn_transpose(sn_dot(a, sn_transpose(sn_lazy(b))))));
     expect_only("gemm", sn_set_add(c, sn_mul(0.5, sn_dot(a, b))));
-    expect_only("gemm", sn_set_sub(c, sn_dot(sn_mul(a, 3), sn_neg(b))));
+    expect_only("gemm", sn_set_sub(c, sn_mul(sn_dot(a, sn_neg(b)), 3)));
     expect_only("gemm", sn_set(c, sn_add(sn_mul(0.9, c), sn_div(sn_dot(a, b), 4))));
     expect_only("gemv", sn_set(x, sn_dot(a, y)));
     expect_only("gemv", sn_set_sub(y, sn_mul(2, sn_dot(x, padded))));
@@ -188,9 +200,9 @@ static void test_folding_needs_no_copy(void) {
     assert_int_equal(summarize(sn_set(a, sn_dot(a, b))).steps, 2);
 }
 
-static void test_scales_on_both_sides_of_a_transpose(void) {
+static void test_signs_on_both_sides_of_a_transpose(void) {
     sn_tensor a = tensor_of(SN_F64, SHAPE(2, 2), VALUES(1, 2, 3, 4)), c = blank_tensor(SN_F64, SHAPE(2, 2));
-    sn_stmt statement = sn_set(c, sn_dot(sn_neg(sn_transpose(sn_mul(a, 2))), a));
+    sn_stmt statement = sn_set(c, sn_mul(2, sn_dot(sn_neg(sn_transpose(sn_neg(sn_neg(a)))), a)));
     sn_set_products(SN_PRODUCTS_BLAS);
     plan_summary plan = summarize(statement);
     sn_set_products(SN_PRODUCTS_AUTO);
@@ -199,9 +211,10 @@ static void test_scales_on_both_sides_of_a_transpose(void) {
     expect_values(c, VALUES(-20, -28, -28, -40));
 }
 
-TEST_MAIN(ON_DEVICES_OR_DRY(test_small_and_deep, 2), ON_DEVICES(test_scales_on_both_sides_of_a_transpose),
-          ON_DEVICES_OR_DRY(test_layouts, COUNT_OF(sizes)), ON_DEVICES_OR_DRY(test_ranks_and_batches, 5),
-          ON_TARGETS_OR_DRY(test_dtypes, SN_DTYPE_COUNT), ON_TARGETS_OR_DRY(test_dense_layer, 5),
-          ON_DEVICES_OR_DRY(test_nested_and_overlapping, 2), ON_DEVICES_OR_DRY(test_special_scales, COUNT_OF(sizes)),
+TEST_MAIN(ON_DEVICES(test_packed_products_scale_last), ON_DEVICES_OR_DRY(test_small_and_deep, 2),
+          ON_DEVICES(test_signs_on_both_sides_of_a_transpose), ON_DEVICES_OR_DRY(test_layouts, COUNT_OF(sizes)),
+          ON_DEVICES_OR_DRY(test_ranks_and_batches, 5), ON_TARGETS_OR_DRY(test_dtypes, SN_DTYPE_COUNT),
+          ON_TARGETS_OR_DRY(test_dense_layer, 5), ON_DEVICES_OR_DRY(test_nested_and_overlapping, 2),
+          ON_DEVICES_OR_DRY(test_special_scales, COUNT_OF(sizes)),
           ON_DEVICES_OR_DRY(test_scales_are_not_folded_out_of_range, 1),
           ON_DEVICES_OR_DRY(test_folding_needs_no_copy, 1))

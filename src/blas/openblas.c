@@ -11,6 +11,7 @@
 #include "base/locks.h"
 #include "blas/blas.h"
 #include "blas/openblas_packed.h"
+#include "blas/openblas_scale.h"
 #include "cpu/code.h"
 #include "cpu/pool.h"
 
@@ -108,9 +109,15 @@ static void gemm(const job *run, blasint m, blasint n, block a, block b, block c
                     b.step, run->beta, c.data, c.step);
 }
 
+static bool scales_out_of_range(const job *run, block vector, int64_t length) {
+    return sn_scales_out_of_range(vector.data, length, vector.step, run->product.dtype == SN_F32, run->alpha);
+}
+
 static void gemv(const job *run, blasint m, block a, block b, block c) {
     const blasint k = (blasint)run->product.k;
-    if (run->product.dtype == SN_F32)
+    if (scales_out_of_range(run, b, k))
+        gemm(run, m, 1, a, (block){b.data, false, b.step}, (block){c.data, false, c.step});
+    else if (run->product.dtype == SN_F32)
         cblas_sgemv(order_of(a), CblasNoTrans, m, k, (float)run->alpha, a.data, a.step, b.data, b.step,
                     (float)run->beta, c.data, c.step);
     else
@@ -118,18 +125,17 @@ static void gemv(const job *run, blasint m, block a, block b, block c) {
                     c.step);
 }
 
-static bool scales_to_zero(const job *run, block vector, int64_t length) {
-    for (int64_t i = 0; i < length * vector.step; i += vector.step) {
-        if (run->product.dtype == SN_F32 ? (float)run->alpha * ((const float *)vector.data)[i] == 0
-                                         : run->alpha * ((const double *)vector.data)[i] == 0)
+static bool has_zero(const job *run, block vector, int64_t length) {
+    for (int64_t i = 0; i < length * vector.step; i += vector.step)
+        if (run->product.dtype == SN_F32 ? ((const float *)vector.data)[i] == 0 : ((const double *)vector.data)[i] == 0)
             return true;
-    }
     return false;
 }
 
 // ger has no beta, and some of its kernels skip a line whose factor is 0, which would lose a NaN. gemm does neither.
 static void ger(const job *run, blasint m, blasint n, block a, block b, block c) {
-    if (run->beta == 0 || (c.by_columns ? scales_to_zero(run, b, n) : scales_to_zero(run, a, m)))
+    if (run->beta == 0 || (c.by_columns ? has_zero(run, b, n) : has_zero(run, a, m)) ||
+        scales_out_of_range(run, a, m) || scales_out_of_range(run, b, n))
         gemm(run, m, n, a, b, c);
     else if (run->product.dtype == SN_F32)
         cblas_sger(order_of(c), m, n, (float)run->alpha, a.data, a.step, b.data, b.step, c.data, c.step);

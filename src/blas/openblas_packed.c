@@ -5,6 +5,8 @@
 #include <cblas.h>
 #include <math.h>
 
+#include "blas/openblas_scale.h"
+
 typedef struct vector {
     void *data;
     blasint step;
@@ -31,8 +33,8 @@ static void put(vector v, int64_t i, double value) {
         ((double *)v.data)[i * v.step] = value;
 }
 
-static bool scales_to_zero(vector v, int64_t i, double alpha) {
-    return v.single ? (float)alpha * (float)get(v, i) == 0 : alpha * get(v, i) == 0;
+static bool scales_out_of_range(vector v, blasint count, double alpha) {
+    return sn_scales_out_of_range(v.data, count, v.step, v.single, alpha);
 }
 
 // It also says no if their sum overflows.
@@ -46,20 +48,30 @@ static void add_zero_times(vector to, vector from, blasint count) {
         if (!isfinite(get(from, i))) put(to, i, NAN);
 }
 
-static void add_skipped_rows(vector y, vector a, vector x, blasint n, double alpha) {
+static void add_skipped_rows(vector y, vector a, vector x, blasint n) {
     for (blasint i = 0; i < n; i++)
-        if (scales_to_zero(x, i, alpha) && !is_finite(row_of(a, i), i + 1)) add_zero_times(y, row_of(a, i), i + 1);
+        if (get(x, i) == 0 && !is_finite(row_of(a, i), i + 1)) add_zero_times(y, row_of(a, i), i + 1);
+}
+
+static void spmv_as_written(vector y, vector a, vector x, blasint n, double alpha, double beta) {
+    for (blasint i = 0; i < n; i++) {
+        double sum = 0;
+        for (blasint j = 0; j < n; j++) sum += (j <= i ? get(row_of(a, i), j) : get(row_of(a, j), i)) * get(x, j);
+        put(y, i, alpha * sum + beta * get(y, i));
+    }
 }
 
 static void spmv(vector y, vector a, vector x, blasint n, double alpha, double beta) {
     // Some versions would multiply the old values by 0.
     for (blasint i = 0; i < n && beta == 0; i++) put(y, i, 0);
     if (beta == 0) beta = 1;
-    if (y.single)
+    if (scales_out_of_range(x, n, alpha))
+        spmv_as_written(y, a, x, n, alpha, beta);
+    else if (y.single)
         cblas_sspmv(CblasRowMajor, CblasLower, n, (float)alpha, a.data, x.data, x.step, (float)beta, y.data, y.step);
     else
         cblas_dspmv(CblasRowMajor, CblasLower, n, alpha, a.data, x.data, x.step, beta, y.data, y.step);
-    add_skipped_rows(y, a, x, n, alpha);
+    add_skipped_rows(y, a, x, n);
 }
 
 // It works in place, so the vector is first copied to the result.
@@ -70,17 +82,23 @@ static void tpmv(vector y, vector a, vector x, blasint n, bool transposed) {
         cblas_stpmv(CblasRowMajor, CblasLower, op, CblasNonUnit, n, a.data, y.data, y.step);
     else
         cblas_dtpmv(CblasRowMajor, CblasLower, op, CblasNonUnit, n, a.data, y.data, y.step);
-    if (transposed) add_skipped_rows(y, a, x, n, 1);
+    if (transposed) add_skipped_rows(y, a, x, n);
+}
+
+static void spr_as_written(vector c, vector x, blasint n, double alpha) {
+    for (blasint i = 0; i < n; i++) {
+        const vector row = row_of(c, i);
+        for (blasint j = 0; j <= i; j++) put(row, j, get(row, j) + alpha * (get(x, i) * get(x, j)));
+    }
 }
 
 static void spr(vector c, vector x, blasint n, double alpha) {
-    if (c.single)
+    if (!is_finite(x, n) || scales_out_of_range(x, n, alpha))
+        spr_as_written(c, x, n, alpha);
+    else if (c.single)
         cblas_sspr(CblasRowMajor, CblasLower, n, (float)alpha, x.data, x.step, c.data);
     else
         cblas_dspr(CblasRowMajor, CblasLower, n, alpha, x.data, x.step, c.data);
-    if (is_finite(x, n)) return;
-    for (blasint i = 0; i < n; i++)
-        if (scales_to_zero(x, i, alpha)) add_zero_times(row_of(c, i), x, i + 1);
 }
 
 void sn_openblas_packed(const sn_product *product, void *const *buffers, double alpha, double beta) {

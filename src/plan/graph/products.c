@@ -82,18 +82,33 @@ static bool is_in_memory(const sn_term *x) {
 }
 
 // A product's operand without its scale factors, if that leaves it in memory as BLAS can read it.
-static sn_term *unscaled_operand(sn_graph *graph, sn_term *x, sn_term **factor) {
+static sn_term *unscaled_operand(sn_graph *graph, sn_term *x, bool only_signs, sn_term **factor) {
     sn_term *scale = *factor;
     const sn_term *view = NULL;
     sn_term *inner = x;
     for (int i = 0; inner && !is_in_memory(inner) && i <= MOST_FACTORS; i++) {
         bool first_view = inner->kind == SN_T_VIEW && !view;
+        if (only_signs && !first_view && !sn_term_is_op(inner, SN_OP_NEG)) return x;
         if (first_view) view = inner;
         inner = first_view ? inner->operands[0] : peel_factor(graph, inner, &scale);
     }
     if (!inner || !is_in_memory(inner) || !sn_is_float(inner->dtype)) return x;
     *factor = scale;
     return view ? sn_term_review(graph, inner, view) : inner;
+}
+
+// Without its operands' scales a product may overflow or underflow where it would not as written. Only f16 has too
+// small a range for that, so other operands give up their signs alone. Returns the factor that has been taken out.
+static sn_term *take_out_scales(sn_graph *graph, sn_term **a, sn_term **b) {
+    for (bool only_signs = (*a)->dtype != SN_F16 || (*b)->dtype != SN_F16;; only_signs = true) {
+        sn_term *factor = sn_term_real(graph, 1);
+        sn_term *left = unscaled_operand(graph, *a, only_signs, &factor);
+        sn_term *right = unscaled_operand(graph, *b, only_signs, &factor);
+        if (!only_signs && (sn_term_stored_type(left) != SN_F16 || sn_term_stored_type(right) != SN_F16)) continue;
+        *a = left;
+        *b = right;
+        return factor;
+    }
 }
 
 // The product of matrices a and b as a sum of elementwise products, in the shape and type of `dot`.
@@ -191,11 +206,8 @@ sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands) {
     shape_product(graph, &draft, operands);
     sn_term *a = operands[0].term;
     sn_term *b = operands[1].term;
-    sn_term *factor = sn_term_real(graph, 1);
-    if (!graph->settings.unfolded && !graph->settings.unfused) {
-        a = unscaled_operand(graph, a, &factor);
-        b = unscaled_operand(graph, b, &factor);
-    }
+    bool as_written = graph->settings.unfolded || graph->settings.unfused;
+    sn_term *factor = as_written ? sn_term_real(graph, 1) : take_out_scales(graph, &a, &b);
     sn_term *dot =
         sn_is_sparse(a->layout) || sn_is_sparse(b->layout) ? sparse_product(graph, a, b) : product(graph, draft, a, b);
     if (factor->kind == SN_T_LITERAL) return dot;
