@@ -65,7 +65,8 @@ static const mistake mistakes[] = {
     {"d = $(x, M)", SN_ERR_SYNTAX, "a tuple"},
     {"d = astype(x, $M)", SN_ERR_SYNTAX, "float32"},
     {"d = $concatenate(x, M)", SN_ERR_SYNTAX, "a tuple"},
-    {"d = x + pad(M, $((1, 1), (1, 1), (1, 1)))", SN_ERR_SHAPE, "for 3 axes"},
+    {"d = x + $pad(M, ((1, 1), (1, 1), (1, 1)))", SN_ERR_SHAPE, "one for each axis"},
+    {"d = x + $dot(M, M[None])", SN_ERR_SHAPE, "a vector or a matrix"},
     {"t = $uniform(1, 0); d = t + x + M", SN_ERR_SHAPE, "like="},
 
     // The planner finds these.

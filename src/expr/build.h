@@ -29,6 +29,9 @@ sn_expr sn_expr_stretch(sn_expr x, sn_expr like, const char *site);
 // sn_expr_pad with the lowest value of x's dtype: -inf for floats.
 sn_expr sn_expr_pad_lowest(sn_expr x, int axis, int64_t before, int64_t after, const char *site);
 
+// sn_expr_pad along every axis that x turns out to have.
+sn_expr sn_expr_pad_all(sn_expr x, int64_t before, int64_t after, sn_expr fill, const char *site);
+
 // The adjoint of sn_windows, but for the sum. `axis` of x counts windows of `size` elements at multiples of `step`, and
 // x's last axis runs inside each (or has size 1, for one value a window). In the result `axis` has the length of
 // `like_axis` of `like`, and the last axis lists what each window that covers that position holds for it, with zeros
@@ -39,5 +42,8 @@ sn_expr sn_expr_unwindow(sn_expr x, int axis, int64_t size, int64_t step, sn_exp
 // x, after a check that `axis` of x and `other_axis` of `other` have one size. `what`, a string that lasts, starts the
 // message otherwise.
 sn_expr sn_expr_same_size(sn_expr x, int axis, sn_expr other, int other_axis, const char *what, const char *site);
+
+// x, after a check that it has from `least` to `most` axes. `what` is as above.
+sn_expr sn_expr_ranked(sn_expr x, int least, int most, const char *what, const char *site);
 
 #endif

@@ -30,17 +30,24 @@ sn_expr sn_expr_pad_lowest(sn_expr x, int axis, int64_t before, int64_t after, c
     return sn_node_build(sn_head(SN_N_PAD, 1, 3, 0), &x, (int64_t[]){axis, before, after}, site);
 }
 
+sn_expr sn_expr_pad_all(sn_expr x, int64_t before, int64_t after, sn_expr fill, const char *site) {
+    return sn_node_build(sn_head(SN_N_PAD, 2, 3, true), (sn_expr[]){x, fill}, (int64_t[]){0, before, after}, site);
+}
+
 // A balanced tree of pairs, so that the planner can split a long list anywhere.
+static sn_expr join(int64_t axis, const sn_expr *parts, size_t count, bool of_longer_list, const char *site) {
+    if (count == 1) return of_longer_list ? *parts : sn_node_build(sn_head(SN_N_CONCAT, 1, 1, 0), parts, &axis, site);
+    size_t half = count / 2;
+    sn_thread_pool.holds++;
+    sn_expr halves[] = {join(axis, parts, half, true, site), join(axis, parts + half, count - half, true, site)};
+    sn_thread_pool.holds--;
+    return sn_node_build(sn_head(SN_N_CONCAT, 2, 1, of_longer_list), halves, &axis, site);
+}
+
 sn_expr sn_expr_concatenate(int axis, const sn_expr *parts, size_t count, const char *site) {
     if (!parts || count == 0)
         return sn_expr_failed(sn_fail(SN_ERR_ARGUMENT, site, "concatenate: there is nothing to join"));
-    if (count == 1) return sn_node_build(sn_head(SN_N_CONCAT, 1, 1, 0), parts, (int64_t[]){axis}, site);
-    size_t half = count / 2;
-    sn_thread_pool.holds++;
-    sn_expr halves[] = {half == 1 ? parts[0] : sn_expr_concatenate(axis, parts, half, site),
-                        count == 2 ? parts[1] : sn_expr_concatenate(axis, parts + half, count - half, site)};
-    sn_thread_pool.holds--;
-    return sn_node_build(sn_head(SN_N_CONCAT, 2, 1, 0), halves, (int64_t[]){axis}, site);
+    return join(axis, parts, count, false, site);
 }
 
 sn_expr sn_expr_unwindow(sn_expr x, int axis, int64_t size, int64_t step, sn_expr like, int like_axis,
@@ -60,6 +67,10 @@ sn_expr sn_expr_stretch(sn_expr x, sn_expr like, const char *site) {
 sn_expr sn_expr_same_size(sn_expr x, int axis, sn_expr other, int other_axis, const char *what, const char *site) {
     return sn_node_build(sn_head(SN_N_SAME_SIZE, 2, 3, 0), (sn_expr[]){x, other},
                          (int64_t[]){axis, other_axis, (int64_t)(uintptr_t)what}, site);
+}
+
+sn_expr sn_expr_ranked(sn_expr x, int least, int most, const char *what, const char *site) {
+    return sn_node_build(sn_head(SN_N_RANK, 1, 3, 0), &x, (int64_t[]){least, most, (int64_t)(uintptr_t)what}, site);
 }
 
 sn_expr sn_expr_gather(sn_expr x, const int *axes, const sn_expr *indices, int count, bool in_front, const char *site) {

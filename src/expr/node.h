@@ -24,8 +24,8 @@ typedef enum sn_node_kind {
     SN_N_CAST,      // x; dtype or SN_ANY_FLOAT
     SN_N_DOT,       // x, y
     SN_N_VIEW,      // x; view kind; arguments
-    SN_N_PAD,       // x, and the fill unless it is the lowest value; ; axis, before, after
-    SN_N_CONCAT,    // x, y; ; axis
+    SN_N_PAD,       // x, and the fill unless it is the lowest value; whether along every axis; axis, before, after
+    SN_N_CONCAT,    // x, y; whether they are only some parts of a list; axis
     SN_N_UNWINDOW,  // x, like; ; axis, size, step, like axis
     SN_N_GATHER,    // x, indices; in front; axes
     SN_N_INDEX,     // like; whether i32 will do if they fit; axes
@@ -35,6 +35,7 @@ typedef enum sn_node_kind {
     SN_N_REDUCE,    // x; SN_REDUCE_CODE; axes
     SN_N_STRETCH,   // x, like
     SN_N_SAME_SIZE, // x, other; ; axis, other axis, the address of the message
+    SN_N_RANK,      // x; ; least rank, greatest rank, the address of the message
 } sn_node_kind;
 
 // Leaves floats alone, and makes anything else a float that takes the type it meets.

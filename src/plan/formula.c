@@ -8,6 +8,7 @@
 #include "expr/formula/lexer.h"
 #include "expr/node.h"
 #include "plan/formula_cache.h"
+#include "plan/formula_refusal.h"
 #include "plan/prepared.h"
 #include "plan/runner.h"
 
@@ -34,7 +35,7 @@ static size_t statement_count(const sn_parsed_formula *formula) {
 // Passes on the planner's status, with a caret added to a refusal.
 static sn_status located(sn_parsed_formula *formula, sn_status status, const char *site) {
     formula->builder.site = site;
-    if (status != SN_OK) sn_builder_point_at_refusal(&formula->builder, status);
+    if (status != SN_OK) sn_point_at_refusal(&formula->builder, status);
     return status;
 }
 
@@ -64,23 +65,12 @@ static sn_status build_and_run(sn_parsed_formula *formula, const char *site) {
     return located(formula, sn_run_array(formula->builder.statements, statement_count(formula)), site);
 }
 
-// These two statuses come from checks, before anything has run.
-static bool may_be_for_other_ranks(const sn_parsed_formula *formula, sn_status status) {
-    return formula->builder.uses_ranks && (status == SN_ERR_SHAPE || status == SN_ERR_ARGUMENT);
-}
-
 sn_status sn_formula_(sn_plan **unused, const char *written, const char *text, const sn_argument *arguments,
                       size_t count, const char *site) {
     (void)unused;
     sn_parsed_formula *formula;
     SN_TRY(sn_formula_look_up(&formula, &(sn_formula_request){text, written, arguments, count, site}));
-    if (formula->plan) {
-        sn_status status = run_recorded(formula, site);
-        if (status == SN_OK) return SN_OK;
-        if (!may_be_for_other_ranks(formula, status)) return located(formula, status, site);
-        sn_plan_free(formula->plan);
-        formula->plan = NULL;
-    }
+    if (formula->plan) return located(formula, run_recorded(formula, site), site);
     hold_nodes();
     return release_nodes(build_and_run(formula, site));
 }

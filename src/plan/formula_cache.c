@@ -95,7 +95,6 @@ static sn_status read_formula(sn_parsed_formula *formula, const sn_formula_reque
     SN_TRY(name_arguments(formula, request, variables));
     SN_TRY(sn_script_resolve(&formula->script, variables, (int)request->count, sn_library_spellings));
     SN_TRY(sn_builder_init(&formula->builder, &formula->script));
-    formula->builder.infer = sn_infer;
     for (size_t i = 0; i < request->count; i++) formula->builder.values[i] = take_apart(&request->arguments[i]).value;
     return SN_OK;
 }

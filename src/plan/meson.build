@@ -6,6 +6,7 @@ sources += files(
   'explain.c',
   'formula.c',
   'formula_cache.c',
+  'formula_refusal.c',
   'graph/analyse.c',
   'graph/build.c',
   'graph/elementwise.c',

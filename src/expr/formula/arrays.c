@@ -53,36 +53,41 @@ static sn_expr take(const sn_function_call *call) {
     return sn_expr_take(x, sn_call_operand(call, 1), sn_call_axis(call, 2, 0), call->site);
 }
 
-// `widths` is one number, or the widths before and after.
-static sn_expr pad_axis(const sn_function_call *call, sn_expr x, int axis, int widths) {
+typedef struct widths {
+    int64_t before, after;
+} widths;
+
+// The node is one number, or the widths before and after.
+static widths read_widths(sn_builder *builder, int node) {
     sn_integers list = {0};
-    sn_builder_integers(call->builder, widths, &list);
+    sn_builder_integers(builder, node, &list);
     if (list.count != 1 && list.count != 2)
-        return sn_builder_fail(call->builder, widths, SN_ERR_SYNTAX,
-                               "pad takes n, (before, after), or one (before, after) for each axis");
-    sn_expr fill = sn_call_operand_or(call, 2, sn_expr_integer(0));
-    return sn_expr_pad(x, axis, list.at[0], list.at[list.count - 1], fill, call->site);
+        sn_builder_fail(builder, node, SN_ERR_SYNTAX,
+                        "pad takes n, (before, after), or one (before, after) for each axis");
+    return (widths){list.at[0], list.at[list.count > 1]};
 }
 
 static sn_expr pad(const sn_function_call *call) {
-    const sn_syntax *nodes = call->builder->script->nodes;
-    sn_expr x = sn_call_operand(call, 0);
-    int widths = call->arguments[1];
-    if (widths == SN_NO_SYNTAX) return sn_call_operand(call, 1);
-    if (sn_call_has(call, 3)) return pad_axis(call, x, sn_call_axis(call, 3, 0), widths);
+    sn_builder *builder = call->builder;
+    const sn_syntax *nodes = builder->script->nodes;
+    sn_expr x = sn_call_operand(call, 0), fill = sn_call_operand_or(call, 2, sn_expr_integer(0));
+    if (!sn_call_require(call, 1)) return x;
+    int list = call->arguments[1], first = nodes[list].child;
+    if (sn_call_has(call, 3)) {
+        widths own = read_widths(builder, list);
+        return sn_expr_pad(x, sn_call_axis(call, 3, 0), own.before, own.after, fill, call->site);
+    }
 
-    int rank = sn_builder_rank(call->builder, call->node, &x);
-    int first = nodes[widths].child;
-    bool nested =
-        sn_syntax_is_sequence(&nodes[widths]) && first != SN_NO_SYNTAX && sn_syntax_is_sequence(&nodes[first]);
-    int pairs = nested ? sn_syntax_count_children(nodes, widths) : 1;
-    if (pairs != 1 && pairs != rank)
-        return sn_builder_fail(call->builder, widths, SN_ERR_SHAPE,
-                               "pad has widths for %d axes, but the operand has %d", pairs, rank);
-    if (nested) widths = first;
-    for (int axis = 0; axis < rank; axis++) {
-        x = pad_axis(call, x, axis, widths);
-        if (pairs > 1) widths = nodes[widths].sibling;
+    bool nested = sn_syntax_is_sequence(&nodes[list]) && first != SN_NO_SYNTAX && sn_syntax_is_sequence(&nodes[first]);
+    int pairs = nested ? sn_syntax_count_children(nodes, list) : 1;
+    if (pairs == 1) {
+        widths all = read_widths(builder, nested ? first : list);
+        return sn_expr_pad_all(x, all.before, all.after, fill, call->site);
+    }
+    x = sn_expr_ranked(x, pairs, pairs, "pad takes one pair of widths, or one for each axis", call->site);
+    for (int axis = 0, pair = first; axis < pairs; axis++, pair = nodes[pair].sibling) {
+        widths own = read_widths(builder, pair);
+        x = sn_expr_pad(x, axis, own.before, own.after, fill, call->site);
     }
     return x;
 }

@@ -1,14 +1,9 @@
 #include "expr/formula/builder.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "expr/build.h"
 #include "expr/formula/caret.h"
-
-// Finding the cause of a refusal checks parts of the tree again and again, which only pays for formulas that people
-// read.
-enum { MOST_NODES_TO_SEARCH = 1000 };
 
 sn_status sn_builder_init(sn_builder *builder, const sn_script *script) {
     size_t variables = (size_t)script->variable_count;
@@ -105,11 +100,8 @@ static sn_status build_tree(sn_builder *builder, int first, int last, sn_expr *r
 // A temporary has no shape of its own for random numbers to take. They take that of the value that they are part of,
 // which a first build with scalars in their place has found.
 static sn_status build_with_own_shape(sn_builder *builder, const sn_sentence *sentence, sn_expr *value) {
-    builder->destination = *value;
-    if (sn_builder_rank(builder, sentence->value, &builder->destination) == 0)
-        sn_builder_fail(builder, builder->wants_shape, SN_ERR_SHAPE,
-                        "nothing gives these random numbers a shape: add like=x, or like=(rows, columns)");
-    SN_TRY(report_mistake(builder));
+    static const char problem[] = "these random numbers need like=x or like=(rows, columns) to have a shape";
+    builder->destination = sn_expr_ranked(*value, 1, SN_MAX_RANK, problem, builder->site);
     return build_tree(builder, sentence->target + 1, sentence->value, value);
 }
 
@@ -153,39 +145,4 @@ sn_status sn_builder_build(sn_builder *builder) {
         SN_TRY(
             build_statement(builder, &script->sentences[builder->sentence], &builder->statements[builder->sentence]));
     return SN_OK;
-}
-
-// Whether the planner refuses e, after this many statements, with this status. If so, the message is set.
-static bool is_refused(const sn_builder *builder, sn_expr e, int statements, sn_status status) {
-    sn_tensor like;
-    return e.tag_ != SN_TAG_NONE_ && builder->infer(&like, e, builder->statements, (size_t)statements) == status;
-}
-
-// The place in the text of the innermost node that is refused, or else of the assignment.
-static const char *find_cause(const sn_builder *builder, int statement, sn_status status) {
-    const sn_sentence *sentence = &builder->script->sentences[statement];
-    for (int node = sentence->first + sentence->defines; node <= sentence->value; node++)
-        if (is_refused(builder, builder->meanings[node].expr, statement, status))
-            return builder->script->nodes[node].token.text;
-    return sentence->sign;
-}
-
-static bool restate_refusal(sn_builder *builder, sn_status status) {
-    builder->named = true;
-    if (sn_builder_build(builder) != SN_OK) return false;
-    for (int i = 0; i < builder->script->sentence_count; i++) {
-        if (!is_refused(builder, sn_expr_integer(0), i + 1, status)) continue;
-        const char *at = find_cause(builder, i, status);
-        is_refused(builder, sn_expr_integer(0), i + 1, status);
-        sn_caret_append(builder->script->text, at);
-        return true;
-    }
-    return false;
-}
-
-void sn_builder_point_at_refusal(sn_builder *builder, sn_status status) {
-    if (builder->script->node_count > MOST_NODES_TO_SEARCH) return;
-    char *message = strdup(sn_error());
-    if (message && !restate_refusal(builder, status)) sn_error_set(NULL, "%s", message);
-    free(message);
 }

@@ -22,15 +22,13 @@ typedef struct sn_builder {
     sn_expr *values;  // of the arguments, without names
     const char *site; // may be NULL
     bool named;       // name the arguments, for messages and so that a plan can replace them; it makes building slower
-    sn_status (*infer)(sn_tensor *like, sn_expr e, const sn_stmt *statements, size_t count); // the planner's sn_infer
 
     // What a build gives.
     sn_stmt *statements;
     sn_meaning *meanings;
     sn_expr *variables;
-    bool *fixed;     // the arguments whose values or sizes shaped the tree; later builds leave them unnamed
-    bool any_fixed;  // so the statements suit only these arguments
-    bool uses_ranks; // the statements are refused for arguments of other ranks
+    bool *fixed;    // the arguments whose values or sizes shaped the tree; later builds leave them unnamed
+    bool any_fixed; // so the statements suit only these arguments
 
     // The state of a build.
     int sentence;
@@ -48,9 +46,6 @@ void sn_builder_free(sn_builder *builder);
 
 // Fills builder->statements. A failure sets a message with a caret.
 sn_status sn_builder_build(sn_builder *builder);
-
-// After the planner has refused the statements, builds them again to give its message names and a caret.
-void sn_builder_point_at_refusal(sn_builder *builder, sn_status status);
 
 // The rest is for subscripts and functions. Only the first mistake counts, and the build stops after the node that
 // met it; until then these return harmless values.
@@ -72,9 +67,6 @@ typedef struct sn_integers {
 
 // Appends an integer, a tuple of them, or the sizes in `x.shape`.
 void sn_builder_integers(sn_builder *builder, int node, sn_integers *list);
-
-// Returns the rank of *x, and wraps *x in a check of it.
-int sn_builder_rank(sn_builder *builder, int node, sn_expr *x);
 
 // Whether x is a plain tensor, named or not; if so, its descriptor.
 bool sn_builder_tensor(sn_expr x, sn_tensor *tensor);

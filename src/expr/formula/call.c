@@ -80,8 +80,7 @@ void sn_build_call(sn_builder *builder, int node) {
     builder->meanings[node].expr = result;
 }
 
-// Whether a slot that needs a value has one. It can only lack one if it was given None.
-static bool require(const sn_function_call *call, int slot) {
+bool sn_call_require(const sn_function_call *call, int slot) {
     if (!sn_call_has(call, slot))
         sn_builder_fail(call->builder, call->node, SN_ERR_SYNTAX, "argument %d cannot be None", slot + 1);
     return sn_call_has(call, slot);
@@ -92,7 +91,7 @@ sn_expr sn_call_operand_or(const sn_function_call *call, int slot, sn_expr fallb
 }
 
 sn_expr sn_call_operand(const sn_function_call *call, int slot) {
-    require(call, slot);
+    sn_call_require(call, slot);
     return sn_call_operand_or(call, slot, sn_expr_integer(0));
 }
 
@@ -101,7 +100,7 @@ int64_t sn_call_integer_or(const sn_function_call *call, int slot, int64_t fallb
 }
 
 int64_t sn_call_integer(const sn_function_call *call, int slot) {
-    require(call, slot);
+    sn_call_require(call, slot);
     return sn_call_integer_or(call, slot, 1);
 }
 
@@ -123,7 +122,7 @@ bool sn_call_flag(const sn_function_call *call, int slot) {
 }
 
 sn_dtype sn_call_dtype(const sn_function_call *call, int slot) {
-    if (!require(call, slot)) return SN_F32;
+    if (!sn_call_require(call, slot)) return SN_F32;
     const sn_syntax *node = &call->builder->script->nodes[call->arguments[slot]];
     if (node->kind != SN_SYNTAX_DTYPE)
         sn_builder_fail(call->builder, call->arguments[slot], SN_ERR_SYNTAX,
@@ -140,7 +139,7 @@ sn_integers sn_call_integers(const sn_function_call *call, int slot) {
 }
 
 sn_expr sn_call_like(const sn_function_call *call, int slot) {
-    if (!require(call, slot)) return sn_expr_integer(0);
+    if (!sn_call_require(call, slot)) return sn_expr_integer(0);
     const sn_meaning *meaning = &call->builder->meanings[call->arguments[slot]];
     if (meaning->expr.tag_ != SN_TAG_NONE_ && meaning->known.tag_ == SN_TAG_NONE_) return meaning->expr;
     sn_integers sizes = sn_call_integers(call, slot);

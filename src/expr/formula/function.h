@@ -38,6 +38,7 @@ sn_status sn_signature_match(sn_script *script, int call, const char *signature)
 static inline bool sn_call_has(const sn_function_call *call, int slot) {
     return call->arguments[slot] != SN_NO_SYNTAX;
 }
+bool sn_call_require(const sn_function_call *call, int slot); // false if a slot that needs a value was given None
 sn_expr sn_call_operand(const sn_function_call *call, int slot);
 sn_expr sn_call_operand_or(const sn_function_call *call, int slot, sn_expr fallback);
 int64_t sn_call_integer(const sn_function_call *call, int slot);

@@ -68,25 +68,6 @@ void sn_builder_integers(sn_builder *builder, int node, sn_integers *list) {
     }
 }
 
-int sn_builder_rank(sn_builder *builder, int node, sn_expr *x) {
-    sn_tensor like;
-    if (!sn_builder_tensor(*x, &like)) {
-        sn_status status = builder->infer(&like, *x, builder->statements, (size_t)builder->sentence);
-        if (status != SN_OK) {
-            sn_builder_fail(builder, node, status, "%s", sn_error());
-            return 0;
-        }
-    }
-    // Putting the axes in the order that they have costs nothing, and is refused at any other rank.
-    static const int64_t in_order[SN_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
-    if (like.rank > 0)
-        *x = sn_expr_view(*x, SN_VIEW_TRANSPOSE, (sn_ints){in_order, like.rank}, builder->site);
-    else
-        sn_builder_fix(builder, node);
-    builder->uses_ranks = true;
-    return like.rank;
-}
-
 sn_expr sn_builder_view(const sn_builder *builder, sn_expr x, sn_view_kind kind, sn_ints arguments) {
     // A view of an unnamed tensor is another tensor, so that a slice that moves along keeps its plan. Reshaping an
     // expression works whatever the strides are, and so does any view of one whatever the layout is.

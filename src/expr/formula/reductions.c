@@ -68,10 +68,8 @@ static sn_expr matmul(const sn_function_call *call) {
 }
 
 static sn_expr dot(const sn_function_call *call) {
-    sn_expr right = sn_call_operand(call, 1);
-    if (sn_builder_rank(call->builder, call->node, &right) > 2)
-        return sn_builder_fail(call->builder, call->node, SN_ERR_SHAPE,
-                               "dot takes a vector or a matrix on the right; for a batch of products, write a @ b");
+    static const char problem[] = "dot takes a vector or a matrix on the right, and a @ b takes a batch";
+    sn_expr right = sn_expr_ranked(sn_call_operand(call, 1), 0, 2, problem, call->site);
     return sn_expr_dot(sn_call_operand(call, 0), right, call->site);
 }
 

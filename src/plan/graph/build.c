@@ -80,6 +80,7 @@ static const char *title_of(const sn_form_node *node) {
     case SN_N_RANDOM: return code ? "normal" : "uniform";
     case SN_N_REDUCE: return sn_reduction_name((sn_reduction)(code >> 8 & 255));
     case SN_N_STRETCH: return "broadcast";
+    case SN_N_RANK:
     case SN_N_SAME_SIZE: return (const char *)(uintptr_t)node->params[2]; // NOLINT(performance-no-int-to-ptr)
     default: return NULL;
     }
@@ -111,6 +112,12 @@ static sn_term *check_same_size(const sn_graph *graph, const sn_operand *operand
     return x;
 }
 
+static sn_term *pad_term(sn_graph *graph, sn_term *x, sn_term *fill, const int64_t *params, bool along_every_axis) {
+    if (!along_every_axis) return sn_term_pad(graph, x, fill, params[0], params[1], params[2]);
+    for (int axis = 0; axis < x->rank; axis++) x = sn_term_pad(graph, x, fill, axis, params[1], params[2]);
+    return x;
+}
+
 static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const sn_operand *operands) {
     uint32_t code = SN_HEAD_CODE(node->head);
     const int64_t *p = node->params;
@@ -123,8 +130,8 @@ static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const 
     case SN_N_CAST: return code == SN_ANY_FLOAT ? sn_term_floating(graph, x) : sn_term_cast(graph, x, (sn_dtype)code);
     case SN_N_DOT: return sn_term_dot(graph, operands);
     case SN_N_VIEW: return sn_term_view(graph, x, (sn_view_kind)code, list);
-    case SN_N_PAD: return sn_term_pad(graph, x, operands[1].term, p[0], p[1], p[2]);
-    case SN_N_CONCAT: return sn_term_concat(graph, operands, SN_HEAD_OPERANDS(node->head), p[0]);
+    case SN_N_PAD: return pad_term(graph, x, operands[1].term, p, code);
+    case SN_N_CONCAT: return sn_term_concat(graph, operands, SN_HEAD_OPERANDS(node->head), p[0], code);
     case SN_N_UNWINDOW:
         return sn_term_unwindow(graph, x, sn_checked_axis(graph, p[0], x), p[1], p[2], size_along(graph, y, p[3]));
     case SN_N_GATHER: return sn_term_gather(graph, operands, list, code);
@@ -135,6 +142,9 @@ static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const 
     case SN_N_REDUCE: return sn_term_reduce(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
     case SN_N_STRETCH: return sn_term_stretch(graph, operands);
     case SN_N_SAME_SIZE: return check_same_size(graph, operands, p);
+    case SN_N_RANK:
+        if (x->rank < p[0] || x->rank > p[1]) sn_refuse(graph, SN_ERR_SHAPE, "the value is %s", SN_SHAPE_OF(x));
+        return x;
     default: return x;
     }
 }

@@ -28,7 +28,7 @@ typedef enum sn_term_kind {
     SN_T_VIEW,       // x; for each axis of x, its index at the origin and then its step along each axis of the result
     SN_T_RESHAPE,    // x
     SN_T_PAD,        // x, and the fill unless it is the lowest value; axis, before
-    SN_T_CONCAT,     // x, y; axis
+    SN_T_CONCAT,     // x, y; axis, whether they are only some parts of a list
     SN_T_UNWINDOW,   // x; axis, size, step
     SN_T_BOUND,      // index; size. The index, checked and not negative
     SN_T_GATHER,     // x, indices in range; where the indices' axes start in the result, their number, then x's indexed

@@ -28,7 +28,16 @@ sn_term *sn_term_pad(sn_graph *graph, sn_term *x, sn_term *fill, int64_t axis, i
     return finish(graph, &draft, (sn_term *[]){x, fill}, fill ? 2 : 1, SN_INTS(axis, before));
 }
 
-sn_term *sn_term_concat(sn_graph *graph, const sn_operand *parts, int count, int64_t axis) {
+// Some parts of a list, joined in f64 because another part is f64. An integer among them must not pass through f32.
+static sn_term *joined_in_f64(sn_graph *graph, sn_term *x) {
+    if (x->kind != SN_T_CONCAT || !x->params[1] || !sn_is_float(x->dtype) || x->dtype == SN_F64) return x;
+    sn_term *terms[] = {joined_in_f64(graph, x->operands[0]), joined_in_f64(graph, x->operands[1])};
+    sn_term draft = sn_draft_like(SN_T_CONCAT, x);
+    draft.dtype = draft.operand_type = SN_F64;
+    return finish(graph, &draft, terms, 2, (sn_ints){x->params, 2});
+}
+
+sn_term *sn_term_concat(sn_graph *graph, const sn_operand *parts, int count, int64_t axis, bool of_longer_list) {
     sn_term *x = parts[0].term;
     axis = sn_checked_axis(graph, axis, x);
     if (count == 1) return x;
@@ -45,7 +54,8 @@ sn_term *sn_term_concat(sn_graph *graph, const sn_operand *parts, int count, int
     sn_draft_promote(&draft, terms, 2);
     draft.rounded = x->rounded && y->rounded && x->dtype == y->dtype;
     draft.shape[axis] += y->shape[axis];
-    return finish(graph, &draft, terms, 2, SN_INTS(axis));
+    for (int i = 0; i < 2 && draft.dtype == SN_F64; i++) terms[i] = joined_in_f64(graph, terms[i]);
+    return finish(graph, &draft, terms, 2, SN_INTS(axis, of_longer_list));
 }
 
 sn_term *sn_term_unwindow(sn_graph *graph, sn_term *x, int axis, int64_t size, int64_t step, int64_t length) {

@@ -78,7 +78,7 @@ bool sn_term_place(const sn_term *term, sn_place *place);
 
 // indexing.c
 sn_term *sn_term_pad(sn_graph *graph, sn_term *x, sn_term *fill, int64_t axis, int64_t before, int64_t after);
-sn_term *sn_term_concat(sn_graph *graph, const sn_operand *parts, int count, int64_t axis);
+sn_term *sn_term_concat(sn_graph *graph, const sn_operand *parts, int count, int64_t axis, bool of_longer_list);
 sn_term *sn_term_unwindow(sn_graph *graph, sn_term *x, int axis, int64_t size, int64_t step, int64_t length);
 sn_term *sn_term_gather(sn_graph *graph, const sn_operand *operands, sn_ints axes, bool in_front);
 // A gather from the first `count` axes, by indices of one shape that are known to be in range.
