@@ -289,5 +289,8 @@ ATTRIBUTES: dict[str, Callable[..., Any]] = {
 }
 CONSTANTS: dict[str, Any] = {
     **{SPELLINGS[dtype]: dtype for dtype in NAMES},
-    "inf": math.inf, "nan": math.nan, "pi": math.pi, "newaxis": None,
+    "inf": math.inf,
+    "nan": math.nan,
+    "pi": math.pi,
+    "newaxis": None,
 }

@@ -35,7 +35,41 @@ SPELLINGS = [
     "d = (x +  # a comment\n     1) \\\n * 2\n\ne = d;",
 ]
 
+
+def scaled_products(dtype: str, size: int, top: int) -> list[Program]:
+    """Each is in range as it is written, but not with its scale anywhere else. `top` is the greatest exponent."""
+
+    def program(text: str, scale: float, **operands: tuple[int, float]) -> Program:
+        tensors = {
+            name: Tensor(dtype, (size,) * rank, seed=ord(name), power=int(share * top))
+            for name, (rank, share) in operands.items()
+        }
+        return Program(text, {"s": scale, **tensors})
+
+    programs = []
+    for scale, sign in ((1e-11, 1), (1e11, -1)):
+        both = sign * 0.5 + (0.005 if sign > 0 else -0.04)
+        programs += [
+            program("d = s*A @ B", scale, A=(2, both), B=(2, both)),
+            program("d = A @ (x*s)", scale, A=(2, both), x=(1, both)),
+            program("d = s*(A @ x); e = s*(x @ A)", scale, A=(2, sign * 0.8), x=(1, -sign * 0.98)),
+            program("d = s*(A @ B); e = s*(B @ A)", scale, A=(2, sign * 0.8), B=(2, -sign * 0.98)),
+            program(
+                "M += s*outer(x, y); M += s*outer(y, x)", scale, M=(2, -0.9), x=(1, sign * 0.8), y=(1, -sign * 0.98)
+            ),
+        ]
+    return programs
+
+
 FAILURES = [
+    *scaled_products("f32", 5, 127),
+    *scaled_products("f32", 200, 127),
+    *scaled_products("f64", 40, 1023),
+    # Parts are converted to the type of the whole list, not to their neighbour's first.
+    Program(
+        "d = concatenate([x, i, y, i / 3, y])",
+        {"x": Tensor("f64", (3,)), "i": Tensor("i32", (3,), "wide"), "y": Tensor("f32", (3,))},
+    ),
     # A view that changes nothing still makes it an assignment to the temporary's elements.
     Program("u = M; u[...] = k; w = i; flip(w, ())[()] = 0.5; d = u + w", OPERANDS).without_unused(),
 ]

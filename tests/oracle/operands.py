@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .dtypes import FLOATS, INTEGERS, NAMES
 from .model import Model
-from .program import Number, Shape, Tensor
+from .program import RANGES, Number, Shape, Tensor
 from .values import Unspecified
 
 # The most elements in an operand, and how often. They cross SIMD vectors, blocks, tiles and threads in turn.
@@ -14,7 +14,8 @@ BUDGETS = {12: 15, 100: 25, 700: 32, 5_000: 20, 40_000: 6.5, 400_000: 1.5}
 RANKS = {0: 2, 1: 16, 2: 40, 3: 18, 4: 10, 5: 5, 6: 4, 7: 2.5, 8: 2.5}
 FILLS = (("grid",),) * 5 + (("normal",), ("grid", "normal"), ("grid", "rare"), ("special", "grid"), ("wide", "normal"))
 REALS = (0.5, 2.0, -1.25, 0.1, 3.0, 1.0, -1.0, 0.0, 1e-3, 7.5)
-ODD_REALS = (-0.0, math.inf, -math.inf, math.nan, 1e-10, 1e10, 1e30, 1e-40, 1e300)
+ODD_REALS = (-0.0, math.inf, -math.inf, math.nan, 1e30, 1e-40, 1e300) + (1e-10, 1e10) * 3
+POWERS = (0, 0.55, 0.55, 0.9, -0.6, -0.6, -0.9)  # as shares of the greatest exponent
 
 
 class Operands:
@@ -25,6 +26,7 @@ class Operands:
         self.fills = self.random.choice(FILLS)
         self.dtypes = [self.random.choice(("f32", "f32", "f32", "f64", *NAMES))] * 5 + self.random.sample(NAMES, 2)
         self.odd_layouts = self.random.choice((0, 0.3, 0.8))
+        self.extreme = self.chance(0.05)  # operands and numbers lie near the ends of their range
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -78,13 +80,15 @@ class Operands:
         for name, other in self.model.operands.items():
             owns = isinstance(other, Tensor) and not other.inside and other.dtype == tensor.dtype
             if owns and tensor.buffer_size - 32 <= self.model.buffers[name].initial.size:
-                return replace(tensor, inside=name, fill="grid", seed=0)
+                return replace(tensor, inside=name, fill="grid", seed=0, power=0)
         return tensor
 
     def tensor(self, shape: Shape, dtype: str = "", shares: float = 0.1) -> str:
         fill, seed = self.random.choice(self.fills), self.random.randrange(90_000)
         self.check_size(shape)
-        tensor = self.laid_out(Tensor(dtype or self.random.choice(self.dtypes), shape, fill, seed))
+        dtype = dtype or self.random.choice(self.dtypes)
+        power = int(self.random.choice(POWERS) * RANGES[dtype][1]) if self.extreme and dtype in FLOATS else 0
+        tensor = self.laid_out(Tensor(dtype, shape, fill, seed, power))
         return self.bind(self.alias(tensor) if self.chance(shares) else tensor)
 
     def indices(self, shape: Shape, below: int) -> str:
@@ -100,7 +104,7 @@ class Operands:
 
     def number(self, dtype: str) -> str:
         if self.chance(0.7 if dtype in FLOATS else 0.15):
-            return self.written(self.random.choice(ODD_REALS if self.chance(0.06) else REALS))
+            return self.written(self.random.choice(ODD_REALS if self.chance(0.6 if self.extreme else 0.06) else REALS))
         if self.chance(0.05):
             return self.written(self.random.choice((True, False, 255, 2**31 - 1, -(2**31), 2**40 + 1)))
         return self.written(self.random.choice((0, 1, 2, 2, 3, 4, 5, 7, 16, 100, -1, -2, -3)))

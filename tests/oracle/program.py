@@ -32,6 +32,7 @@ class Tensor(Brief):
     shape: Shape
     fill: str = "grid"  # see `pool`
     seed: int = 0
+    power: int = 0  # of two, by which floats are multiplied
     below: int = 0  # if not 0, the values are indices into an axis of this size
     order: Shape = ()  # the axes from the slowest in memory; () is row-major
     steps: Shape = ()  # along each axis; 0 broadcasts it
@@ -73,7 +74,7 @@ class Tensor(Brief):
         else:
             values = np.resize(np.roll(values, -start), self.buffer_size)
         if not self.below:
-            return values
+            return convert(np.ldexp(values, self.power), self.dtype) if self.dtype in FLOATS and self.power else values
         return values % min(self.below, 255) if self.dtype == "u8" else values % (2 * self.below) - self.below
 
 

@@ -11,7 +11,17 @@ from .model import expect
 from .program import Program, Tensor
 from .values import Value
 
-PLAIN = {"inside": "", "order": (), "steps": (), "gap": 0, "offset": 0, "fill": "grid", "seed": 0, "dtype": "f32"}
+PLAIN = {
+    "inside": "",
+    "order": (),
+    "steps": (),
+    "gap": 0,
+    "offset": 0,
+    "fill": "grid",
+    "seed": 0,
+    "power": 0,
+    "dtype": "f32",
+}
 
 
 class Replacer(ast.NodeTransformer):
