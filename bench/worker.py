@@ -175,7 +175,7 @@ class Worker:
 
 
 def serve(start: Callable[[], Any]) -> None:
-    """The side of a worker written in Python. `start` gives an object with a `version` and a method for each request."""
+    """Runs a worker written in Python. `start` gives an object with a `version` and a method for each request."""
     # Whatever a library prints goes to the log.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

@@ -40,8 +40,8 @@ def _values(operand: Operand, count: int, device: str) -> Any:
     values = _normal(count, zlib.crc32(operand.name.encode()) % 100_003, device)
     if law == "mostly_zero":
         values = values * (values > 1.5)
-    if law == "near_one":
-        values = 1 + values / math.sqrt(count)
+    if law == "sign":
+        values = torch.where(values > 0, 1.0, -1.0)
     if law == "positive" or dtype == torch.uint8:
         values = values.abs().add_(0.05)
     if dtype == torch.bool:

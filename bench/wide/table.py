@@ -54,7 +54,8 @@ MAPS = [
 _CAST_PAIRS = [
     *((dtype, "f32") for dtype in ALL.split()[1:]),
     *(("f32", dtype) for dtype in ALL.split()[1:]),
-    *(pair.split(">") for pair in "f64>f16 f16>bf16 f64>i64 i64>f64 i32>i64 i64>i32 u8>i32 i32>u8 bool>i64".split()),
+    *[("f64", "f16"), ("f16", "bf16"), ("f64", "i64"), ("i64", "f64"), ("i32", "i64"), ("i64", "i32")],
+    *[("u8", "i32"), ("i32", "u8"), ("bool", "i64")],
 ]
 CASTS = [
     Row(f"to_{to}", f"d = astype(x, {to})", f"d:{to}[m,n] x[m,n]~positive", dtype, torch="d = x", numpy="d = x")
@@ -149,7 +150,7 @@ REDUCTIONS = [
     *_reductions("max", "f32 f16 i64 u8"),
     *_reductions("argmax", "f32 i32"),
     *_reductions("min argmin mean var logsumexp softmax", "f32"),
-    *_reductions("prod", "f32", "~near_one"),
+    *_reductions("prod", "f32", "~sign"),
     *_reductions("any", "bool", "~zero"),
     *_awkward("sum"),
     *_awkward("argmax"),
@@ -238,7 +239,8 @@ INDEXING = [
     ),
     Row("gather_columns", "d = take(x, i, 1)", "x[m,n] i:i64[n]~below(n)"),
     Row("gather_pairs", "d = x[i, j]", "x[m,n] i:i64[m*n//4]~below(m) j:i64[m*n//4]~below(n)"),
-    Row("gather_labels", "d = x[arange(m), i]", "x[m,10] i:i64[m]~below(10)", torch="d = x.gather(1, i[:, None])[:, 0]"),
+    Row("gather_labels", "d = x[arange(m), i]", "x[m,10] i:i64[m]~below(10)",
+        torch="d = x.gather(1, i[:, None])[:, 0]"),
     Row("gather_sum", "d = sum(x[i], axis=1)", "x[m,64] i:i64[m//4,8]~below(m)",
         torch="d = F.embedding_bag(i, x, mode='sum')"),
     Row("one_hot", "d = i[:, None] == arange(n)", "d[m,n] i:i64[m]~below(n)"),
@@ -302,7 +304,7 @@ def _sparse_products(name: str, law: str) -> list[Row]:
 CSR = "S[m,n]~csr(16)"
 # Sinter transposes a pattern once and keeps it, so the peers too get a transposed copy beforehand.
 _TRANSPOSED = "U = S.t().to_sparse_csr()"
-_SAMPLED = "d = torch.sparse.sampled_addmm(d, x, y.T, beta=0)"
+_SAMPLED = "d = torch.sparse.sampled_addmm(d, x, y.T, beta=0.5)"
 _TOP_K = "d = torch.topk(S.values().view(m, 16), 4).values"
 SPARSE = [
     *_sparse_products("short_rows", "csr(3)"),
@@ -319,8 +321,8 @@ SPARSE = [
     ),
     _sparse("dense_by_sparse", "d = x @ S", CSR + " x[24,m]", given=_TRANSPOSED, reference="d = (U @ x.T).T",
             torch="d = (U @ x.T).T", numpy="d = (U @ x.T).T"),
-    _sparse("sampled", "d = x @ y.T", "d[m,n]~csr(16) x[m,16] y[n,16]", reference=_SAMPLED,
-            torch=_SAMPLED.replace("beta=0", "beta=0, out=d")),
+    _sparse("sampled", "d = 0.5*d + x @ y.T", "d[m,n]~csr(16) x[m,16] y[n,16]", reference=_SAMPLED,
+            torch=_SAMPLED.replace(")", ", out=d)")),
     _sparse("sum_rows", "d = sum(S, axis=1)", CSR + " u[n]~one", reference="d = S @ u", torch="d = S @ u",
             numpy="d = S.sum(1) | d = S @ u"),
     _sparse("sum_columns", "d = sum(S, axis=0)", CSR + " u[m]~one", given=_TRANSPOSED, reference="d = U @ u",

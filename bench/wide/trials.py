@@ -1,5 +1,6 @@
 """What a worker does with a case: `check` tries each contender's ways, and `time` times those that were right."""
 
+import functools
 import gc
 import itertools
 import math
@@ -25,8 +26,8 @@ GPU_CACHE_BYTES = 2 << 30  # of freed memory that PyTorch may keep, since other 
 class Stopwatch:
     """Times one way in rounds, and keeps the fastest."""
 
-    def __init__(self, runner: Runner, clock: Callable[[], float], round_seconds: float) -> None:
-        self._runner, self._clock, self._round_seconds = runner, clock, round_seconds
+    def __init__(self, runner: Runner, clock: Callable[[], float], round_seconds: float, waits: bool) -> None:
+        self._runner, self._clock, self._round_seconds, self._waits = runner, clock, round_seconds, waits
         self._single = self._batch = math.inf
         self._calls = 0
 
@@ -36,23 +37,22 @@ class Stopwatch:
         return self._clock() - started
 
     def round(self) -> None:
-        """A single call, which also warms up; and from the second round, a batch if a call is shorter than that."""
+        """A single call, which also warms the caches; and from the second round a batch, unless a call is long."""
         is_first = self._single == math.inf
         self._single = min(self._single, self._run(1))
-        if not is_first and self._single < self._round_seconds / 2:
+        if not is_first and self._single < 2 * self._round_seconds:
             self._calls = self._calls or 1 + math.ceil(self._round_seconds / self._single)
             self._batch = min(self._batch, self._run(self._calls))
 
     @property
     def seconds(self) -> float:
-        """Taking a single call off a batch leaves out the cost of starting it and of waiting for the device."""
         if not self._calls:
             return self._single
         mean = self._batch / self._calls
-        # A single call that was disturbed each time would take too much off.
-        return (
-            max((self._batch - self._single) / (self._calls - 1), 0.9 * mean) if self._single > mean else self._single
-        )
+        if self._waits and self._single > mean:
+            # Taking a single call off leaves out the wait for the device. One that was disturbed takes too much.
+            return max((self._batch - self._single) / (self._calls - 1), 0.9 * mean)
+        return min(mean, self._single)
 
 
 @dataclass
@@ -101,24 +101,26 @@ class Trials:
                     checked.ways[key] = way
         return {"faults": faults, "shapes": operands.shapes, "bytes": operands.traffic}
 
-    def time(self, name: str, rounds: str, round_seconds: str) -> dict[str, Any]:
+    def time(self, name: str, rounds: str, seconds: str) -> dict[str, Any]:
         """Gives the "seconds" of a call for each way."""
         checked, operands = self._checked[name], self._load(name)
         operands.add_result(*checked.result)
         operands.reset()
-        runners = {key: way(operands.tensors) for key, way in checked.ways.items()}
-        if self.threads == 1 and not operands.case.crosses_devices:
-            runners[FLOOR] = self.sinter.floor(operands.traffic)
         # One thread's time on the processor leaves out what other programs take from it.
         clock = time.process_time if self.device == "cpu" and self.threads == 1 else time.perf_counter
-        watches = {key: Stopwatch(runner, clock, float(round_seconds)) for key, runner in runners.items()}
-        if self.threads == 1:
-            _interleave(watches, int(rounds))
-        else:
+        watch = functools.partial(Stopwatch, clock=clock, round_seconds=float(seconds), waits=self.device == "cuda")
+        watches = {key: watch(way(operands.tensors)) for key, way in checked.ways.items()}
+        if self.threads > 1:
             for _, keys in itertools.groupby(watches, lambda key: key.partition(":")[0]):
                 time.sleep(SPIN_SECONDS)
                 _interleave({key: watches[key] for key in keys}, int(rounds))
-        return {"seconds": {key: watch.seconds for key, watch in watches.items()}}
+        else:
+            _interleave(watches, int(rounds))
+        if self.threads == 1 and not operands.case.crosses_devices:
+            # It has memory of its own, which would push the others' out of the caches.
+            watches[FLOOR] = watch(self.sinter.floor(operands.traffic))
+            _interleave({FLOOR: watches[FLOOR]}, min(2, int(rounds)))
+        return {"seconds": {key: each.seconds for key, each in watches.items()}}
 
 
 def _fault(contender: Contender, way: Way, operands: Operands) -> str:

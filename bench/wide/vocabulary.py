@@ -12,7 +12,7 @@ import scipy.linalg
 import scipy.sparse
 import scipy.special
 import torch
-import torch.nn.functional as F  # noqa: N812 (PyTorch's custom)
+import torch.nn.functional as F
 
 Names = dict[str, Any]
 
