@@ -53,3 +53,5 @@ if eigen.found() and add_languages('cpp', required: false, native: false)
     build_by_default: false,
   )
 endif
+
+executable('sinter-scaling', files('scaling/main.c', 'scaling/memory.c', 'scaling/planning.c'), dependencies: sinter_dep)

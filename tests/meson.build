@@ -49,6 +49,7 @@ test_programs = {
   'epilogues': 8,
 }
 
+sinter_headers = declare_dependency(include_directories: public_include, dependencies: libm)
 test_support = static_library(
   'test_support',
   files(
@@ -61,14 +62,16 @@ test_support = static_library(
     'reference/structured.c',
     'reference/term.c',
     'support/checks.c',
+    'support/files.c',
     'support/matrices.c',
     'support/numbers.c',
     'support/runner.c',
     'support/samples.c',
+    'support/scenarios.c',
     'support/tensors.c',
   ),
   c_args: '-DTEST_HAVE_CUDA=' + have_cuda.to_int().to_string(),
-  dependencies: [sinter_dep, cmocka],
+  dependencies: [sinter_headers, cmocka],
 )
 test_dep = declare_dependency(
   link_with: test_support,
@@ -78,14 +81,27 @@ test_dep = declare_dependency(
 test_env = {'SINTER_CACHE_DIR': meson.current_build_dir() / 'kernel-cache'}
 test_settings = {'workdir': meson.project_source_root(), 'timeout': 600}
 
+# Each is a name, a program and its number of processes.
+registered = []
 foreach name, shards : test_programs
-  program = executable('test_' + name, 'test_' + name + '.c', dependencies: test_dep)
+  registered += [[name, executable('test_' + name, 'test_' + name + '.c', dependencies: test_dep), shards]]
+endforeach
+subdir('faults')
+
+foreach entry : registered
+  name = entry[0]
+  program = entry[1]
+  shards = entry[2]
   test(name, program, suite: 'cpu', env: test_env + {'SINTER_TEST_DEVICES': 'cpu'}, kwargs: test_settings)
   foreach shard : range(shards)
     shard_env = {'SINTER_TEST_DEVICES': 'cuda', 'SINTER_TEST_SHARD': '@0@/@1@'.format(shard, shards)}
     test('@0@-@1@'.format(name, shard), program, suite: 'cuda', env: test_env + shard_env, kwargs: test_settings)
   endforeach
 endforeach
+
+# These run only with `--suite huge`.
+huge = executable('test_huge', 'test_huge.c', dependencies: test_dep)
+test('huge', huge, suite: 'huge', env: test_env, is_parallel: false, timeout: 3600)
 
 foreach name, dialect : {'gcc': ['c', 'c11'], 'clang': ['c', 'c11'], 'g++': ['c++', 'c++17'], 'clang++': ['c++', 'c++17']}
   compiler = find_program(name, required: false)

@@ -7,14 +7,7 @@
 
 static atomic_long allocations;
 
-#if defined(__has_feature)
-#define HAS_FEATURE(name) __has_feature(name)
-#else
-#define HAS_FEATURE(name) 0
-#endif
-
-#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && \
-    !HAS_FEATURE(address_sanitizer) && !HAS_FEATURE(thread_sanitizer)
+#if defined(__GLIBC__) && !UNDER_ADDRESS_SANITIZER && !UNDER_THREAD_SANITIZER
 void *glibc_realloc(void *memory, size_t bytes) __asm__("__libc_realloc");
 void *glibc_calloc(size_t count, size_t bytes) __asm__("__libc_calloc");
 void *glibc_memalign(size_t alignment, size_t bytes) __asm__("__libc_memalign");

@@ -1,4 +1,5 @@
-// Very deep trees and very long statement lists: split into kernels, not refused, and planned on a small stack.
+// Very deep trees and very long statement lists: split into kernels and planned on a small stack, or refused at the
+// stated limits.
 #include <pthread.h>
 
 #include "support/harness.h"
@@ -114,6 +115,49 @@ static void test_expression_shared_by_many_statements(void) {
     expect_all(sn_slice(sums, 0, DEPTH / 2 + 1, SN_END, 1), 2);
 }
 
-TEST_MAIN(ON_HOST(test_expression_shared_by_many_statements), ON_HOST(test_distant_writes),
-          ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
+static sn_expr long_sum(sn_tensor x, int terms) {
+    sn_expr e = sn_lazy(x);
+    for (int i = 1; i < terms; i++) e = sn_add(e, x);
+    return e;
+}
+
+// Each is refused before anything is planned, changes nothing, and leaves the next call to work.
+static void test_too_many_nodes(void) {
+    enum { MOST_NODES = 1 << 20 };
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(2), 1);
+    uint64_t plans = sn_read_counters().plans;
+    sn_expr e = long_sum(x, MOST_NODES / 2 + 1);
+    expect_error(sn_assign(x, e), SN_ERR_LIMIT, "1048576 nodes");
+    expect_error(sn_assign(x, sn_keep(e)), SN_ERR_LIMIT, "1048576 nodes");
+
+    sn_stmt *statements = case_memory(MOST_NODES / 2 * sizeof *statements), one = sn_set(x, 5);
+    for (int i = 0; i < MOST_NODES / 2; i++) statements[i] = one;
+    expect_error(sn_run_array(statements, MOST_NODES / 2), SN_ERR_LIMIT, "1048576 nodes");
+    assert_int_equal(sn_read_counters().plans, plans);
+    must_run(sn_set(x, long_sum(x, 3)));
+    expect_all(x, 3);
+}
+
+// Written out, this tree would have 2^100 nodes.
+static void test_shared_subtrees_count_once(void) {
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(2), 3);
+    sn_expr e = sn_lazy(x);
+    for (int level = 0; level < 100; level++) e = sn_mul(sn_add(e, e), 0.5);
+    must_run(sn_set(x, e));
+    expect_all(x, 3);
+}
+
+static void test_nesting_around_a_sparse_matrix(void) {
+    sn_tensor S = case_tensor(sn_to_csr(filled_tensor(SN_F32, SHAPE(2, 2), 2)));
+    sn_expr e = sn_lazy(S);
+    for (int level = 0; level < 900; level++) e = sn_neg(e);
+    must_run(sn_set(S, e));
+    for (int level = 0; level < 101; level++) e = sn_neg(e);
+    expect_error(sn_assign(S, e), SN_ERR_LIMIT, "1000 deep");
+    expect_all(sn_values(S), 2);
+}
+
+TEST_MAIN(ON_HOST(test_too_many_nodes), ON_HOST(test_shared_subtrees_count_once),
+          ON_HOST(test_nesting_around_a_sparse_matrix), ON_HOST(test_expression_shared_by_many_statements),
+          ON_HOST(test_distant_writes), ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
           ON_HOST_TIMES(test_long_statement_lists, 5))

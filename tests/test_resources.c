@@ -1,13 +1,14 @@
 // What the library holds, its limits, and releasing all of it; pinned memory and copies that do not wait.
 #include "support/harness.h"
 
-#include <glob.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "support/files.h"
 
 enum { SIDE = 1024, MATRIX_BYTES = SIDE * SIDE * 4, CALLERS = 4 };
 
@@ -16,17 +17,10 @@ static sn_status transpose_and_add(sn_tensor m) {
     return sn_formula("m = m.T + 1", m);
 }
 
-static size_t count_files(const char *pattern) {
-    glob_t found;
-    size_t count = glob(pattern, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
-    globfree(&found);
-    return count;
-}
-
 // A thread stays listed for a moment after it has been joined.
 static size_t threads_once_at_most(size_t wanted) {
-    for (int i = 0; i < 5000 && count_files("/proc/self/task/*") > wanted; i++) usleep(1000);
-    return count_files("/proc/self/task/*");
+    for (int i = 0; i < 5000 && count_matches("/proc/self/task/*") > wanted; i++) usleep(1000);
+    return count_matches("/proc/self/task/*");
 }
 
 static void test_cleanup_releases_memory_and_plans(void) {
@@ -67,11 +61,11 @@ static void test_cleanup_unloads_every_kernel(void) {
 
 static void test_cleanup_ends_the_workers(void) {
     sn_tensor m = filled_tensor(SN_F32, SHAPE(SIDE, SIDE), 0);
-    size_t alone = count_files("/proc/self/task/*");
+    size_t alone = count_matches("/proc/self/task/*");
     sn_set_threads(4);
     for (int round = 1; round <= 20; round++) {
         expect_ok(transpose_and_add(m));
-        assert_true(count_files("/proc/self/task/*") > alone);
+        assert_true(count_matches("/proc/self/task/*") > alone);
         if (round % 2) usleep(2000); // lets the workers fall asleep
         expect_ok(sn_cleanup());
         assert_int_equal(threads_once_at_most(alone), alone);
@@ -155,6 +149,7 @@ static void test_cleanup_reaches_idle_threads(void) {
 }
 
 static void test_a_forked_child_can_clean_up(void) {
+    if (UNDER_THREAD_SANITIZER) skip_test(); // it cannot follow a child that starts threads
     sn_set_threads(3);
     assert_true(compute(SN_CPU));
     pid_t child = fork();
@@ -188,42 +183,6 @@ static void test_pool_limit(void) {
     assert_int_equal(sn_held_bytes(SN_CUDA_AT(sn_cuda_count())), 0);
 }
 
-// Compiles a kernel that is not in memory, and says whether it came from the disk.
-static bool comes_from_disk(const char *folder) {
-    expect_ok(sn_cleanup());
-    expect_ok(sn_set_cache_dir(folder));
-    uint64_t hits = sn_read_counters().disk_hits;
-    sn_tensor x = sn_placeholder(SN_CUDA, SN_F32, 64);
-    sn_plan *plan;
-    expect_ok(sn_prepare(&plan, sn_set(x, sn_neg(x))));
-    sn_status status = sn_plan_compile(plan);
-    sn_plan_free(plan);
-    expect_ok(sn_set_cache_dir(NULL));
-    if (status == SN_ERR_BACKEND) skip_test(); // NVRTC is not installed
-    expect_ok(status);
-    return sn_read_counters().disk_hits > hits;
-}
-
-static void test_cache_directory(void) {
-    if (!test_built_with_cuda()) skip_test();
-    char folder[] = "/tmp/sinter-cache-XXXXXX";
-    assert_non_null(mkdtemp(folder));
-    assert_false(comes_from_disk(folder));
-    assert_true(comes_from_disk(folder));
-    assert_false(comes_from_disk(""));
-    assert_false(comes_from_disk(""));
-
-    glob_t entries;
-    assert_int_equal(glob(case_text("%s/*/*", folder), 0, NULL, &entries), 0);
-    char *entry = entries.gl_pathv[0];
-    assert_int_equal(remove(entry), 0);
-    *strrchr(entry, '/') = '\0';
-    assert_int_equal(remove(entry), 0);
-    assert_int_equal(remove(folder), 0);
-    globfree(&entries);
-    expect_error(sn_set_cache_dir(case_text("%5000s", "")), SN_ERR_LIMIT);
-}
-
 static void test_copies_that_do_not_wait(void) {
     sn_tensor in = case_tensor(sn_new_pinned(SN_I32, 2, 3)), out = case_tensor(sn_new_pinned(SN_I32, 2, 3));
     sn_tensor x = blank_tensor(SN_I32, SHAPE(2, 3));
@@ -245,5 +204,5 @@ static void test_copies_that_do_not_wait(void) {
 TEST_MAIN(ON_DEVICES(test_cleanup_releases_memory_and_plans), ON_DEVICES(test_cleanup_unloads_every_kernel),
           ON_HOST(test_cleanup_ends_the_workers), ON_DEVICES(test_only_plain_expressions_expire),
           ON_DEVICES(test_cleanup_reaches_idle_threads), ON_HOST(test_a_forked_child_can_clean_up),
-          ON_DEVICES(test_cleanup_reports_a_deferred_error), ON_DEVICES(test_pool_limit), ON_HOST(test_cache_directory),
+          ON_DEVICES(test_cleanup_reports_a_deferred_error), ON_DEVICES(test_pool_limit),
           ON_DEVICES(test_copies_that_do_not_wait))

@@ -1,10 +1,12 @@
 // Statements from several threads at once, and after fork.
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/harness.h"
+#include "support/scenarios.h"
 
 enum { THREADS = 8, ROUNDS = 25 };
 
@@ -60,6 +62,93 @@ static void test_threads_share_formulas_plans_and_expressions(void) {
     }
 }
 
+// What the threads of a crowd share.
+typedef struct crowd {
+    sn_device device;
+    uint64_t *digests; // by scenario
+    sn_tensor sparse;  // whose other orders have yet to be derived
+    _Atomic int arrivals;
+    _Atomic bool carry_on;
+    const char *_Atomic failed;
+    pthread_t threads[THREADS];
+} crowd;
+
+static bool scenario_is_right(const crowd *all, int which) {
+    scene place = {.device = all->device};
+    outcome seen = scenario_run(&place, which);
+    scene_free(&place);
+    return seen.status == SN_OK && seen.digest == all->digests[which];
+}
+
+static bool transposed_sum_is_right(sn_tensor S) {
+    sn_tensor ones = sn_ones(S.device, SN_F32, S.shape[0]);
+    float total = 0;
+    bool ran = sn_item(sn_sum(sn_dot(sn_transpose(S), ones)), &total) == SN_OK;
+    return sn_free(&ones) == SN_OK && ran && total == (float)sn_stored_count(S);
+}
+
+static void *run_scenarios(void *argument) {
+    crowd *all = argument;
+    int first = all->arrivals++ / 2 * 9, count = scenario_count();
+    if (!transposed_sum_is_right(all->sparse)) all->failed = "the shared sparse matrix";
+    for (int i = 0; i < count || all->carry_on; i++)
+        if (!scenario_is_right(all, (first + i) % count)) all->failed = scenario_name((first + i) % count);
+    return NULL;
+}
+
+static sn_tensor full_sparse_matrix(sn_device device) {
+    return case_tensor(sn_to_csr(case_tensor(sn_ones(device, SN_F32, 700, 700))));
+}
+
+static void start_crowd(crowd *all, bool carry_on) {
+    sn_set_threads(3);
+    *all = (crowd){test_device(), case_memory((size_t)scenario_count() * sizeof(uint64_t)), .carry_on = carry_on};
+    for (int which = 0; which < scenario_count(); which++) {
+        scene place = {.device = all->device};
+        all->digests[which] = scenario_run(&place, which).digest;
+        scene_free(&place);
+    }
+    expect_ok(sn_cleanup());
+    all->sparse = full_sparse_matrix(all->device);
+    expect_ok(sn_sync());
+    for (int i = 0; i < THREADS; i++) assert_int_equal(pthread_create(&all->threads[i], NULL, run_scenarios, all), 0);
+}
+
+static void end_crowd(crowd *all) {
+    all->carry_on = false;
+    for (int i = 0; i < THREADS; i++) assert_int_equal(pthread_join(all->threads[i], NULL), 0);
+    if (all->failed) fail_at(SN_HERE, "wrong on one of many threads: %s", all->failed);
+}
+
+static void test_every_scenario_on_many_threads(void) {
+    crowd all;
+    start_crowd(&all, false);
+    end_crowd(&all);
+}
+
+// The first children come while the shared pattern is being transposed.
+static void test_fork_while_threads_are_inside(void) {
+    // A sanitizer's own allocator may be locked in the child.
+    if (UNDER_THREAD_SANITIZER || UNDER_ADDRESS_SANITIZER) skip_test();
+    crowd all;
+    start_crowd(&all, true);
+    int failures = 0;
+    for (int round = 0; round < scaled(scenario_count()); round++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(60); // a hang fails
+            bool right = transposed_sum_is_right(all.sparse) && scenario_is_right(&all, round % scenario_count());
+            _exit(!(right && sn_cleanup() == SN_OK));
+        }
+        int status = -1;
+        waitpid(child, &status, 0);
+        if (status != 0) describe_case("a child ended with the status %d in round %d", status, round);
+        failures += status != 0;
+    }
+    end_crowd(&all);
+    assert_int_equal(failures, 0);
+}
+
 // Uses the CPU engine's threads and OpenBLAS's.
 static bool computes_on_the_cpu(void) {
     sn_tensor x = sn_ones(SN_CPU, SN_F32, 400, 400);
@@ -69,6 +158,7 @@ static bool computes_on_the_cpu(void) {
 }
 
 static void test_forked_child_computes_on_the_cpu(void) {
+    if (UNDER_THREAD_SANITIZER) skip_test(); // it cannot follow a child that starts threads
     sn_set_threads(3);
     sn_tensor on_device = blank_tensor(SN_F32, SHAPE(4));
     must_run(sn_set(on_device, 1));
@@ -99,4 +189,5 @@ static void test_elementwise_bits_ignore_the_thread_count(void) {
 }
 
 TEST_MAIN(ON_DEVICES_TIMES(test_threads_share_formulas_plans_and_expressions, 2),
+          ON_DEVICES(test_every_scenario_on_many_threads), ON_HOST(test_fork_while_threads_are_inside),
           ON_DEVICES(test_forked_child_computes_on_the_cpu), ON_HOST(test_elementwise_bits_ignore_the_thread_count))

@@ -157,7 +157,8 @@ static bool write_all(int file, const void *data, size_t bytes) {
 // Readers see the old entry or the new one, never a part.
 static void publish(int shard, const char *name, const sn_text *key, const sn_text *value) {
     char draft[2 * NAME_BYTES];
-    snprintf(draft, sizeof draft, "%s.%ld", name, (long)gettid());
+    // A container gives each run the same thread ids, so the time tells this draft from one that a killed run left.
+    snprintf(draft, sizeof draft, "%s.%ld.%lld", name, (long)gettid(), (long long)time(NULL));
     int file = openat(shard, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0) return;
     header head = header_of(key, value->chars, value->length);

@@ -126,7 +126,7 @@ static sn_status fill_last_row(sn_entries *entries, const void *values, int poin
 
 sn_status sn_sparse_append_(sn_sparse_builder *builder, const void *values, int pointee, int64_t count,
                             const int32_t *columns, const char *site) {
-    if (!builder) return sn_fail(SN_ERR_MEMORY, site, "append_row: the builder is null");
+    if (!builder) return sn_fail(SN_ERR_MEMORY, site, "append_row: there was no memory for the builder");
     builder->entries.rows++;
     sn_status status = fill_last_row(&builder->entries, values, pointee, count, columns);
     if (status == SN_OK) return SN_OK;
@@ -135,7 +135,8 @@ sn_status sn_sparse_append_(sn_sparse_builder *builder, const void *values, int 
 }
 
 sn_tensor sn_sparse_finish_(sn_sparse_builder *builder, sn_device device, const char *site) {
-    if (!builder) return sn_tensor_failed(sn_fail(SN_ERR_MEMORY, NULL, "finish: the builder is null"), site);
+    if (!builder)
+        return sn_tensor_failed(sn_fail(SN_ERR_MEMORY, NULL, "finish: there was no memory for the builder"), site);
     sn_tensor matrix;
     sn_status status = sn_entries_assemble(&builder->entries, SN_CSR, device, &matrix);
     sn_entries_free(&builder->entries);

@@ -42,4 +42,4 @@ foreach name : ['installed', 'subproject']
   installed = [sinter_tool] + (get_option('default_library') == 'both' ? [libsinter.get_static_lib()] : [])
   test(name, find_program('packaging.sh'), args: arguments, suite: 'packaging', depends: installed, timeout: 1800)
 endforeach
-add_test_setup('default', exclude_suites: 'packaging', is_default: true)
+add_test_setup('default', exclude_suites: ['packaging', 'huge'], is_default: true)

@@ -2,8 +2,10 @@
 #include "support/harness.h"
 
 #include <cuda_runtime_api.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #define expect_cuda(call) assert_string_equal(cudaGetErrorName(call), "cudaSuccess")
 
@@ -72,6 +74,44 @@ static void test_pinned_copies_do_not_wait(void) {
     }
     assert_true(*(float *)out.data == 7);
     end_with_stream(stream);
+}
+
+typedef struct errand {
+    cudaStream_t stream;
+    sn_tensor x;
+    sn_status status;
+} errand;
+
+// It needs a temporary and a cuBLAS handle.
+static void *run_errand(void *argument) {
+    errand *own = argument;
+    sn_set_stream(own->stream);
+    sn_set_products(SN_PRODUCTS_BLAS);
+    own->status = sn_formula("x = x.T @ x / 64 + 1", own->x);
+    return NULL;
+}
+
+// From the second round on the stream is held up, so a thread that waited as it ended could never be joined.
+static void test_threads_end_without_waiting(void) {
+    errand work = {begin_with_stream(), filled_tensor(SN_F32, SHAPE(64, 64), 0), SN_OK};
+    static _Atomic bool open;
+    open = false;
+    alarm(60);
+    for (int round = 0; round < 4; round++) {
+        if (round == 1) expect_cuda(cudaLaunchHostFunc(work.stream, wait_until_open, (void *)&open));
+        pthread_t thread;
+        assert_int_equal(pthread_create(&thread, NULL, run_errand, &work), 0);
+        assert_int_equal(pthread_join(thread, NULL), 0);
+        assert_int_equal(work.status, SN_OK);
+    }
+    open = true;
+    alarm(0);
+    expect_cuda(cudaStreamSynchronize(work.stream));
+    end_with_stream(work.stream);
+    expect_all(work.x, 26);
+    end_case();
+    expect_ok(sn_cleanup());
+    assert_int_equal(sn_held_bytes(SN_CUDA), 0);
 }
 
 static const struct {
@@ -190,5 +230,6 @@ static void test_every_gpu_by_its_ordinal(void) {
 }
 
 TEST_MAIN(ON_DEVICES(test_the_runtimes_memory), ON_DEVICES(test_pinned_copies_do_not_wait),
+          ON_DEVICES(test_threads_end_without_waiting),
           ON_DEVICES_TIMES(test_a_first_call_can_be_captured, COUNT_OF(captures)),
           ON_DEVICES(test_calls_that_wait_spoil_no_capture), ON_DEVICES(test_every_gpu_by_its_ordinal))

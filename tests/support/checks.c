@@ -38,6 +38,23 @@ void run_at(const char *site, const sn_stmt *statements, size_t count) {
     expect_ok_at(site, status);
 }
 
+sn_status compile_only(sn_stmt statement) {
+    sn_plan *plan;
+    sn_status status = sn_prepare(&plan, statement);
+    if (status == SN_OK) status = sn_plan_compile(plan);
+    sn_plan_free(plan);
+    return status;
+}
+
+// A kernel from the disk would show nothing.
+void need_nvrtc(void) {
+    expect_ok(sn_set_cache_dir(""));
+    sn_status status = compile_only(sn_set(sn_placeholder(SN_CUDA, SN_F32, 8), 1));
+    expect_ok(sn_set_cache_dir(NULL));
+    if (status == SN_ERR_DEVICE || status == SN_ERR_BACKEND) skip_test();
+    expect_ok(status);
+}
+
 const char *explanation(const sn_plan *plan, unsigned flags) {
     char *text;
     size_t length;

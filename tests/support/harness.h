@@ -24,6 +24,23 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+// GCC defines a macro for each sanitizer, and Clang a feature.
+#ifdef __has_feature
+#define HAS_FEATURE(name) __has_feature(name)
+#else
+#define HAS_FEATURE(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)
+#define UNDER_ADDRESS_SANITIZER 1
+#else
+#define UNDER_ADDRESS_SANITIZER 0
+#endif
+#if defined(__SANITIZE_THREAD__) || HAS_FEATURE(thread_sanitizer)
+#define UNDER_THREAD_SANITIZER 1
+#else
+#define UNDER_THREAD_SANITIZER 0
+#endif
+
 typedef enum test_reach {
     REACH_HOST,    // the CPU, at its default SIMD level
     REACH_DEVICES, // that, and the GPU
@@ -71,6 +88,15 @@ int64_t scaled(int64_t count);
 // Ends the test as skipped.
 _Noreturn void skip_test(void);
 
+// Runs this test again in a new process, where is_rerun() holds and the argument can be read. A failure there is one
+// here. Returns false if it was skipped.
+bool rerun_alone(const char *argument);
+bool is_rerun(void);
+const char *rerun_argument(void);
+
+// For a test that starts with `if (!in_own_process()) return;`, and runs wholly in a new process.
+bool in_own_process(void);
+
 // Sets the text that is shown, with the seed, if the test fails or crashes.
 void describe_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -86,6 +112,12 @@ void expect_error_at(const char *site, sn_status status, sn_status wanted, const
 // sn_run, which must succeed. In a dry run the statements are planned, and compiled while the budget lasts.
 #define must_run(...) run_at(SN_HERE, SN_ARRAY_(sn_stmt, __VA_ARGS__), SN_COUNT_(__VA_ARGS__))
 void run_at(const char *site, const sn_stmt *statements, size_t count);
+
+// Plans a statement and compiles its kernels, which needs no GPU.
+sn_status compile_only(sn_stmt statement);
+
+// Skips the test if the build has no CUDA, or the machine no NVRTC.
+void need_nvrtc(void);
 
 // What `explain` says of a plan. Needs no GPU.
 typedef struct plan_summary {

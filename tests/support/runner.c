@@ -1,9 +1,13 @@
 // Turns a list of tests into cmocka's: one for each target and variant that the environment asks for.
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "support/files.h"
 #include "support/harness.h"
 
 enum { MESON_SKIP = 77 };
@@ -76,6 +80,46 @@ void skip_test(void) {
     abort(); // skip() has jumped away
 }
 
+const char *rerun_argument(void) {
+    return getenv("SINTER_TEST_RERUN");
+}
+
+bool is_rerun(void) {
+    return rerun_argument() != NULL;
+}
+
+// What the other process prints is shown only if it fails.
+bool rerun_alone(const char *argument) {
+    const char *words[] = {"env",
+                           case_text("SINTER_TEST_ONLY=%s", current->name),
+                           case_text("SINTER_TEST_RERUN=%s", argument),
+                           "SINTER_TEST_SHARD=0/1",
+                           case_text("/proc/%ld/exe", (long)getpid()),
+                           NULL};
+    FILE *output = tmpfile();
+    assert_non_null(output);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, fileno(output), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(output), STDERR_FILENO);
+    pid_t child;
+    int status = -1;
+    if (posix_spawnp(&child, words[0], &actions, NULL, (char **)words, environ) == 0) waitpid(child, &status, 0);
+    posix_spawn_file_actions_destroy(&actions);
+
+    bool skipped = WIFEXITED(status) && WEXITSTATUS(status) == MESON_SKIP;
+    rewind(output);
+    for (int c; status != 0 && !skipped && (c = fgetc(output)) != EOF;) fputc(c, stderr);
+    fclose(output);
+    if (status != 0 && !skipped) fail_at(SN_HERE, "the test failed in its own process, with the status %d", status);
+    return !skipped;
+}
+
+bool in_own_process(void) {
+    if (!is_rerun() && !rerun_alone("")) skip_test();
+    return is_rerun();
+}
+
 static int set_up(void **state) {
     current = *state;
     finished = false;
@@ -87,6 +131,7 @@ static int set_up(void **state) {
     sn_set_fusion(true);
     sn_set_products(SN_PRODUCTS_AUTO);
     bool names_level = test_device() == SN_CPU && strcmp(current->target, "cpu") != 0;
+    if (sn_set_cache_dir(NULL) != SN_OK) return 1;
     return sn_set_simd(names_level ? current->target : default_simd) != SN_OK;
 }
 
@@ -109,6 +154,7 @@ static int tear_down(void **state) {
     free(description);
     description = NULL;
     abandon_case();
+    remove_case_folders();
     return 0;
 }
 

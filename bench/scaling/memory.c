@@ -1,0 +1,73 @@
+// What the process holds as calls go on, and as shapes keep changing.
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "scaling.h"
+
+enum { CALLS_A_ROUND = 10, CALLS = 10000000, SHAPES = 100000, MOST_COLUMNS = 250, MOST_ROWS = SHAPES / MOST_COLUMNS };
+
+static double mebibytes(size_t bytes) {
+    return (double)bytes / (1 << 20);
+}
+
+static size_t resident_bytes(void) {
+    char line[128] = "", *second;
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (!file) return 0;
+    size_t pages = fgets(line, sizeof line, file) && strtoul(line, &second, 10) ? strtoul(second, NULL, 10) : 0;
+    fclose(file);
+    return pages * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static void print_heading(const char *counted) {
+    printf("| After %s | Resident, MiB | Heap in use, MiB | `sn_held_bytes`, MiB |\n|--:|--:|--:|--:|\n", counted);
+}
+
+// At a tenth of the way, halfway and at the end.
+static void print_row_if_due(sn_device device, int done, int total) {
+    if (done != total / 10 && done != total / 2 && done != total) return;
+    must(sn_sync());
+    struct mallinfo2 heap = mallinfo2();
+    printf("| %d | %.1f | %.2f | %.2f |\n", done, mebibytes(resident_bytes()), mebibytes(heap.uordblks + heap.hblkhd),
+           mebibytes(sn_held_bytes(device)));
+}
+
+void report_memory_over_calls(sn_device device) {
+    puts("Memory over calls on 16x16 matrices, with numbers that change: macros, a formula, a prepared plan, a kept "
+         "expression, a refused statement, and making and freeing a tensor.\n");
+    print_heading("calls");
+    sn_tensor x = sn_ones(device, SN_F32, 16, 16), y = sn_new_like(x);
+    sn_plan *plan;
+    must(sn_prepare_formula(&plan, "y = tanh(y * rate)", y, sn_as("rate", 0.5)));
+    for (int calls = CALLS_A_ROUND; calls <= CALLS; calls += CALLS_A_ROUND) {
+        double rate = 1.0 / calls;
+        sn_tensor fresh = sn_empty_like(x);
+        sn_expr kept = sn_keep(sn_mul(x, rate));
+        must(sn_assign(fresh, sn_add(kept, y)));
+        must(sn_formula("y = y.T * rate + fresh", y, rate, fresh));
+        must(sn_plan_run(plan, rate));
+        must(sn_sub_assign(y, sn_mean(y, 0)));
+        if (sn_assign(y, sn_select(x, 0, 16)) == SN_OK) abort();
+        must(sn_assign(sn_select(y, 0, calls % 16), rate));
+        must(sn_release(kept));
+        must(sn_free(&fresh));
+        print_row_if_due(device, calls, CALLS);
+    }
+    sn_plan_free(plan);
+    must(sn_free_all(&x, &y));
+}
+
+void report_memory_over_shapes(sn_device device) {
+    printf("Memory over matrices of every shape up to %dx%d, in a scattered order. Each is made, used in a statement "
+           "with a temporary and a reduction, and freed.\n\n",
+           MOST_ROWS, MOST_COLUMNS);
+    print_heading("shapes");
+    for (int done = 1; done <= SHAPES; done++) {
+        const int64_t prime = 7919, shape = done * prime % SHAPES;
+        sn_tensor x = sn_new(device, SN_F32, shape / MOST_COLUMNS + 1, shape % MOST_COLUMNS + 1);
+        must(sn_formula("x = x[::-1] - sum(x, axis=1, keepdims=True)", x));
+        must(sn_free(&x));
+        print_row_if_due(device, done, SHAPES);
+    }
+}
