@@ -1,13 +1,7 @@
 #include "expr/names.h"
 
-#include <stdbool.h>
-
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static bool is_word_character(char c) {
-    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (unsigned char)c >= 128;
+    return sn_is_digit(c) || sn_starts_name(c) || (unsigned char)c >= 128;
 }
 
 static const char *skip_quoted(const char *at) {
@@ -26,8 +20,8 @@ sn_span sn_names_next(const char **list) {
         } else if (is_word_character(*at)) {
             // A number takes its suffix and exponent with it: the f of 1.f names nothing.
             const char *start = at;
-            while (is_word_character(*at) || (is_digit(*start) && *at == '.')) at++;
-            if (!is_digit(*start)) last = (sn_span){start, (size_t)(at - start)};
+            while (is_word_character(*at) || (sn_is_digit(*start) && *at == '.')) at++;
+            if (!sn_is_digit(*start)) last = (sn_span){start, (size_t)(at - start)};
         } else {
             depth += (*at == '(') - (*at == ')');
             at++;

@@ -103,9 +103,7 @@ void sn_pool_return_pages(void) {
 static bool append(node_list *list, sn_node *node) {
     if (list->count == list->capacity) {
         size_t capacity = list->capacity ? 2 * list->capacity : 64;
-        sn_node **grown = reallocarray(list->at, capacity, sizeof(sn_node *));
-        if (!grown) return false;
-        list->at = grown;
+        if (!sn_resize(&list->at, capacity, sizeof(sn_node *))) return false;
         list->capacity = capacity;
     }
     list->at[list->count++] = node;

@@ -14,23 +14,14 @@ static const char *const symbols[] = {
     "^",   "~",   "<",   ">",  "=",  "(",  ")",  "[",  "]",  ",",  ":",  ".",  "!",  "?",
 };
 
-// <ctype.h> follows the locale, so characters are classed here.
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
-static bool is_letter(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
-}
-
 static const char *skip_word(const char *c) {
-    while (is_letter(*c) || is_digit(*c)) c++;
+    while (sn_starts_name(*c) || sn_is_digit(*c)) c++;
     return c;
 }
 
 // A digit's value in any base up to 16, or 16.
 static int digit_value(char c) {
-    if (is_digit(c)) return c - '0';
+    if (sn_is_digit(c)) return c - '0';
     char lower = (char)(c | ' ');
     return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : 16;
 }
@@ -45,7 +36,7 @@ static const char *skip_fraction_and_exponent(const char *c) {
     if (*c == '.') c = skip_digits(c + 1, 10);
     if (*c != 'e' && *c != 'E') return c;
     const char *exponent = c + 1 + (c[1] == '+' || c[1] == '-');
-    return is_digit(*exponent) ? skip_digits(exponent, 10) : c;
+    return sn_is_digit(*exponent) ? skip_digits(exponent, 10) : c;
 }
 
 static int base_of(const char *number) {
@@ -164,9 +155,9 @@ sn_status sn_lexer_read(sn_lexer *lexer, sn_token *token) {
     if (*at == ';' || is_line_break(*at)) {
         token->kind = SN_TOKEN_SEPARATOR;
         token->span.length = 1;
-    } else if (is_digit(*at) || (*at == '.' && is_digit(at[1]))) {
+    } else if (sn_is_digit(*at) || (*at == '.' && sn_is_digit(at[1]))) {
         SN_TRY(read_number(lexer, token));
-    } else if (is_letter(*at)) {
+    } else if (sn_starts_name(*at)) {
         token->kind = SN_TOKEN_NAME;
         token->span.length = (size_t)(skip_word(at) - at);
         if (token->span.length > SN_MAX_NAME)
