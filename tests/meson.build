@@ -135,8 +135,14 @@ foreach name, program : examples
 endforeach
 
 python = find_program('python3', required: false)
-if python.found()
-  test('numpy', python, args: [files('numpy_oracle.py'), sinter_tool], suite: 'cpu', env: test_env, kwargs: test_settings)
+# Python can load only a shared library, and only one without a sanitizer.
+python_loads_library = python.found() and get_option('default_library') != 'static' and get_option('b_sanitize') == 'none'
+if python_loads_library
+  shared = get_option('default_library') == 'both' ? libsinter.get_shared_lib() : libsinter
+  foreach device, options : {'cpu': ['--count', '2000'], 'cuda': ['--count', '40', '--targets', 'cuda', '--jobs', '4']}
+    oracle = ['-m', 'tests.oracle', shared, options]
+    test('oracle-' + device, python, args: oracle, suite: device, env: test_env, kwargs: test_settings)
+  endforeach
 endif
 
 if python.found() and get_option('default_library') != 'static'
@@ -148,4 +154,5 @@ if python.found() and get_option('default_library') != 'static'
   test('manual', python, args: manual_args, depends: libsinter, suite: 'compile', kwargs: test_settings)
 endif
 
+subdir('accuracy')
 subdir('embedding')

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Uses the library as another language's binding would: loaded by dlopen, through plain functions and DLPack.
 
-Usage: binding.py LIBRARY numpy|torch|torch-cuda
+Usage: python3 -m tests.embedding.binding LIBRARY numpy|torch|torch-cuda
 """
 
 import ctypes as c
@@ -13,6 +12,8 @@ import unittest
 import weakref
 from typing import Any
 
+from tests.abi import Argument, Expr, Ints, Sizes, Statement, Tensor, declare
+
 SKIPPED = 77  # Meson's status
 CPU, CUDA = 0, 1
 DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64", "uint8", "bool"]
@@ -20,49 +21,6 @@ F32 = DTYPES.index("float32")
 SET, SET_ADD = 0, 1
 SUM, VIEW_TRANSPOSE, MEMORY_ZEROED = 0, 4, 0
 SITE = b"binding.py"
-Sizes = c.c_int64 * 8
-
-
-class Tensor(c.Structure):
-    _fields_ = (
-        ("data", c.c_void_p),
-        ("shape", Sizes),
-        ("strides", Sizes),
-        ("rank", c.c_int),
-        ("dtype", c.c_int),
-        ("device", c.c_int),
-        ("layout", c.c_int),
-        ("read_only", c.c_bool),
-        ("private_flags", c.c_bool * 2),
-        ("private_error", c.c_uint32),
-        ("private_storage", c.c_void_p),
-        ("private_generation", c.c_uint64),
-    )
-
-
-class Expr(c.Structure):
-    _fields_ = (("tag", c.c_uint64), ("bits", c.c_uint64))
-
-
-class Statement(c.Structure):
-    _fields_ = (("destination", Expr), ("value", Expr), ("assignment", c.c_int), ("site", c.c_char_p))
-
-
-class Argument(c.Structure):
-    _fields_ = (("name", c.c_char_p), ("value", Expr), ("op", c.c_void_p))
-
-
-class Ints(c.Structure):
-    _fields_ = (("at", c.POINTER(c.c_int64)), ("count", c.c_int))
-
-
-def declare(library: c.CDLL, **signatures: tuple[Any, ...]) -> Any:
-    """Each signature is the result's type, then the parameters'."""
-    for name, (result, *parameters) in signatures.items():
-        getattr(library, name).restype = result
-        getattr(library, name).argtypes = parameters
-    return library
-
 
 pointer, text, number, size = c.c_void_p, c.c_char_p, c.c_int, c.c_size_t
 python = declare(

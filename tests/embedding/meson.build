@@ -25,10 +25,9 @@ foreach name, extra : host_programs
   endforeach
 endforeach
 
-if python.found() and get_option('default_library') != 'static' and get_option('b_sanitize') == 'none'
-  shared = get_option('default_library') == 'both' ? libsinter.get_shared_lib() : libsinter
+if python_loads_library
   foreach peer, device : {'numpy': 'cpu', 'torch-cuda': 'cuda'}
-    binding = [files('binding.py'), shared, peer]
+    binding = ['-m', 'tests.embedding.binding', shared, peer]
     test('binding-' + peer, python, args: binding, suite: device, env: test_env, kwargs: test_settings)
   endforeach
 endif

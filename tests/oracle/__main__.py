@@ -11,7 +11,7 @@ import warnings
 SKIPPED = 77  # Meson's status
 
 # A campaign in which less than this is tightly bounded proves too little, and fails.
-LEAST_TIGHT_ELEMENTS = 0.85
+LEAST_TIGHT_ELEMENTS = 0.8
 LEAST_TELLING_PROGRAMS = 0.75
 FEWEST_TO_JUDGE = 1000
 

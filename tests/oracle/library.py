@@ -6,52 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from tests.abi import Argument, Expr, Result, Sizes, declare
+from tests.abi import Tensor as Descriptor
+
 from .dtypes import NAMES, Array
 from .program import Number, Program, Shape, Tensor
 
 CPU, CUDA = 0, 1
-LEVELS = ("avx512", "avx2", "portable")
 ALIGNMENT = 64
 MEMORY_UNWRITTEN = 1
 SITE = b"oracle"
-Sizes = c.c_int64 * 8
-
-
-class Descriptor(c.Structure):
-    _fields_ = (
-        ("data", c.c_void_p),
-        ("shape", Sizes),
-        ("strides", Sizes),
-        ("rank", c.c_int),
-        ("dtype", c.c_int),
-        ("device", c.c_int),
-        ("layout", c.c_int),
-        ("read_only", c.c_bool),
-        ("private_flags", c.c_bool * 2),
-        ("private_error", c.c_uint32),
-        ("private_storage", c.c_void_p),
-        ("private_generation", c.c_uint64),
-    )
-
-
-class Expr(c.Structure):
-    _fields_ = (("tag", c.c_uint64), ("bits", c.c_uint64))
-
-
-class Argument(c.Structure):
-    _fields_ = (("name", c.c_char_p), ("value", Expr), ("op", c.c_void_p))
-
-
-class Result(c.Structure):
-    _fields_ = (("name", c.c_char * 64), ("argument", c.c_ssize_t), ("reassigned", c.c_bool), ("like", Descriptor))
-
-
-def declare(library: c.CDLL, **signatures: tuple[Any, ...]) -> Any:
-    """Each signature is the result's type, then the parameters'."""
-    for name, (result, *parameters) in signatures.items():
-        getattr(library, name).restype = result
-        getattr(library, name).argtypes = parameters
-    return library
 
 
 def load(path: str) -> Any:
@@ -139,8 +103,10 @@ class Library:
         return self.calls.sn_expr_bool(operand) if isinstance(operand, bool) else self.calls.sn_expr_integer(operand)
 
     def arguments(self, program: Program, memories: dict[str, Memory], device: int) -> Any:
-        pairs = [(name.encode(), self.expression(name, x, memories, device)) for name, x in program.named().items()]
-        return (Argument * len(pairs))(*pairs)
+        bound = [
+            Argument(name.encode(), self.expression(name, x, memories, device)) for name, x in program.named().items()
+        ]
+        return (Argument * len(bound))(*bound)
 
     def results(self, program: Program, buffers: dict[str, Array]) -> dict[str, tuple[str, Shape]]:
         """The dtype and shape of each result that is not an operand."""
