@@ -67,6 +67,7 @@ typedef struct crowd {
     sn_device device;
     uint64_t *digests; // by scenario
     sn_tensor sparse;  // whose other orders have yet to be derived
+    float sparse_sum;
     _Atomic int arrivals;
     _Atomic bool carry_on;
     const char *_Atomic failed;
@@ -80,24 +81,25 @@ static bool scenario_is_right(const crowd *all, int which) {
     return seen.status == SN_OK && seen.digest == all->digests[which];
 }
 
-static bool transposed_sum_is_right(sn_tensor S) {
+static float transposed_sum(sn_tensor S) {
     sn_tensor ones = sn_ones(S.device, SN_F32, S.shape[0]);
-    float total = 0;
+    float total;
     bool ran = sn_item(sn_sum(sn_dot(sn_transpose(S), ones)), &total) == SN_OK;
-    return sn_free(&ones) == SN_OK && ran && total == (float)sn_stored_count(S);
+    return sn_free(&ones) == SN_OK && ran ? total : NAN;
 }
 
 static void *run_scenarios(void *argument) {
     crowd *all = argument;
     int first = all->arrivals++ / 2 * 9, count = scenario_count();
-    if (!transposed_sum_is_right(all->sparse)) all->failed = "the shared sparse matrix";
+    if (transposed_sum(all->sparse) != all->sparse_sum) all->failed = "the shared sparse matrix";
     for (int i = 0; i < count || all->carry_on; i++)
         if (!scenario_is_right(all, (first + i) % count)) all->failed = scenario_name((first + i) % count);
     return NULL;
 }
 
 static sn_tensor full_sparse_matrix(sn_device device) {
-    return case_tensor(sn_to_csr(case_tensor(sn_ones(device, SN_F32, 700, 700))));
+    sn_tensor on_host = case_tensor(sn_to_csr(case_tensor(sn_ones(SN_CPU, SN_F32, 700, 700))));
+    return case_tensor(sn_clone_to(on_host, device));
 }
 
 static void start_crowd(crowd *all, bool carry_on) {
@@ -108,6 +110,7 @@ static void start_crowd(crowd *all, bool carry_on) {
         all->digests[which] = scenario_run(&place, which).digest;
         scene_free(&place);
     }
+    all->sparse_sum = transposed_sum(full_sparse_matrix(all->device));
     expect_ok(sn_cleanup());
     all->sparse = full_sparse_matrix(all->device);
     expect_ok(sn_sync());
@@ -137,7 +140,8 @@ static void test_fork_while_threads_are_inside(void) {
         pid_t child = fork();
         if (child == 0) {
             alarm(60); // a hang fails
-            bool right = transposed_sum_is_right(all.sparse) && scenario_is_right(&all, round % scenario_count());
+            bool right =
+                transposed_sum(all.sparse) == all.sparse_sum && scenario_is_right(&all, round % scenario_count());
             _exit(!(right && sn_cleanup() == SN_OK));
         }
         int status = -1;

@@ -119,6 +119,8 @@ static sn_status make_session(sn_device device, session **made) {
 static sn_status find_session(sn_device device, session **found) {
     pthread_once(&once, load_cublas);
     if (!loaded) return sn_fail(SN_ERR_BACKEND, NULL, "cuBLAS cannot be loaded: %s", problem);
+    // cuBLAS brings it along anyway. A failure is found here before a plan's first step.
+    SN_TRY(sn_cublaslt_load());
     for (*found = sessions; *found; *found = (*found)->next)
         if ((*found)->device == device) return SN_OK;
 
@@ -192,7 +194,6 @@ static cublasStatus_t gemm(const call *c) {
 
 static sn_status layer(const call *c, const session *own, void *const *buffers) {
     const sn_product *p = c->product;
-    SN_TRY(sn_cublaslt_load());
     // A cuBLAS handle is also one of cuBLASLt's.
     sn_cublaslt_site site = {(cublasLtHandle_t)own->handle, own->stream, (void *)(uintptr_t)own->workspace,
                              WORKSPACE_BYTES};

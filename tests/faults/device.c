@@ -7,6 +7,7 @@
 #include <sinter/status.h>
 
 #include "faults/injection.h"
+#include "faults/null_gpu.h"
 
 #define FUNCTIONS(X) \
     X(cuDevicePrimaryCtxRetain) \
@@ -159,7 +160,8 @@ static const struct {
 } stand_ins[] = {FUNCTIONS(STAND_IN)};
 
 WRAPPER(void *, dlsym, void *library, const char *name) {
-    void *found = is_hidden(name) ? NULL : real_dlsym(library, name);
+    if (is_hidden(name)) return NULL;
+    void *found = null_gpu_is_wanted() ? null_gpu_function(name) : real_dlsym(library, name);
     for (size_t i = 0; found && i < sizeof stand_ins / sizeof *stand_ins; i++) {
         if (strcmp(name, stand_ins[i].name) != 0) continue;
         memcpy(stand_ins[i].real, (const void *)&found, sizeof found);
@@ -168,7 +170,10 @@ WRAPPER(void *, dlsym, void *library, const char *name) {
     return found;
 }
 
-// The loader itself fails, and so words the message.
 WRAPPER(void *, dlopen, const char *name, int flags) {
-    return real_dlopen(is_hidden(name) ? "libnot-installed.so" : name, flags);
+    if (is_hidden(name))
+        name = "libnot-installed.so"; // the loader itself then words the message
+    else if (null_gpu_is_wanted())
+        name = NULL;
+    return real_dlopen(name, flags);
 }

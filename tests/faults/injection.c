@@ -9,6 +9,9 @@ enum { LEDGER_LINES = 1 << 14 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+// Until a test uses them, the wrappers take no lock, which would hide races from ThreadSanitizer.
+static _Atomic bool in_use;
+
 static struct faults {
     unsigned kinds;
     long to_go;
@@ -27,7 +30,12 @@ static struct {
     } lines[LEDGER_LINES];
 } ledger;
 
+static bool is_in_use(void) {
+    return atomic_load_explicit(&in_use, memory_order_relaxed);
+}
+
 void faults_begin(unsigned kinds, long nth, bool onwards) {
+    in_use = true;
     pthread_mutex_lock(&lock);
     faults = (struct faults){kinds, nth, onwards, NULL};
     pthread_mutex_unlock(&lock);
@@ -42,6 +50,7 @@ const char *faults_end(void) {
 }
 
 bool should_fail(fault_kind kind, const char *call) {
+    if (!is_in_use()) return false;
     pthread_mutex_lock(&lock);
     bool fails = (faults.kinds & kind) && (faults.first ? faults.onwards : faults.to_go-- == 0);
     if (fails && !faults.first) faults.first = call;
@@ -58,6 +67,7 @@ bool is_hidden(const char *name) {
 }
 
 void ledger_open(void) {
+    in_use = true;
     pthread_mutex_lock(&lock);
     ledger.open = true;
     ledger.count = 0;
@@ -74,6 +84,7 @@ const char *ledger_close(void) {
 }
 
 void ledger_add(const void *given, const char *call) {
+    if (!is_in_use()) return;
     pthread_mutex_lock(&lock);
     if (ledger.count == LEDGER_LINES) abort();
     if (ledger.open && given) ledger.lines[ledger.count++] = (struct line){given, call};
@@ -81,6 +92,7 @@ void ledger_add(const void *given, const char *call) {
 }
 
 void ledger_remove(const void *given) {
+    if (!is_in_use()) return;
     pthread_mutex_lock(&lock);
     int at = ledger.count - 1;
     while (at >= 0 && ledger.lines[at].given != given) at--;

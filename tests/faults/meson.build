@@ -11,7 +11,7 @@ wrapped = [
 wrappers = files('host.c', 'injection.c')
 if have_cuda
   wrapped += ['dlopen', 'dlsym']
-  wrappers += files('device.c')
+  wrappers += files('device.c', 'null_gpu.c')
 endif
 
 injection_dep = declare_dependency(
@@ -22,7 +22,25 @@ injection_dep = declare_dependency(
   dependencies: [sinter_headers, cmocka, dependency('threads')],
 )
 
+on_null_gpu = {}
 foreach name, shards : {'exhaustion': 8, 'missing': 1, 'full_disk': 1}
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: injection_dep, build_rpath: cuda_rpath)
   registered += [[name, program, shards]]
+  if name == 'exhaustion'
+    on_null_gpu += {name: [program, '*']}
+  endif
 endforeach
+
+if have_cuda
+  program = executable('test_threads', '../test_threads.c', dependencies: injection_dep)
+  on_null_gpu += {'threads': [program, 'test_every_scenario*']}
+  foreach name, entry : on_null_gpu
+    env = {
+      'SINTER_CACHE_DIR': meson.current_build_dir() / 'null-kernel-cache',
+      'SINTER_TEST_DEVICES': 'cuda',
+      'SINTER_TEST_NULL_GPU': '1',
+      'SINTER_TEST_ONLY': entry[1],
+    }
+    test(name + '-null-gpu', entry[0], suite: 'cpu', env: env, kwargs: test_settings)
+  endforeach
+endif

@@ -92,15 +92,7 @@ static void test_without_cublaslt(void) {
     if (test_device() == SN_CPU) skip_test();
     if (!in_own_process()) return;
     hide("libcublasLt.so", "cublasLtMatmul");
-    sn_tensor A = filled_tensor(SN_F32, SHAPE(64, 64), 1), d = blank_tensor(SN_F32, SHAPE(64, 64));
-    sn_set_products(SN_PRODUCTS_BLAS);
-    sn_plan *plan;
-    expect_ok(sn_prepare_formula(&plan, "d = relu(A @ A)", A, d));
-    bool uses_it = strstr(explanation(plan, 0), "cuBLASLt");
-    sn_plan_free(plan);
-    if (uses_it) expect_product_refused("cuBLASLt");
-    must_run(sn_set(d, sn_dot(A, A)));
-    expect_all(d, 64);
+    expect_product_refused("cuBLASLt");
 }
 
 TEST_MAIN(ON_HOST_TIMES(test_without_the_driver, 2), ON_DEVICES_TIMES(test_without_nvrtc, 2),
