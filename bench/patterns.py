@@ -56,7 +56,7 @@ def _grid(side: int) -> Pattern:
     return Pattern(offsets.astype(np.int32), (y * side + x)[inside].astype(np.int32))
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=16)
 def generate(law: str, height: int, width: int, entries: int = suite.ENTRIES) -> Pattern:
     """`entries` is a row's, on average. Unless the law is "grid" or "power", every row has as many."""
     if law == "grid":

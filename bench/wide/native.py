@@ -59,11 +59,13 @@ def _address(x: Any) -> ctypes.c_void_p:
 
 
 class Sinter(Contender):
-    def __init__(self, programs: Path, libraries: list[str], device: str, threads: int) -> None:
+    def __init__(self, programs: Path, libraries: list[str]) -> None:
         self._sweep = ctypes.CDLL(str(programs / "libsweep.so"))
         self._libraries = [ctypes.CDLL(library) for library in libraries]
         self._loaded: Tensors | None = None
         self._sweep.sn_error.restype = self._sweep.sweep_version.restype = ctypes.c_char_p
+
+    def open(self, device: str, threads: int) -> None:
         self._check(self._sweep.sweep_open(device == "cuda", threads))
         self.version = self._sweep.sweep_version().decode()
 

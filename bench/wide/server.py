@@ -19,7 +19,7 @@ def start() -> object:
         os.sched_setaffinity(0, cores(int(threads)))
     warnings.simplefilter("ignore")
     # Sinter is loaded before the peers, so that its symbols cannot be bound to their BLAS.
-    sinter = Sinter(Path(programs), libraries, device, int(threads))
+    sinter = Sinter(Path(programs), libraries)
     from bench.wide.trials import Trials
 
     return Trials(sinter, peers.split(), device, int(threads), int(seed))

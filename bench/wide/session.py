@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.wide.results import Result, Sweep
+from bench.wide.results import LEVEL, Result, Sweep
 from bench.worker import Setting, Worker, WorkerError
 
-ROUND_SECONDS = {"cpu": 0.001, "cuda": 0.002}
-DOUBTFUL = 1.0  # a case whose lead is below this is timed again, if it is among the worst
+ROUND_SECONDS = 0.001
+WAVE = 200  # cases that are checked, timed and saved together, so that a time limit loses few
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,9 @@ class Session:
     def progress(self, text: str) -> None:
         print(f"[{time.monotonic() - self.started:4.0f} s] {text}", file=sys.stderr, flush=True)
 
-    def _check_side_by_side(self) -> None:
+    def _check_side_by_side(self, results: list[Result]) -> None:
         counts = {lane.setting.threads for lane in self.lanes}
-        queues = {n: iter([each for each in self.sweep.results if each.threads == n]) for n in counts}
+        queues = {n: iter([each for each in results if each.threads == n]) for n in counts}
 
         def work(lane: Lane) -> None:
             for result in queues[lane.setting.threads]:
@@ -83,7 +83,7 @@ class Session:
             finally:
                 for queue in queues.values():
                     list(queue)  # ends the others' work after an interruption
-        self.progress("compiled and checked")
+        self.progress(f"checked {len(results)}")
 
     def _lane(self, result: Result) -> Lane:
         return self.lane_of.get((result.name, result.threads), self.lanes[0])
@@ -95,18 +95,18 @@ class Session:
                 # It has started on the last cores, which may be the two threads of one.
                 lane.worker.pin(sorted(os.sched_getaffinity(0)))
         self.progress(f"{len(self.sweep.results)} cases; {self.sweep.versions}")
-        if len(self.lanes) > 1:
-            self._check_side_by_side()
-        seconds = ROUND_SECONDS[self.sweep.device]
-        ordered = sorted(self.sweep.results, key=lambda result: self.lanes.index(self._lane(result)))
-        for done, result in enumerate(ordered, 1):
-            self._lane(result).time(result, self.rounds, seconds)
-            if done % 100 == 0:
-                self.sweep.save(path)
-                self.progress(f"timed {done}")
+        results = sorted(self.sweep.results, key=lambda result: result.name.endswith("/small"))
+        for start in range(0, len(results), WAVE):
+            wave = results[start : start + WAVE]
+            if len(self.lanes) > 1:
+                self._check_side_by_side(wave)
+            for result in sorted(wave, key=lambda result: self.lanes.index(self._lane(result))):
+                self._lane(result).time(result, self.rounds, ROUND_SECONDS)
+            self.sweep.save(path)
+            self.progress(f"timed {start + len(wave)}")
         for result in self.sweep.compared[:again]:
-            if result.lead() < DOUBTFUL:
-                self._lane(result).time(result, self.rounds, 3 * seconds)
+            if result.lead() < LEVEL:
+                self._lane(result).time(result, self.rounds, 3 * ROUND_SECONDS)
         self.sweep.is_complete = True
         self.progress("done")
 

@@ -19,6 +19,7 @@ from bench.wide.peers import PEERS
 from bench.wide.results import FLOOR, is_peer
 
 HOPELESS = 1.6  # a peer's way that takes this many times as long as the best peer's is timed no further
+LONG_SECONDS = 0.02  # a longer call is timed only twice
 SPIN_SECONDS = 0.03  # OpenBLAS's threads spin for about this long after their work
 GPU_CACHE_BYTES = 2 << 30  # of freed memory that PyTorch may keep, since other workers share the GPU
 
@@ -67,6 +68,7 @@ class Trials:
         torch.set_num_threads(threads)
         torch.set_grad_enabled(False)
         self.contenders: dict[str, Contender] = {"sinter": sinter} | {name: PEERS[name](device) for name in peers}
+        sinter.open(device, threads)
         versions = [each.version for each in self.contenders.values()]
         self.version = "; ".join([torch.cuda.get_device_name(), *versions] if device == "cuda" else versions)
         self._checked: dict[str, Checked] = {}
@@ -140,5 +142,6 @@ def _interleave(watches: dict[str, Stopwatch], rounds: int) -> None:
         # A first call may be slow for reasons that do not last.
         limit = best_peer * (math.inf if done == 0 else 10 * HOPELESS if done == 1 else HOPELESS)
         for key, watch in watches.items():
-            if not is_peer(key) or watch.seconds <= limit:
+            is_settled = done > 1 and watch.seconds > LONG_SECONDS
+            if not is_settled and (not is_peer(key) or watch.seconds <= limit):
                 watch.round()
