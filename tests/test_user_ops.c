@@ -12,6 +12,8 @@ SN_TERNARY_OP(blend, x + z * (y - x));
 SN_UNARY_OP(cleaned, isnan(x) ? -INFINITY : isinf(x) ? FLT_MAX : (T)M_PI);
 SN_UNARY_OP(width, sizeof(T));
 SN_BINARY_OP(residue, (x * x) - y);
+SN_UNARY_OP(mish, x *tanh(log1p(exp((double)x))));
+SN_BINARY_OP(larger_root, sqrt(fmax((double)x, y)));
 
 static double only_on_the_host(double x) {
     return x + 1;
@@ -38,6 +40,23 @@ static void test_math_macros(void) {
     sn_tensor x = tensor_of(SN_F32, SHAPE(3), VALUES(NAN, INFINITY, 0));
     must_run(sn_set(x, sn_map(cleaned, x)));
     expect_values(x, VALUES(-INFINITY, FLT_MAX, (float)M_PI));
+}
+
+// On the CPU, these calls become vector code.
+static void test_math_functions(void) {
+    enum { LENGTH = 77, START = 40 };
+    sn_tensor x = random_tensor(SN_F64, SHAPE(LENGTH), -5, 5), all = blank_tensor(SN_F64, SHAPE(LENGTH));
+    sn_tensor last = blank_tensor(SN_F64, SHAPE(LENGTH - START));
+    must_run(sn_set(all, sn_map(mish, x)));
+    must_run(sn_set(last, sn_map(mish, sn_slice(x, 0, START, SN_END, 1))));
+    expect_equal_tensors(last, sn_slice(all, 0, START, SN_END, 1));
+    const number *xs = read_tensor(x), *seen = read_tensor(all);
+    for (int i = 0; i < LENGTH; i++)
+        assert_true(fabsl(seen[i] - xs[i] * tanhl(log1pl(expl(xs[i])))) <= 16 * DBL_EPSILON * fabsl(seen[i]));
+
+    x = tensor_of(SN_F64, SHAPE(5), VALUES(NAN, 9, -1, 4, INFINITY));
+    must_run(sn_set(x, sn_binary(larger_root, x, tensor_of(SN_F64, SHAPE(5), VALUES(16, NAN, -2, 25, 0)))));
+    expect_values(x, VALUES(4, 3, NAN, 5, INFINITY));
 }
 
 static void test_the_type_follows_the_operands(void) {
@@ -96,7 +115,8 @@ static void test_a_rejected_body_gives_the_log(void) {
     expect_error(compile_for_gpu(host_bound), SN_ERR_COMPILE, "only_on_the_host", "undefined");
 }
 
-TEST_MAIN(ON_TARGETS_OR_DRY(test_values_at_every_length, 2), ON_DEVICES_OR_DRY(test_math_macros, 1),
-          ON_DEVICES_OR_DRY(test_the_type_follows_the_operands, 1), ON_DEVICES(test_nothing_is_contracted),
-          ON_DEVICES_OR_DRY(test_they_fuse, 1), ON_DEVICES(test_formulas_name_them), ON_HOST(test_the_arity_is_checked),
+TEST_MAIN(ON_TARGETS_OR_DRY(test_values_at_every_length, 2), ON_DEVICES(test_math_functions),
+          ON_DEVICES_OR_DRY(test_math_macros, 1), ON_DEVICES_OR_DRY(test_the_type_follows_the_operands, 1),
+          ON_DEVICES(test_nothing_is_contracted), ON_DEVICES_OR_DRY(test_they_fuse, 1),
+          ON_DEVICES(test_formulas_name_them), ON_HOST(test_the_arity_is_checked),
           ON_HOST(test_a_rejected_body_gives_the_log))

@@ -9,6 +9,8 @@
 #ifndef SINTER_USER_OP_H
 #define SINTER_USER_OP_H
 
+#include <stdint.h> // which tells whether the C library is glibc
+
 #include <sinter/op.h>
 
 #define SN_UNARY_OP(name, ...) SN_USER_OP_(name, 1, __VA_ARGS__)
@@ -39,19 +41,67 @@
 #define SN_USER_EXACT_
 #endif
 
-// A block is computed whole before it is stored, so the compiler needs no check for the result being an operand.
+// GCC makes vector code of a call if it knows of a vector form, and glibc's libmvec has them. Declaring those under
+// their own names would change the rest of the program too, so local pointers of the same names stand in for them.
+#if defined __x86_64__ && defined __GLIBC__ && !defined __clang__ && !defined __cplusplus
+// clang-format off
+#define SN_USER_VECTOR_MATH_(X) \
+    X(exp, 1) X(exp2, 1) X(expm1, 1) X(log, 1) X(log2, 1) X(log10, 1) X(log1p, 1) X(pow, 2) X(cbrt, 1) X(hypot, 2) \
+    X(sin, 1) X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1) X(atan, 1) X(atan2, 2) X(erf, 1) X(erfc, 1) \
+    X(sinh, 1) X(cosh, 1) X(tanh, 1) X(asinh, 1) X(acosh, 1) X(atanh, 1)
+// clang-format on
+#define SN_USER_DECLARE_AS_(name, Type, arity) \
+    Type sn_user_call_##name##_(SN_OPERANDS_##arity##_(Type, Type, Type)) __asm__(#name) \
+        __attribute__((simd("notinbranch"), const, nothrow));
+#define SN_USER_DECLARE_(name, arity) \
+    SN_USER_DECLARE_AS_(name, double, arity) SN_USER_DECLARE_AS_(name##f, float, arity)
+SN_USER_VECTOR_MATH_(SN_USER_DECLARE_)
+
+// These have instructions, which GCC passes over for the sake of errno and of signalling NaNs.
+#define SN_USER_DEFINE_(Type, f) \
+    SN_USER_CODE_ static inline Type sn_user_call_sqrt##f##_(Type x) { \
+        return x < 0 ? __builtin_nan##f("") : __builtin_copysign##f(__builtin_sqrt##f(__builtin_fabs##f(x)), x); \
+    } \
+    SN_USER_CODE_ static inline Type sn_user_call_fmax##f##_(Type x, Type y) { \
+        return (x > y) | __builtin_isnan(y) ? x : y; \
+    } \
+    SN_USER_CODE_ static inline Type sn_user_call_fmin##f##_(Type x, Type y) { \
+        return (x < y) | __builtin_isnan(y) ? x : y; \
+    }
+SN_USER_DEFINE_(double, )
+SN_USER_DEFINE_(float, f)
+
+#define SN_USER_POINTER_(name) \
+    __attribute__((unused)) __typeof__(sn_user_call_##name##_) *const name = sn_user_call_##name##_;
+#define SN_USER_POINTERS_(name, arity) SN_USER_POINTER_(name) SN_USER_POINTER_(name##f)
+#define SN_USER_MATH_ \
+    SN_USER_VECTOR_MATH_(SN_USER_POINTERS_) \
+    SN_USER_POINTERS_(sqrt, 1) SN_USER_POINTERS_(fmax, 2) SN_USER_POINTERS_(fmin, 2)
+#else
+#define SN_USER_MATH_
+#endif
+
+// A block is computed whole before it is stored, so the compiler needs no check for the result being an operand. The
+// last block is filled up, because a function's vector form may round otherwise than its scalar one.
 #define SN_USER_BLOCK_ 32
 #define SN_USER_LOOP_(loop, attributes, element, Type, arity) \
     attributes SN_USER_CODE_ static void loop(Type *out, const Type *x, const Type *y, const Type *z, size_t count) { \
-        (void)y, (void)z; \
-        size_t i = 0; \
-        for (; i + SN_USER_BLOCK_ <= count; i += SN_USER_BLOCK_) { \
-            Type block[SN_USER_BLOCK_]; \
+        Type block[SN_USER_BLOCK_], filled[3][SN_USER_BLOCK_]; \
+        for (size_t i = 0; i < count; i += SN_USER_BLOCK_) { \
+            const Type *in[3] = {x + i, y + i, z + i}; \
+            const size_t left = count - i; \
+            for (size_t k = 0; left < SN_USER_BLOCK_ && k < (arity); k++) { \
+                for (size_t j = 0; j < SN_USER_BLOCK_; j++) filled[k][j] = in[k][0]; \
+                __builtin_memcpy(filled[k], in[k], left * sizeof(Type)); \
+                in[k] = filled[k]; \
+            } \
             for (size_t j = 0; j < SN_USER_BLOCK_; j++) \
-                block[j] = element(SN_OPERANDS_##arity##_(x[i + j], y[i + j], z[i + j])); \
-            for (size_t j = 0; j < SN_USER_BLOCK_; j++) out[i + j] = block[j]; \
+                block[j] = element(SN_OPERANDS_##arity##_(in[0][j], in[1][j], in[2][j])); \
+            if (left < SN_USER_BLOCK_) \
+                __builtin_memcpy(out + i, block, left * sizeof(Type)); \
+            else \
+                for (size_t j = 0; j < SN_USER_BLOCK_; j++) out[i + j] = block[j]; \
         } \
-        for (; i < count; i++) out[i] = element(SN_OPERANDS_##arity##_(x[i], y[i], z[i])); \
     }
 
 // The program need not be compiled for the processor that runs it, so there is a loop for each instruction set.
@@ -76,6 +126,7 @@
     SN_USER_CODE_ __attribute__((always_inline)) static inline Type loop##_element( \
         SN_OPERANDS_##arity##_(Type x, Type y, Type z)) { \
         SN_USER_EXACT_ \
+        SN_USER_MATH_ \
         typedef Type T; \
         SN_OPERANDS_##arity##_((void)x, (void)y, (void)z); \
         return (T)(__VA_ARGS__); \
