@@ -127,7 +127,8 @@ void sn_cpu_close_chain(sn_cpu_builder *builder) {
     if (!builder->chain_is_open) return;
     sn_cpu_save_running(builder);
     sn_cpu_add_code(builder, SN_C_END, no_view, no_view);
-    sn_cpu_work *chain = sn_cpu_lanes_for(builder->program->level, builder->lane_bytes)->chain;
+    const sn_cpu_lanes *lanes = sn_cpu_lanes_for(builder->program->level, builder->lane_bytes);
+    sn_cpu_work *chain = builder->lane_bytes == 1 ? lanes->byte_chain : lanes->chain;
     sn_cpu_step *step = sn_cpu_add_step(builder, chain, builder->chain_dims, (sn_cpu_home){.place = SN_NONE});
     step->shape = sn_cpu_shape_of(builder, builder->chain_dims);
     step->codes = &builder->program->codes[builder->first_code];
@@ -209,7 +210,7 @@ int sn_cpu_sole_reader(const sn_cpu_builder *builder, int value) {
 
 void sn_cpu_spill(sn_cpu_builder *builder) {
     sn_dtype type = sn_register_type(builder->kernel->instrs[builder->running].type);
-    sn_cpu_home home = sn_cpu_add_home(builder, builder->running, sn_cpu_lane_bytes(type));
+    sn_cpu_home home = sn_cpu_add_home(builder, builder->running, sn_cpu_lane_of(builder, type));
     sn_cpu_view view = sn_cpu_view_of(home, sn_cpu_shape_of(builder, builder->chain_dims));
     sn_cpu_add_code(builder, sn_cpu_store_opcode(type, builder->lane_bytes), view, no_view);
 }

@@ -24,6 +24,8 @@ typedef struct sn_cpu_value {
     sn_cpu_home home;
     sn_cpu_home spread; // a copy that repeats it over `spread_shape`
     sn_cpu_shape spread_shape;
+    bool is_bf16;     // it is known to need no rounding to that type
+    bool is_stored;   // its home is the destination of its one reader
     bool is_deferred; // a scaled vector that its one reader may compute in passing
 } sn_cpu_value;
 
@@ -51,6 +53,11 @@ typedef struct sn_cpu_builder {
 
 // One instruction adds no more than this many codes, steps or places.
 enum { SN_CPU_GROWTH = 16 };
+
+// The bytes of the lane that holds a value of this type.
+static inline int sn_cpu_lane_of(const sn_cpu_builder *builder, sn_dtype type) {
+    return builder->program->in_bytes ? 1 : sn_cpu_lane_bytes(type);
+}
 
 sn_cpu_shape sn_cpu_shape_of(const sn_cpu_builder *builder, uint32_t dims);
 

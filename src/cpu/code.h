@@ -32,7 +32,9 @@ typedef struct sn_cpu_view {
 #define SN_CPU_FORMS_XY_(name) SN_CPU_FORMS_X_(name), SN_C_##name##_VS, SN_C_##name##_SS
 #define SN_CPU_FOLDS_(name) SN_C_##name##_ADD, SN_C_##name##_MUL, SN_C_##name##_MAX, SN_C_##name##_MIN
 
-// `a` is the running value. A chain's lanes are all 32 or all 64 bits wide, and hold floats or integers (I).
+// `a` is the running value. A chain's lanes are all 32 or all 64 bits wide, and hold floats or integers (I). Or else
+// they are all bytes, which have only the plain loads and stores, LOAD_BOOL, WHERE and the elementwise codes for
+// integers.
 typedef enum sn_cpu_opcode {
     SN_C_END,
 
@@ -41,23 +43,27 @@ typedef enum sn_cpu_opcode {
     SN_C_STORE,
     SN_C_STREAM, // a store that bypasses the caches
 
-    // Loads and stores that convert. In 32-bit lanes:
-    SN_C_LOAD_F16,
-    SN_C_LOAD_BF16,
+    // Loads and stores that convert.
     SN_C_LOAD_U8,
     SN_C_LOAD_BOOL,
+    SN_C_STORE_U8,
+    // In 32-bit lanes:
+    SN_C_LOAD_F16,
+    SN_C_LOAD_BF16,
     SN_C_STORE_F16,
     SN_C_STORE_BF16,
-    SN_C_STORE_U8,
+    SN_C_STORE_EXACT_BF16, // of a value that needs no rounding
     // In 64-bit lanes:
     SN_C_LOAD_F32,
     SN_C_LOAD_I32,
     SN_C_STORE_F32,
     SN_C_STORE_I32,
+    SN_C_STORE_F64_AS_I32,
     SN_C_STORE_I64_AS_F32,
 
     // a = f(a)
     SN_C_TO_FLOAT,
+    SN_C_TO_ODD_FLOAT, // from which a half is rounded as from the integer
     SN_C_TO_INTEGER,
     SN_C_NEG,
     SN_C_ABS,
@@ -76,7 +82,8 @@ typedef enum sn_cpu_opcode {
     SN_C_INOT,
     SN_C_WRAP_U8,
     SN_C_SATURATE_U8,
-    SN_C_SATURATE_I32,
+    // In 64-bit lanes only:
+    SN_C_SHORTEN, // to an f32 from which a half is rounded as from the f64
     // In 32-bit lanes only:
     SN_C_ROUND_F16,
     SN_C_ROUND_BF16,

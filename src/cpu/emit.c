@@ -16,11 +16,42 @@ static const sn_access *access_of(const sn_cpu_builder *builder, int index) {
     return &builder->kernel->accesses[instr_at(builder, index)->access];
 }
 
+static bool is_number(const sn_cpu_builder *builder, int value) {
+    return instr_at(builder, value)->kind == SN_I_PARAM || instr_at(builder, value)->kind == SN_I_CONST;
+}
+
 static sn_cpu_home memory_home(sn_cpu_builder *builder, int index) {
     const sn_access *access = access_of(builder, index);
     const int size = (int)sn_element_size(instr_at(builder, index)->type);
     sn_cpu_place place = {.kind = SN_PLACE_MEMORY, .size = size, .offset = access->offset * size, .access = access};
     return sn_cpu_map_home(builder, access, sn_cpu_add_place(builder, place), size);
+}
+
+// The store that is all that reads this value, if it may be done as soon as the value is computed, or else SN_NONE.
+static int sole_store(const sn_cpu_builder *builder, int value) {
+    const int store = sn_cpu_sole_reader(builder, value);
+    if (store == SN_NONE || instr_at(builder, store)->kind != SN_I_STORE ||
+        builder->values[store].dims != builder->values[value].dims ||
+        builder->values[value].last_sweep > builder->sweep)
+        return SN_NONE;
+    for (int i = 0; i < builder->kernel->instr_count; i++) {
+        if (instr_at(builder, i)->kind != SN_I_LOAD ||
+            access_of(builder, i)->overlap != access_of(builder, store)->overlap)
+            continue;
+        if (sn_cpu_sole_reader(builder, i) != value) return SN_NONE;
+    }
+    return store;
+}
+
+// Gives a value that must go to memory a home: its destination if that will do, and otherwise a slot.
+static sn_cpu_home result_home(sn_cpu_builder *builder, int value, int size) {
+    sn_cpu_value *state = &builder->values[value];
+    const int store = sole_store(builder, value);
+    if (store != SN_NONE && (int)sn_element_size(instr_at(builder, store)->type) == size) {
+        state->home = memory_home(builder, store);
+        state->is_stored = sn_cpu_is_contiguous(builder, state->home, sn_cpu_shape_of(builder, state->dims));
+    }
+    return state->is_stored ? state->home : sn_cpu_add_home(builder, value, size);
 }
 
 // Steps of their own.
@@ -96,14 +127,24 @@ static void emit_product(sn_cpu_builder *builder, int index) {
     for (int i = 0; i < 2; i++) set_input(builder, step, i, instr_at(builder, index)->args[i]);
 }
 
-// A NULL loop stands for the user's op.
-static void emit_loop(sn_cpu_builder *builder, int index, sn_cpu_loop *loop, sn_cpu_home out) {
+// A user's op, or a built-in one that has no code.
+static void emit_loop(sn_cpu_builder *builder, int index, sn_dtype type) {
     const sn_instr *instr = instr_at(builder, index);
+    const sn_cpu_level *level = builder->program->level;
+    const sn_op_id op = instr->op->id;
     const uint32_t dims = builder->values[index].dims;
+    sn_cpu_loop *loop = NULL;
+    if (op != SN_OP_USER && instr->op->arity == 2 && is_number(builder, instr->args[1]))
+        loop = builder->program->in_bytes ? level->narrow->byte_library[op] : sn_cpu_loop_of(level, op, type, true);
+    const bool by_number = loop != NULL;
+    if (op != SN_OP_USER && !by_number) loop = sn_cpu_loop_of(level, op, type, false);
+
     sn_cpu_close_chain(builder);
     sn_cpu_view operands[3];
     for (int i = 0; i < 3; i++)
-        operands[i] = sn_cpu_operand(builder, instr->args[instr->args[i] == SN_NONE ? 0 : i], dims, true);
+        operands[i] =
+            sn_cpu_operand(builder, instr->args[instr->args[i] == SN_NONE ? 0 : i], dims, i != 1 || !by_number);
+    const sn_cpu_home out = result_home(builder, index, sn_cpu_lane_of(builder, type));
     sn_cpu_step *step = begin_step(builder, index, loop ? sn_cpu_call_loop : sn_cpu_call_user, out);
     step->shape = sn_cpu_shape_of(builder, dims);
     step->loop = loop;
@@ -113,17 +154,34 @@ static void emit_loop(sn_cpu_builder *builder, int index, sn_cpu_loop *loop, sn_
 // Codes.
 
 // Starts the running value of an instruction from a home that only it reads.
-static void load_into_chain(sn_cpu_builder *builder, int index, sn_cpu_opcode opcode, sn_cpu_home home) {
-    sn_cpu_open_chain(builder, builder->values[index].dims, sizeof(float));
+static void load_into_chain(sn_cpu_builder *builder, int index, sn_dtype dtype, int lane_bytes, sn_cpu_home home) {
+    sn_cpu_open_chain(builder, builder->values[index].dims, lane_bytes);
     sn_cpu_save_running(builder);
-    sn_cpu_add_code(builder, opcode, sn_cpu_chain_view(builder, home), no_view);
+    sn_cpu_add_code(builder, sn_cpu_load_opcode(dtype, lane_bytes), sn_cpu_chain_view(builder, home), no_view);
     builder->running = index;
+}
+
+// A u8 or bool goes straight into wide lanes if its reader works in them.
+static int lanes_to_load_into(const sn_cpu_builder *builder, int index) {
+    const int reader = sn_cpu_sole_reader(builder, index);
+    if (reader == SN_NONE || sn_is_half(instr_at(builder, index)->type)) return sn_cpu_lane_of(builder, SN_I32);
+    const sn_instr *use = instr_at(builder, reader);
+    return sn_cpu_lane_of(builder, use->kind == SN_I_CAST || use->kind == SN_I_MAP ? use->type : SN_I32);
+}
+
+// Whether the elements that a load gives are only to be stored as they are, and stay untouched until then.
+static bool is_only_copied(const sn_cpu_builder *builder, int index) {
+    const sn_dtype dtype = instr_at(builder, index)->type;
+    const int store = sn_cpu_sole_reader(builder, index);
+    return sn_is_half(dtype) && access_of(builder, index)->overlap == 0 && store != SN_NONE &&
+           instr_at(builder, store)->kind == SN_I_STORE && instr_at(builder, store)->type == dtype;
 }
 
 static void emit_load(sn_cpu_builder *builder, int index) {
     const sn_access *access = access_of(builder, index);
     const sn_dtype dtype = instr_at(builder, index)->type;
-    const bool converts = dtype != sn_register_type(dtype);
+    const bool converts =
+        sn_cpu_load_opcode(dtype, sn_cpu_lane_of(builder, dtype)) != SN_C_LOAD && !is_only_copied(builder, index);
     const bool gathers = access->shift != SN_NONE || access->guard != SN_NONE;
     sn_cpu_value *state = &builder->values[index];
     sn_cpu_home home = memory_home(builder, index);
@@ -138,7 +196,7 @@ static void emit_load(sn_cpu_builder *builder, int index) {
             sn_cpu_add_copy(builder, state->dims, home, memory);
     }
     if (converts)
-        load_into_chain(builder, index, sn_cpu_load_opcode(dtype, sizeof(float)), home);
+        load_into_chain(builder, index, dtype, lanes_to_load_into(builder, index), home);
     else
         state->home = home;
 }
@@ -173,10 +231,6 @@ static bool varies_along_columns(const sn_cpu_builder *builder, int value) {
 // Whether to start from b rather than a. A number is cheaper as an operand than as the running value.
 static bool starts_from_second(const sn_cpu_builder *builder, int a, int b) {
     return builder->running != a && (builder->running == b || !varies_along_columns(builder, a));
-}
-
-static bool is_number(const sn_cpu_builder *builder, int value) {
-    return instr_at(builder, value)->kind == SN_I_PARAM || instr_at(builder, value)->kind == SN_I_CONST;
 }
 
 // Whether this is a number times a vector that has a home, and is only the term of an FMA or a dividend.
@@ -232,13 +286,11 @@ static void emit_map(sn_cpu_builder *builder, int index) {
     const int a = instr->args[0], b = instr->args[1];
     const sn_dtype type = type_of(builder, instr->op->id == SN_OP_WHERE ? b : a);
     const sn_op_id op = instr->op->id == SN_OP_MUL && a == b && sn_is_float(type) ? SN_OP_SQUARE : instr->op->id;
-    const int size = sn_cpu_lane_bytes(type);
     if (op != SN_OP_WHERE && sn_cpu_opcode_of(op, type, false) == SN_C_END) {
-        sn_cpu_loop *loop = op == SN_OP_USER ? NULL : sn_cpu_loop_of(builder->program->level, op, type);
-        emit_loop(builder, index, loop, sn_cpu_add_home(builder, index, size));
+        emit_loop(builder, index, type);
         return;
     }
-    sn_cpu_open_chain(builder, builder->values[index].dims, size);
+    sn_cpu_open_chain(builder, builder->values[index].dims, sn_cpu_lane_of(builder, type));
     if (op == SN_OP_WHERE) {
         emit_code(builder, index, SN_C_WHERE, a, b, instr->args[2]);
     } else if (b == SN_NONE || op == SN_OP_SQUARE) {
@@ -285,35 +337,47 @@ static void convert_running(sn_cpu_builder *builder, sn_dtype from, sn_dtype to)
         sn_cpu_add_code(builder, sn_is_float(from) ? SN_C_NE_S : SN_C_INE_S, (sn_cpu_view){.place = place}, no_view);
         return;
     }
-    if (sn_is_float(from) != sn_is_float(to)) add_unary(builder, sn_is_float(to) ? SN_C_TO_FLOAT : SN_C_TO_INTEGER);
+    if (sn_is_float(from) != sn_is_float(to))
+        add_unary(builder, to == SN_BF16 ? SN_C_TO_ODD_FLOAT : sn_is_float(to) ? SN_C_TO_FLOAT : SN_C_TO_INTEGER);
     if (sn_is_half(to)) add_unary(builder, to == SN_F16 ? SN_C_ROUND_F16 : SN_C_ROUND_BF16);
-    if (to == SN_U8) add_unary(builder, sn_is_float(from) ? SN_C_SATURATE_U8 : SN_C_WRAP_U8);
-    if (to == SN_I32 && from == SN_F64) add_unary(builder, SN_C_SATURATE_I32);
+    if (to == SN_U8 && builder->lane_bytes > 1) add_unary(builder, sn_is_float(from) ? SN_C_SATURATE_U8 : SN_C_WRAP_U8);
+}
+
+// Wide lanes cannot round to a half, so they hand over an f32 that rounds alike.
+static void emit_wide_to_half(sn_cpu_builder *builder, int index, sn_dtype from) {
+    const sn_cpu_home shortened = sn_cpu_add_slot(builder, builder->values[index].dims, sizeof(float));
+    begin_code(builder, index, instr_at(builder, index)->args[0], SN_NONE, SN_NONE);
+    if (from == SN_I64) add_unary(builder, SN_C_TO_ODD_FLOAT);
+    add_unary(builder, SN_C_SHORTEN);
+    sn_cpu_add_code(builder, SN_C_STORE_F32, sn_cpu_chain_view(builder, shortened), no_view);
+    builder->running = SN_NONE;
+    load_into_chain(builder, index, SN_F32, sizeof(float), shortened);
+    convert_running(builder, SN_F32, instr_at(builder, index)->type);
 }
 
 static void emit_cast(sn_cpu_builder *builder, int index) {
     const int source = instr_at(builder, index)->args[0];
     const sn_dtype from = type_of(builder, source), to = instr_at(builder, index)->type;
     const uint32_t dims = builder->values[index].dims;
-    if (sn_is_half(to) && from != SN_F32) {
-        sn_cpu_home odd = sn_cpu_add_slot(builder, dims, sizeof(float));
-        emit_loop(builder, index, sn_cpu_round_to_odd(from), odd);
-        load_into_chain(builder, index, SN_C_LOAD, odd);
-        convert_running(builder, SN_F32, to);
+    sn_cpu_open_chain(builder, dims, (int)sn_cpu_max(sn_cpu_lane_of(builder, from), sn_cpu_lane_of(builder, to)));
+    if (sn_cpu_lane_bytes(from) == 8 && sn_is_half(to)) {
+        emit_wide_to_half(builder, index, from);
         return;
     }
-    sn_cpu_open_chain(builder, dims, (int)sn_cpu_max(sn_cpu_lane_bytes(from), sn_cpu_lane_bytes(to)));
-    if (sn_cpu_lane_bytes(from) == 8 && (to == SN_F32 || (to == SN_I32 && from == SN_I64))) {
+    if (sn_cpu_lane_bytes(from) == 8 && (to == SN_F32 || to == SN_I32)) {
         // Wide lanes cannot hold these results, so the store converts.
-        sn_cpu_opcode store = to == SN_I32 ? SN_C_STORE_I32 : from == SN_F64 ? SN_C_STORE_F32 : SN_C_STORE_I64_AS_F32;
+        const sn_cpu_opcode store = from == SN_F64 ? (to == SN_F32 ? SN_C_STORE_F32 : SN_C_STORE_F64_AS_I32)
+                                                   : (to == SN_F32 ? SN_C_STORE_I64_AS_F32 : SN_C_STORE_I32);
         sn_cpu_bring(builder, source);
         sn_cpu_consume_inputs(builder, index);
-        sn_cpu_add_code(builder, store, sn_cpu_chain_view(builder, sn_cpu_add_home(builder, index, sizeof(float))),
+        sn_cpu_add_code(builder, store, sn_cpu_chain_view(builder, result_home(builder, index, sizeof(float))),
                         no_view);
         return;
     }
     begin_code(builder, index, source, SN_NONE, SN_NONE);
-    convert_running(builder, from, to);
+    // A half holds every byte exactly.
+    const bool is_exact = sn_is_half(to) && sn_element_size(instr_at(builder, source)->type) == 1;
+    convert_running(builder, from, is_exact ? SN_F32 : to);
 }
 
 // An update in place has brought its lines into the cache anyway.
@@ -323,19 +387,32 @@ static bool is_in_place(const sn_cpu_builder *builder, const sn_access *store) {
     return false;
 }
 
+// An integer that is running in wide lanes is stored from them.
+static int lanes_to_store_from(const sn_cpu_builder *builder, int index) {
+    const sn_instr *instr = instr_at(builder, index);
+    const bool is_running = builder->running == instr->args[0] && builder->chain_dims == builder->values[index].dims;
+    return is_running && !sn_is_float(instr->type) ? builder->lane_bytes : sn_cpu_lane_of(builder, instr->type);
+}
+
 static void emit_store(sn_cpu_builder *builder, int index) {
     const sn_instr *instr = instr_at(builder, index);
-    const int source = instr->args[0], lane_bytes = sn_cpu_lane_bytes(instr->type);
+    const int source = instr->args[0], lane_bytes = lanes_to_store_from(builder, index);
     const uint32_t dims = builder->values[index].dims;
+    if (builder->values[source].is_stored) {
+        sn_cpu_consume_inputs(builder, index);
+        return;
+    }
     const sn_cpu_home memory = memory_home(builder, index);
     const bool direct = sn_cpu_is_contiguous(builder, memory, sn_cpu_shape_of(builder, dims));
-    if (!direct && memory.size == lane_bytes) {
+    if ((!direct && memory.size == lane_bytes) ||
+        (instr_at(builder, source)->kind == SN_I_LOAD && is_only_copied(builder, source))) {
         sn_cpu_close_chain(builder);
         sn_cpu_add_copy(builder, dims, memory, builder->values[source].home);
         sn_cpu_consume_inputs(builder, index);
         return;
     }
     sn_cpu_opcode opcode = sn_cpu_store_opcode(instr->type, lane_bytes);
+    if (opcode == SN_C_STORE_BF16 && builder->values[source].is_bf16) opcode = SN_C_STORE_EXACT_BF16;
     if (opcode == SN_C_STORE && builder->tiling->streams && dims == builder->all_dims &&
         !is_in_place(builder, access_of(builder, index)))
         opcode = SN_C_STREAM;
@@ -360,10 +437,21 @@ static void emit_number(sn_cpu_builder *builder, int index) {
     if (instr->kind == SN_I_PARAM)
         place = (sn_cpu_place){.kind = SN_PLACE_PARAM, .offset = instr->param * (int64_t)sizeof(sn_value)};
     builder->values[index].home =
-        (sn_cpu_home){sn_cpu_add_place(builder, place), sn_cpu_lane_bytes(instr->type), 0, 0, NULL};
+        (sn_cpu_home){sn_cpu_add_place(builder, place), sn_cpu_lane_of(builder, instr->type), 0, 0, NULL};
+}
+
+// Whether the value is a bf16, or only chooses among such values or changes their sign.
+static bool stays_bf16(const sn_cpu_builder *builder, const sn_instr *instr) {
+    if (instr->kind != SN_I_MAP) return instr->type == SN_BF16;
+    const sn_op_id op = instr->op->id;
+    for (int i = op == SN_OP_WHERE; i < instr->op->arity; i++)
+        if (!builder->values[instr->args[i]].is_bf16) return false;
+    return op == SN_OP_NEG || op == SN_OP_ABS || op == SN_OP_RELU || op == SN_OP_MAXIMUM || op == SN_OP_MINIMUM ||
+           op == SN_OP_WHERE;
 }
 
 void sn_cpu_emit(sn_cpu_builder *builder, int instruction) {
+    builder->values[instruction].is_bf16 = stays_bf16(builder, instr_at(builder, instruction));
     switch (instr_at(builder, instruction)->kind) {
     case SN_I_CONST:
     case SN_I_PARAM: emit_number(builder, instruction); break;

@@ -4,6 +4,7 @@
 #include <sinter/runtime.h>
 
 #include "base/error.h"
+#include "cpu/bytes.h"
 #include "cpu/memory.h"
 #include "cpu/pool.h"
 #include "cpu/program.h"
@@ -24,6 +25,7 @@ static sn_status prepare(const sn_kernel *kernel, UNUSED sn_device device, sn_pr
 }
 
 static sn_status run(sn_program *program, void *const *buffers, const sn_value *params) {
+    if (program->in_bytes && !sn_cpu_params_are_bytes(program->kernel, params)) program = program->in_words;
     if (!program->dots) return sn_cpu_run(program, buffers, params, NULL);
     const sn_cpu_dot_factors rows = {{.multiply = program->dots->multiply}, program->dots, buffers};
     return sn_cpu_run(program, buffers, params, &rows.factors);

@@ -6,6 +6,11 @@
 #include "cpu/pool.h"
 #include "cpu/sparse/rows.h"
 
+// The loops for an op that has no code. The second of each pair, which may be NULL, takes one number for y.
+typedef struct sn_cpu_loops {
+    sn_cpu_loop *floats[2], *integers[2];
+} sn_cpu_loops;
+
 typedef struct sn_cpu_lanes {
     int count;       // in a vector
     bool shuffles;   // `copy` follows a step's shuffle
@@ -35,8 +40,10 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *index;
     // 32-bit lanes only. The source is as for `index`.
     sn_cpu_work *random;
-    // By op, the loops for what a chain and scalar.h both lack.
-    sn_cpu_loop *const *library;
+    const sn_cpu_loops *library; // by op
+    // 32-bit lanes only. The same two for lanes of one byte, whose loops all take one number for y.
+    sn_cpu_work *byte_chain;
+    sn_cpu_loop *const *byte_library;
 } sn_cpu_lanes;
 
 typedef struct sn_cpu_level {

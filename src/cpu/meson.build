@@ -1,5 +1,6 @@
 sources += files(
   'builder.c',
+  'bytes.c',
   'compile.c',
   'emit.c',
   'engine.c',
@@ -38,22 +39,27 @@ if get_option('fuzz')
   # Their accesses are still checked, by calls. Inline checks and coverage would take minutes to compile at each level.
   simd_args += ['-fno-sanitize=fuzzer-no-link,undefined', '-fsanitize-address-outline-instrumentation', '-mllvm', '-asan-stack=0']
 endif
-simd_sources = files('simd/chain.c', 'simd/copy.c', 'simd/fold.c', 'simd/gather.c', 'simd/generate.c', 'simd/lanes.c', 'simd/library.c')
+simd_sources = files('simd/bytes.c', 'simd/copy.c', 'simd/fold.c', 'simd/gather.c', 'simd/lanes.c')
 simd_sources += files('product/multiply.c', 'product/pack.c', 'sparse/dot_rows.c', 'sparse/rows.c')
+# These have long runs of dependent arithmetic on several vectors, which GCC interleaves only when asked.
+interleaved_sources = files('simd/chain.c', 'simd/generate.c', 'simd/library.c')
+interleaved_args = cc.get_supported_arguments('-fschedule-insns', '-fsched-pressure')
 
 foreach level : simd_levels
   foreach lane_bits : [32, 64]
-    library_parts += static_library(
-      'simd_@0@_@1@'.format(level[0], lane_bits),
-      simd_sources,
-      c_args: library_args + ['-ftree-slp-vectorize'] + simd_args + level[2] + [
-        '-DSN_LEVEL=' + level[0],
-        '-DSN_VECTOR_BYTES=@0@'.format(level[1]),
-        '-DSN_LANE_BITS=@0@'.format(lane_bits),
-      ],
-      include_directories: private_include,
-      gnu_symbol_visibility: 'hidden',
-      pic: true,
-    )
+    foreach part : [['simd', simd_sources, []], ['interleaved', interleaved_sources, interleaved_args]]
+      library_parts += static_library(
+        '@0@_@1@_@2@'.format(part[0], level[0], lane_bits),
+        part[1],
+        c_args: library_args + ['-ftree-slp-vectorize'] + simd_args + part[2] + level[2] + [
+          '-DSN_LEVEL=' + level[0],
+          '-DSN_VECTOR_BYTES=@0@'.format(level[1]),
+          '-DSN_LANE_BITS=@0@'.format(lane_bits),
+        ],
+        include_directories: private_include,
+        gnu_symbol_visibility: 'hidden',
+        pic: true,
+      )
+    endforeach
   endforeach
 endforeach

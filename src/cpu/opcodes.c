@@ -1,6 +1,5 @@
 #include "cpu/opcodes.h"
 
-#include "cpu/scalar.h"
 #include "engine/engine.h"
 
 // Each is indexed by whether the operands are reversed.
@@ -51,9 +50,9 @@ sn_cpu_opcode sn_cpu_opcode_of(sn_op_id op, sn_dtype type, bool reversed) {
     return sn_is_float(type) ? by_op[op].floats[reversed] : by_op[op].integers[reversed];
 }
 
-sn_cpu_loop *sn_cpu_loop_of(const sn_cpu_level *level, sn_op_id op, sn_dtype type) {
-    sn_cpu_loop *loop = sn_cpu_scalar_loop(op, type);
-    return loop ? loop : sn_cpu_lanes_for(level, sn_cpu_lane_bytes(type))->library[op];
+sn_cpu_loop *sn_cpu_loop_of(const sn_cpu_level *level, sn_op_id op, sn_dtype type, bool by_number) {
+    const sn_cpu_loops *loops = &sn_cpu_lanes_for(level, sn_cpu_lane_bytes(type))->library[op];
+    return sn_is_float(type) ? loops->floats[by_number] : loops->integers[by_number];
 }
 
 sn_cpu_opcode sn_cpu_load_opcode(sn_dtype dtype, int lane_bytes) {
@@ -61,7 +60,7 @@ sn_cpu_opcode sn_cpu_load_opcode(sn_dtype dtype, int lane_bytes) {
         [SN_F16] = SN_C_LOAD_F16, [SN_BF16] = SN_C_LOAD_BF16, [SN_F32] = SN_C_LOAD_F32,
         [SN_I32] = SN_C_LOAD_I32, [SN_U8] = SN_C_LOAD_U8,     [SN_BOOL] = SN_C_LOAD_BOOL,
     };
-    return (int)sn_element_size(dtype) == lane_bytes ? SN_C_LOAD : widening[dtype];
+    return (int)sn_element_size(dtype) >= lane_bytes && dtype != SN_BOOL ? SN_C_LOAD : widening[dtype];
 }
 
 sn_cpu_opcode sn_cpu_store_opcode(sn_dtype dtype, int lane_bytes) {
@@ -69,7 +68,7 @@ sn_cpu_opcode sn_cpu_store_opcode(sn_dtype dtype, int lane_bytes) {
         [SN_F16] = SN_C_STORE_F16, [SN_BF16] = SN_C_STORE_BF16, [SN_F32] = SN_C_STORE_F32,
         [SN_I32] = SN_C_STORE_I32, [SN_U8] = SN_C_STORE_U8,     [SN_BOOL] = SN_C_STORE_U8,
     };
-    return (int)sn_element_size(dtype) == lane_bytes ? SN_C_STORE : narrowing[dtype];
+    return (int)sn_element_size(dtype) >= lane_bytes ? SN_C_STORE : narrowing[dtype];
 }
 
 // Runs codes on one row of three arrays, which are the places 0 to 2.
@@ -89,7 +88,7 @@ void sn_cpu_compute(const sn_cpu_level *level, sn_op_id op, sn_dtype type, void 
     const sn_cpu_opcode opcode = sn_cpu_opcode_of(op, type, false);
     const int size = sn_cpu_lane_bytes(type);
     if (opcode == SN_C_END) {
-        sn_cpu_loop_of(level, op, type)(to, first, second, first, count);
+        sn_cpu_loop_of(level, op, type, false)(to, first, second, first, count);
         return;
     }
     const sn_cpu_code codes[] = {

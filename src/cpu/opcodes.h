@@ -8,10 +8,10 @@
 // running value is the second operand.
 sn_cpu_opcode sn_cpu_opcode_of(sn_op_id op, sn_dtype type, bool reversed);
 
-// The loop for a built-in op that has no code.
-sn_cpu_loop *sn_cpu_loop_of(const sn_cpu_level *level, sn_op_id op, sn_dtype type);
+// The loop for a built-in op that has no code. One whose second operand is a single number may not exist.
+sn_cpu_loop *sn_cpu_loop_of(const sn_cpu_level *level, sn_op_id op, sn_dtype type, bool by_number);
 
-// The codes that load and store a dtype in lanes of this many bytes, which are at least as wide as the dtype.
+// The codes that load and store a dtype in lanes of this many bytes. In lanes of one byte, that stands for an i32.
 sn_cpu_opcode sn_cpu_load_opcode(sn_dtype dtype, int lane_bytes);
 sn_cpu_opcode sn_cpu_store_opcode(sn_dtype dtype, int lane_bytes);
 

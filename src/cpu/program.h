@@ -58,6 +58,8 @@ struct sn_program {
     const sn_kernel *kernel;
     sn_cpu_dots *dots; // NULL, or what `kernel` was rewritten as and lies in
     const sn_cpu_level *level;
+    bool in_bytes;        // its chains have lanes of one byte
+    sn_program *in_words; // NULL, or the same in wider lanes, for parameters that are not bytes
     sn_cpu_step *steps;
     sn_cpu_code *codes;
     sn_cpu_place *places;

@@ -12,52 +12,58 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
 }
 
 #if NARROW
-#include "cpu/simd/elementary.h"
+#include "cpu/simd/activations.h"
 
 #define UNARY_CODES_OF_WIDTH(X) \
-    X(WRAP_U8, i & 0xff) \
-    X(SATURATE_U8, clamp_int(i, 0, UINT8_MAX)) \
     X(ROUND_F16, from_f16(to_f16(a))) \
     X(ROUND_BF16, nearest_bf16(a) & 0xffff0000) \
-    X(EXP, exp_f32(a)) \
-    X(LOG, log_f32(a)) \
-    X(TANH, tanh_f32(a)) \
-    X(ERF, erf_f32(a)) \
-    X(SIGMOID, sigmoid_f32(a)) \
-    X(SOFTPLUS, softplus_f32(a)) \
-    X(GELU, gelu_f32(a)) \
-    X(GELU_TANH, gelu_tanh_f32(a))
+    X(EXP, vexp(a)) \
+    X(LOG, vlog(a)) \
+    X(TANH, vtanh(a)) \
+    X(ERF, verf(a)) \
+    X(SIGMOID, vsigmoid(a)) \
+    X(SOFTPLUS, vsoftplus(a)) \
+    X(GELU, vgelu(a)) \
+    X(GELU_TANH, vgelu_tanh(a))
 
-// X(code, bytes of an element, result), from `count` elements at `at`.
-#define CONVERTING_LOADS(X) \
+#define LOADS_OF_WIDTH(X) \
     X(LOAD_F16, 2, from_f16(load_vhalves(at, count))) \
-    X(LOAD_BF16, 2, from_bf16(load_vhalves(at, count))) \
-    X(LOAD_U8, 1, widen_bytes(load_vbytes(at, count))) \
-    X(LOAD_BOOL, 1, (widen_bytes(load_vbytes(at, count)) != 0) & 1)
+    X(LOAD_BF16, 2, from_bf16(load_vhalves(at, count)))
 
-// X(code, bytes of an element, statement)
-#define CONVERTING_STORES(X) \
+#define STORES_OF_WIDTH(X) \
     X(STORE_F16, 2, store_vhalves(at, to_f16(a), count)) \
     X(STORE_BF16, 2, store_vhalves(at, to_bf16(a), count)) \
-    X(STORE_U8, 1, store_vbytes(at, narrow_to_bytes((vint)a), count))
+    X(STORE_EXACT_BF16, 2, store_vhalves(at, upper_halves((vnat)a), count))
 #else
 #define UNARY_CODES_OF_WIDTH(X) \
-    X(WRAP_U8, i & 0xff) \
-    X(SATURATE_U8, clamp_int(i, 0, UINT8_MAX)) \
-    X(SATURATE_I32, clamp_int(i, INT32_MIN, INT32_MAX))
+    /* Thirteen significant bits are two more than f16 has, and fit an f32 wherever bf16 does not give 0. */ \
+    X(SHORTEN, round_to_odd(i, FRACTION_BITS + 1 - 13))
 
-#define CONVERTING_LOADS(X) \
+#define LOADS_OF_WIDTH(X) \
     X(LOAD_F32, 4, widen_floats(load_vfloats(at, count))) \
     X(LOAD_I32, 4, load_words((const int32_t *)at, count))
 
-#define CONVERTING_STORES(X) \
+#define STORES_OF_WIDTH(X) \
     X(STORE_F32, 4, store_vfloats(at, __builtin_convertvector(a, vfloats), count)) \
     X(STORE_I32, 4, store_vwords(at, __builtin_convertvector((vint)a, vwords), count)) \
+    X(STORE_F64_AS_I32, 4, store_vwords(at, to_words(a), count)) \
     X(STORE_I64_AS_F32, 4, store_vfloats(at, __builtin_convertvector((vint)a, vfloats), count))
 #endif
 
+// X(code, bytes of an element, result), from `count` elements at `at`.
+#define CONVERTING_LOADS(X) \
+    X(LOAD_U8, 1, widen_bytes(load_vbytes(at, count))) \
+    X(LOAD_BOOL, 1, (widen_bytes(load_vbytes(at, count)) != 0) & 1) \
+    LOADS_OF_WIDTH(X)
+
+// X(code, bytes of an element, statement)
+#define CONVERTING_STORES(X) \
+    X(STORE_U8, 1, store_vbytes(at, narrow_to_bytes((vint)a), count)) \
+    STORES_OF_WIDTH(X)
+
 #define UNARY_CODES(X) \
-    X(TO_FLOAT, __builtin_convertvector(i, vreal)) \
+    X(TO_FLOAT, to_float(i)) \
+    X(TO_ODD_FLOAT, to_odd_float(i)) \
     X(TO_INTEGER, to_integer(a)) \
     X(NEG, -a) \
     X(ABS, magnitude(a)) \
@@ -74,6 +80,8 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
     X(ISIGN, clamp_int(i, -1, 1)) \
     X(IRELU, i &(i > 0)) \
     X(INOT, ~i) \
+    X(WRAP_U8, i & 0xff) \
+    X(SATURATE_U8, clamp_int(i, 0, UINT8_MAX)) \
     UNARY_CODES_OF_WIDTH(X)
 
 #define BINARY_CODES(X) \
@@ -81,7 +89,6 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
     X(SUB, a - x) \
     X(RSUB, x - a) \
     X(MUL, a *x) \
-    X(DIV, a / x) \
     X(RDIV, x / a) \
     X(MAX, maximum(a, x)) \
     X(RMAX, maximum(x, a)) \

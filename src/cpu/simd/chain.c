@@ -139,6 +139,24 @@ INLINE void reduce_across(block b, const vreal *value, combiner *combine, vreal 
     EACH_VECTOR if (k * LANES < b.length) store(results + k, terms[k]);
 }
 
+// Multiplying by the reciprocal and correcting once by the exact remainder rounds as dividing does (Brisebarre, Muller
+// and Raina, 2004), and is twice as fast. Nothing may underflow or overflow, so the dividends must lie in the middle
+// half of the exponent range and the divisor in the middle quarter.
+INLINE void divide_by_number(block b, vreal *value, vreal divisor) {
+    const natural half_of_range = (natural)1 << (SN_LANE_BITS - 2);
+    vnat exponents = (vnat)(divisor * divisor) - half_of_range / 2;
+    EACH_VECTOR exponents |= (vnat)value[k] - half_of_range / 2;
+    if (PORTABLE || b.vectors != FULL || any((vint)(exponents << 1) < 0)) {
+        EACH_VECTOR value[k] /= divisor;
+        return;
+    }
+    const vreal reciprocal = splat(1 / divisor[0]);
+    EACH_VECTOR {
+        const vreal quotient = value[k] * reciprocal;
+        value[k] = fused(fused(-quotient, divisor, value[k]), reciprocal, quotient);
+    }
+}
+
 // The functions for the codes.
 
 #define PARAMETERS \
@@ -190,7 +208,7 @@ INLINE vreal in_order(vreal value) {
             statement; \
         })
 #define FORM(name, suffix, first, second) HANDLER(name##suffix, SET_EACH(apply_##name(value[k], first, second)))
-#define UNARY_HANDLER(name, result) FORM(name, , NONE, NONE)
+#define UNARY_HANDLER(name, result) HANDLER(name, EACH_VECTOR value[k] = apply_##name(value[k], NONE, NONE))
 #define BINARY_HANDLERS(name, result) \
     FORM(name, , fetch_vector(b, x, k), NONE) \
     FORM(name, _S, fetch_number(b, &code->x), NONE)
@@ -216,6 +234,8 @@ INLINE vreal in_order(vreal value) {
     HANDLER(LOAD_S, SET_EACH(fetch_number(b, &code->x))) \
     WRITING_HANDLER(STORE, store_block(b, x, value)) \
     WRITING_HANDLER(STREAM, stream_block(b, x, value)) \
+    HANDLER(DIV, SET_EACH(value[k] / fetch_vector(b, x, k))) \
+    HANDLER(DIV_S, divide_by_number(b, value, fetch_number(b, &code->x))) \
     HANDLER(FMA_SCALED, SET_EACH(fused(value[k], fetch_vector(b, x, k), fetch_scaled(b, code, y, k)))) \
     HANDLER(FMA_SCALED_S, SET_EACH(fused(value[k], fetch_number(b, &code->x), fetch_scaled(b, code, y, k)))) \
     HANDLER(RDIV_SCALED, SET_EACH(fetch_scaled(b, code, x, k) / value[k])) \

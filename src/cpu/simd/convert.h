@@ -33,13 +33,51 @@
 // Truncates and saturates, and NaN gives 0.
 INLINE vint to_integer(vreal a) {
     const real limit = -(real)INTEGER_MIN;
+#if AVX512
+    // The instructions give the most negative integer for all that does not fit.
+    const vint truncated = (vint)BY_WIDTH(_mm512_maskz_cvttps_epi32, _mm512_maskz_cvttpd_epi64)(NOT_NAN(a), a);
+    return (vint)X86_INT(mask_mov)((__m512i)truncated, COMPARE(a, splat(limit), _CMP_GE_OQ),
+                                   (__m512i)splat_int(INTEGER_MAX));
+#elif AVX2 && NARROW
+    return ((vint)_mm256_cvttps_epi32(a) ^ (a >= limit)) & ~is_nan(a);
+#else
+#if AVX2
+    // There is no instruction for this, and most values are small.
+    if (!any(~(magnitude(a) < ROUNDER / 3)))
+        return (vint)(_mm256_round_pd(a, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC) + ROUNDER) - (vint)splat(ROUNDER);
+#endif
     vint fits = magnitude(a) < limit;
     vint outside = pick_int(a > 0, splat_int(INTEGER_MAX), (a < 0) & INTEGER_MIN);
     return pick_int(fits, __builtin_convertvector((vreal)((vint)a & fits), vint), outside);
+#endif
 }
 
-#if NARROW
+INLINE vreal to_float(vint a) {
+#if AVX2 && !NARROW
+    // Nor is there one for this. Each half is exact as the fraction of a float, so only their sum rounds.
+    const vreal high = (vreal)(((vnat)a >> 32) ^ (vnat)splat(0x1p84 + 0x1p63));
+    const vreal low = (vreal)((a & UINT32_MAX) | (vint)splat(0x1p52));
+    return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
+#else
+    return __builtin_convertvector(a, vreal);
+#endif
+}
+
+// Clears the lowest `count` bits, and sets the next one if any was set. Rounding the result further, by two bits or
+// more, is then the same as rounding `a`: an inexact value cannot be mistaken for a tie.
+INLINE vint round_to_odd(vint a, int count) {
+    const natural dropped = ((natural)1 << count) - 1;
+    return (vint)(((vnat)a | (((vnat)a & dropped) + dropped)) & ~dropped);
+}
+
+INLINE vreal to_odd_float(vint a) {
+    const integer exact = (integer)1 << FRACTION_BITS;
+    return to_float(pick_int((a > exact) | (a < -exact), round_to_odd(a, SN_LANE_BITS - 1 - FRACTION_BITS), a));
+}
+
 SHORT_ACCESS(vbytes, uint8_t)
+
+#if NARROW
 SHORT_ACCESS(vhalves, uint16_t)
 
 INLINE vint load_words(const int32_t *from, int count) {
@@ -101,12 +139,29 @@ INLINE vreal from_bf16(vhalves a) {
 
 // The nearest bf16 is the upper half of each lane.
 INLINE vnat nearest_bf16(vreal a) {
-    vnat bits = (vnat)a;
-    return (vnat)pick_int(is_nan(a), (vint)(bits | 0x400000), (vint)(bits + 0x7fff + (bits >> 16 & 1)));
+    const vnat bits = (vnat)a, quiet = bits | 0x400000;
+#if AVX512
+    const __mmask16 is_number = NOT_NAN(a);
+    const __m512i ties_down = _mm512_mask_add_epi32((__m512i)quiet, is_number, (__m512i)a, _mm512_set1_epi32(0x7fff));
+    const __mmask16 is_odd = _mm512_mask_test_epi32_mask(is_number, (__m512i)a, _mm512_set1_epi32(0x10000));
+    return (vnat)_mm512_mask_add_epi32(ties_down, is_odd, ties_down, _mm512_set1_epi32(1));
+#else
+    return (vnat)pick_int(is_nan(a), (vint)quiet, (vint)(bits + 0x7fff + (bits >> 16 & 1)));
+#endif
+}
+
+INLINE vhalves upper_halves(vnat a) {
+#if AVX512
+    // Half i of these indices is 2i + 1.
+    const vint odd_halves = lane_numbers() * 0x40004 + 0x30001;
+    return (vhalves)_mm512_castsi512_si256(_mm512_permutexvar_epi16((__m512i)odd_halves, (__m512i)a));
+#else
+    return narrow_to_halves(a >> 16);
+#endif
 }
 
 INLINE vhalves to_bf16(vreal a) {
-    return narrow_to_halves(nearest_bf16(a) >> 16);
+    return upper_halves(nearest_bf16(a));
 }
 
 INLINE vreal from_f16(vhalves a) {
@@ -144,6 +199,35 @@ INLINE vhalves to_f16(vreal a) {
 #else
 SHORT_ACCESS(vfloats, float)
 SHORT_ACCESS(vwords, int32_t)
+
+INLINE vint widen_bytes(vbytes a) {
+#if AVX512
+    return (vint)_mm512_cvtepu8_epi64(_mm_cvtsi64_si128((long long)a));
+#elif AVX2
+    return (vint)_mm256_cvtepu8_epi64(_mm_cvtsi32_si128((int)a));
+#else
+    return __builtin_convertvector(a, vint);
+#endif
+}
+
+// For lanes that are in range.
+INLINE vbytes narrow_to_bytes(vint a) {
+#if AVX512
+    return (vbytes)_mm_cvtsi128_si64(_mm512_cvtepi64_epi8((__m512i)a));
+#elif AVX2
+    __m128i words = _mm_packus_epi32(_mm256_castsi256_si128((__m256i)a), _mm256_extracti128_si256((__m256i)a, 1));
+    words = _mm_packus_epi32(words, words);
+    return (vbytes)_mm_cvtsi128_si32(_mm_packus_epi16(words, words));
+#else
+    return __builtin_convertvector(a, vbytes);
+#endif
+}
+
+// As to_integer, for i32.
+INLINE vwords to_words(vreal a) {
+    const vreal in_range = smaller(splat(INT32_MAX), larger(splat(INT32_MIN), a));
+    return __builtin_convertvector(pick(is_nan(a), splat(0), in_range), vwords);
+}
 
 INLINE vreal widen_floats(vfloats a) {
 #if PORTABLE

@@ -20,24 +20,11 @@ void OF_LEVEL(sn_index)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t ro
 #if NARROW
 enum { WORDS = 4 };
 
-typedef uint64_t vpairs __attribute__((vector_size(SN_VECTOR_BYTES)));
-
-// The 64-bit products of the even lanes.
-INLINE vnat multiply_even(vnat a, uint32_t factor) {
-#if AVX512
-    return (vnat)_mm512_mul_epu32((__m512i)a, _mm512_set1_epi64(factor));
-#elif AVX2
-    return (vnat)_mm256_mul_epu32((__m256i)a, _mm256_set1_epi64x(factor));
-#else
-    return (vnat)(((vpairs)a & UINT32_MAX) * factor);
-#endif
-}
-
 #define HALF_OF_PRODUCT(lane, half) (((lane) & ~1) + (half) + (lane) % 2 * LANES)
 
 INLINE void multiply(vnat a, uint32_t factor, vnat *low, vnat *high) {
-    vnat even = multiply_even(a, factor);
-    vnat odd = multiply_even((vnat)((vpairs)a >> 32), factor);
+    vnat even = (vnat)multiply_low_words((vpairs)a, factor);
+    vnat odd = (vnat)multiply_low_words((vpairs)a >> 32, factor);
     *low = SHUFFLE(even, odd, HALF_OF_PRODUCT, 0);
     *high = SHUFFLE(even, odd, HALF_OF_PRODUCT, 1);
 }
@@ -58,28 +45,42 @@ INLINE void philox(vnat words[WORDS], uint64_t seed) {
     }
 }
 
-// Writes the stream's elements from `first` on, so that a block serves four of them.
-static void draw_run(char *to, int64_t count, uint64_t first, uint64_t seed, uint32_t stream_number) {
+// The words of LANES blocks from `counter` on, in the stream's order.
+INLINE void draw_blocks(vnat words[WORDS], uint64_t counter, uint64_t seed, uint32_t stream_number) {
     const uint32_t top_of_counter = UINT32_MAX / WORDS; // positions wrap at 2^64
+    words[0] = (vnat)lane_numbers() + (uint32_t)counter;
+    words[1] = ((uint32_t)(counter >> 32) - (vnat)(words[0] < (uint32_t)counter)) & top_of_counter;
+    words[2] = (vnat){0} + stream_number;
+    words[3] = (vnat){0};
+    philox(words, seed);
+    UNROLLED for (int round = 0; round < 2; round++) {
+        const vnat a = words[0], b = words[1], c = words[2], d = words[3];
+        words[0] = SHUFFLE(a, c, INTERLEAVED_LANE, 0);
+        words[1] = SHUFFLE(a, c, INTERLEAVED_LANE, 1);
+        words[2] = SHUFFLE(b, d, INTERLEAVED_LANE, 0);
+        words[3] = SHUFFLE(b, d, INTERLEAVED_LANE, 1);
+    }
+}
+
+// Writes the stream's elements from `first` on, so that a block serves four of them. Each round of Philox waits for the
+// last, so long runs take several vectors of blocks at a time.
+static void draw_run(char *to, int64_t count, uint64_t first, uint64_t seed, uint32_t stream_number) {
+    enum { TOGETHER = AVX512 ? 4 : 2, DRAWN = WORDS * LANES, ALL_DRAWN = TOGETHER * DRAWN };
     while (count > 0) {
-        uint64_t counter = first / WORDS;
-        vnat low = (vnat)lane_numbers() + (uint32_t)counter;
-        vnat high = ((uint32_t)(counter >> 32) - (vnat)(low < (uint32_t)counter)) & top_of_counter;
-        vnat words[WORDS] = {low, high, (vnat){0} + stream_number, {0}};
-        philox(words, seed);
-        for (int round = 0; round < 2; round++) {
-            vnat a = words[0], b = words[1], c = words[2], d = words[3];
-            words[0] = SHUFFLE(a, c, INTERLEAVED_LANE, 0);
-            words[1] = SHUFFLE(a, c, INTERLEAVED_LANE, 1);
-            words[2] = SHUFFLE(b, d, INTERLEAVED_LANE, 0);
-            words[3] = SHUFFLE(b, d, INTERLEAVED_LANE, 1);
-        }
-        int64_t skipped = (int64_t)(first % WORDS);
-        int64_t taken = sn_cpu_min(count, (int64_t)WORDS * LANES - skipped);
-        if (taken == (int64_t)WORDS * LANES)
-            memcpy(to, words, sizeof words);
-        else
+        const int64_t skipped = (int64_t)(first % WORDS);
+        int64_t taken = ALL_DRAWN;
+        if (skipped == 0 && count >= ALL_DRAWN) {
+            vnat words[TOGETHER][WORDS];
+            UNROLLED for (int64_t k = 0; k < TOGETHER; k++)
+                draw_blocks(words[k], first / WORDS + k * LANES, seed, stream_number);
+            UNROLLED for (int64_t i = 0; i < ALL_DRAWN / LANES; i++)
+                store(to + i * SN_VECTOR_BYTES, (vreal)words[i / WORDS][i % WORDS]);
+        } else {
+            vnat words[WORDS];
+            draw_blocks(words, first / WORDS, seed, stream_number);
+            taken = sn_cpu_min(count, DRAWN - skipped);
             memcpy(to, (const uint32_t *)words + skipped, taken * LANE_BYTES);
+        }
         to += taken * LANE_BYTES;
         first += taken;
         count -= taken;

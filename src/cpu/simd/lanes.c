@@ -19,6 +19,8 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .index = OF_LEVEL(sn_index),
 #if NARROW
     .random = OF_LEVEL(sn_random),
+    .byte_chain = OF_LEVEL(sn_byte_chain),
+    .byte_library = OF_LEVEL(sn_byte_library),
 #endif
     .library = OF_LEVEL(sn_library),
 };

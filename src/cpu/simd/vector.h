@@ -32,7 +32,7 @@
 #define UNROLLED _Pragma("GCC unroll 1")
 #else
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 32")
 #endif
 
 #if NARROW
@@ -43,6 +43,7 @@ typedef uint32_t natural;
 #define INTEGER_MAX INT32_MAX
 #define LIBM(name) name##f
 #define X86_TYPE ps
+#define BY_WIDTH(narrow, wide) (narrow)
 #else
 typedef double real;
 typedef int64_t integer;
@@ -51,7 +52,13 @@ typedef uint64_t natural;
 #define INTEGER_MAX INT64_MAX
 #define LIBM(name) name
 #define X86_TYPE pd
+#define BY_WIDTH(narrow, wide) (wide)
 #endif
+
+enum { FRACTION_BITS = BY_WIDTH(23, 52), EXPONENT_BIAS = BY_WIDTH(127, 1023) };
+#define SMALLEST_NORMAL BY_WIDTH(0x1p-126F, 0x1p-1022)
+// Adding this rounds a float below a third of it to an integer, and leaves that integer in the lowest bits.
+#define ROUNDER BY_WIDTH(0x1.8p23F, 0x1.8p52)
 
 #if !PORTABLE
 #include <immintrin.h>
@@ -264,6 +271,18 @@ INLINE vreal fused(vreal a, vreal b, vreal c) {
 #endif
 }
 
+// The products of a factor and the lower half of each 64 bits.
+typedef uint64_t vpairs __attribute__((vector_size(SN_VECTOR_BYTES)));
+INLINE vpairs multiply_low_words(vpairs a, uint32_t factor) {
+#if AVX512
+    return (vpairs)_mm512_mul_epu32((__m512i)a, _mm512_set1_epi64(factor));
+#elif AVX2
+    return (vpairs)_mm256_mul_epu32((__m256i)a, _mm256_set1_epi64x(factor));
+#else
+    return (a & UINT32_MAX) * factor;
+#endif
+}
+
 // These two give b if either operand is NaN.
 INLINE vreal larger(vreal a, vreal b) {
 #if PORTABLE
@@ -287,7 +306,8 @@ INLINE vint is_nan(vreal a) {
 
 // Unlike `larger` and `smaller`, these pass NaN on from either side.
 #if AVX512
-#define NOT_NAN(a) PASTE(_mm512_cmp_, X86_TYPE, _, mask)(a, a, _CMP_ORD_Q)
+#define COMPARE PASTE(_mm512_cmp_, X86_TYPE, _, mask)
+#define NOT_NAN(a) COMPARE(a, a, _CMP_ORD_Q)
 #define EXTREME(name, comparison, instruction, plain) \
     INLINE vreal name(vreal a, vreal b) { \
         return X86(mask_##instruction)(a, NOT_NAN(a), a, b); \
@@ -311,9 +331,9 @@ INLINE vreal magnitude(vreal a) {
     return (vreal)((vint)a & INTEGER_MAX);
 }
 
-// Gives `positive` the sign of `sign`.
-INLINE vreal with_sign(vreal positive, vreal sign) {
-    return (vreal)((vint)positive | ((vint)sign & INTEGER_MIN));
+// Gives `value` the sign of `sign`, if it is positive or has that sign already.
+INLINE vreal with_sign(vreal value, vreal sign) {
+    return (vreal)((vint)value | ((vint)sign & INTEGER_MIN));
 }
 
 #if PORTABLE
@@ -363,6 +383,8 @@ sn_cpu_work OF_LEVEL(sn_chain), OF_LEVEL(sn_copy), OF_LEVEL(sn_gather), OF_LEVEL
     OF_LEVEL(sn_bound), OF_LEVEL(sn_fold_along), OF_LEVEL(sn_fold_across), OF_LEVEL(sn_multiply);
 sn_cpu_work OF_LEVEL(sn_dots);
 sn_cpu_sparse_rows OF_LEVEL(sn_sparse_rows);
-extern sn_cpu_loop *const OF_LEVEL(sn_library)[SN_OP_USER];
+extern const sn_cpu_loops OF_LEVEL(sn_library)[SN_OP_USER];
+sn_cpu_work OF_LEVEL(sn_byte_chain);
+extern sn_cpu_loop *const OF_LEVEL(sn_byte_library)[SN_OP_USER];
 
 #endif
