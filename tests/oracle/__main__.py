@@ -13,7 +13,9 @@ SKIPPED = 77  # Meson's status
 # A campaign in which less than this is tightly bounded proves too little, and fails.
 LEAST_TIGHT_ELEMENTS = 0.8
 LEAST_TELLING_PROGRAMS = 0.75
-FEWEST_TO_JUDGE = 1000
+# The fewest programs to judge each by. One huge program outweighs the elements of a thousand others.
+FEWEST_FOR_ELEMENTS = 20_000
+FEWEST_FOR_PROGRAMS = 500
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -46,8 +48,8 @@ def summarise(counts: dict[str, int], targets: list[str]) -> bool:
         f"{counts['elements']:,} elements on each: {share['tight']:.1%} tightly bounded, "
         f"{share['exact']:.1%} to one value, {share['nan']:.1%} to NaN"
     )
-    enough = share["tight"] >= LEAST_TIGHT_ELEMENTS and telling >= LEAST_TELLING_PROGRAMS
-    return enough or counts["programs"] < FEWEST_TO_JUDGE
+    enough_elements = share["tight"] >= LEAST_TIGHT_ELEMENTS or counts["programs"] < FEWEST_FOR_ELEMENTS
+    return enough_elements and (telling >= LEAST_TELLING_PROGRAMS or counts["programs"] < FEWEST_FOR_PROGRAMS)
 
 
 def main() -> int:

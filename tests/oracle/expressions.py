@@ -191,3 +191,18 @@ class Steps(Operands):
         other = f"({self.number(x.dtype)} * {other})" if self.chance(0.15) else other
         a, b = ("_x", other) if on_left else (other, "_x")
         return f"dot({a}, {b})" if self.chance(0.05) else f"{a} @ {b}"
+
+    def pooling(self, x: Value) -> str:
+        kind, side = self.random.choice(("max", "max", "sum", "mean")), self.random.randint(2, 3)
+        ky, kx = (side, side) if self.chance(0.6) else (self.random.randint(1, 6), self.random.randint(1, 6))
+        stride = self.random.choice((1, 2, 2, 3, 4))
+        pooled = f"{kind}_pool(_x, {ky}, {kx}, {stride})"
+        if self.chance(0.6) or len(x.shape) < 2:
+            return pooled
+        sizes = (max((size - k) // stride + 1, 1) for size, k in zip(x.shape[-2:], (ky, kx), strict=True))
+        return f"{kind}_unpool(_x, {pooled}, {self.tensor((*x.shape[:-2], *sizes))}, {ky}, {kx}, {stride})"
+
+    def long_sum(self, x: Value) -> str:
+        """It may have more operands than one kernel takes."""
+        terms = [self.tensor(self.fitting(x.shape)) for _ in range(self.random.choice((10, 30, 80)))]
+        return "_x" + "".join(f" {self.random.choice('++-*')} {term}" for term in terms)

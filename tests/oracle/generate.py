@@ -33,12 +33,10 @@ class Generator(Steps):
         self.names = [self.tensor(self.shape())]  # the tensors and temporaries that statements start from
         self.earlier: list[str] = []  # expressions of earlier statements
         self.mistake: tuple[str, str] | None = None  # an expression that NumPy refuses in this statement, and why
-        steps = (self.binary, self.unary, self.reduction, self.view, self.gather, self.join, self.product)
+        steps = {self.binary: 7, self.unary: 3, self.reduction: 3, self.view: 3, self.product: 2, self.gather: 1.2}
+        steps |= {self.join: 1.2, self.pooling: 0.6, self.long_sum: 0.05 * (self.budget < 1000)}
         # Each program favours some kinds of step.
-        self.weights = {
-            step: weight * self.random.choice((0.2, 1, 3))
-            for step, weight in zip(steps, (7, 3, 3, 3, 1.2, 1.2, 2), strict=True)
-        }
+        self.weights = {step: weight * self.random.choice((0.2, 1, 3)) for step, weight in steps.items()}
 
     def piece(self, text: str) -> Piece:
         return Piece(text, self.model.evaluate(ast.parse(text, mode="eval").body))
@@ -150,7 +148,7 @@ class Generator(Steps):
             self.add_statement(f"r{len(self.statements)}", "=", source)
 
     def program(self) -> tuple[Program, Expectation]:
-        count = self.random.choice((1, 1, 1, 2, 2, 3, 3, 4, 6))
+        count = self.random.choice((1, 1, 1, 2, 2, 3, 3, 4, 6)) if self.budget < 1_000_000 else 1
         while len(self.statements) < count:
             self.mistake = None
             try:
@@ -170,7 +168,9 @@ class Generator(Steps):
         # Unparsing drops every bracket that precedence makes needless.
         text = "; ".join(map(ast.unparse, self.statements))
         threads = self.random.choice((1, 2, 3, 5)) if self.budget > 10_000 else 1
-        program = Program(text, self.model.operands, threads, self.chance(0.94), self.chance(0.06)).without_unused()
+        fence = self.random.choice((0, 0, 0, 0, 0, 1, 1, -1))
+        program = Program(text, self.model.operands, threads, self.chance(0.94), self.chance(0.06), fence)
+        program = program.without_unused()
         self.model.buffers = {name: x for name, x in self.model.buffers.items() if name in program.operands}
         return program, Expectation(self.model, refusal)
 

@@ -4,16 +4,14 @@ import ctypes as c
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from tests.abi import Argument, Expr, Result, Sizes, declare
 from tests.abi import Tensor as Descriptor
 
 from .dtypes import NAMES, Array
+from .memory import aligned_copy, fenced_copy
 from .program import Number, Program, Shape, Tensor
 
 CPU, CUDA = 0, 1
-ALIGNMENT = 64
 MEMORY_UNWRITTEN = 1
 SITE = b"oracle"
 
@@ -42,21 +40,23 @@ class Refusal(Exception):
     pass
 
 
-def aligned_copy(values: Array) -> Array:
-    block = np.empty(values.nbytes + ALIGNMENT, np.uint8)
-    start = -block.ctypes.data % ALIGNMENT
-    copy = block[start : start + values.nbytes].view(values.dtype)
-    copy[...] = values
-    return copy
-
-
 @dataclass
 class Memory:
     """A buffer on the host, and its twin on the GPU if that is the target."""
 
     host: Array
-    address: int
+    address: int  # of the buffer's first element, whether or not `host` starts there
     twin: Descriptor | None = None
+    part: slice | None = None  # of the buffer, if `host` holds only that
+
+
+def fenced(values: Array, tensors: list[Tensor], side: int) -> Memory:
+    """Leaves out the margin on one side."""
+    first = min((x.start - x.reach(-1) for x in tensors), default=0)
+    end = max((x.start + x.reach(1) + 1 for x in tensors), default=values.size)
+    part = slice(0, end) if side > 0 else slice(first, None)
+    host = fenced_copy(values[part], side)
+    return Memory(host, host.ctypes.data - part.start * host.itemsize, part=part)
 
 
 class Library:
@@ -78,7 +78,9 @@ class Library:
     def as_bytes(self, host: Array) -> Any:
         return self.wrap(host.ctypes.data, CPU, "u8", (host.nbytes,), (1,))
 
-    def place(self, values: Array, device: int) -> Memory:
+    def place(self, program: Program, name: str, values: Array, device: int) -> Memory:
+        if device == CPU and program.fence:
+            return fenced(values, program.tensors_in(name), program.fence)
         host = aligned_copy(values)
         if device == CPU:
             return Memory(host, host.ctypes.data)
@@ -86,7 +88,11 @@ class Library:
         self.check(self.calls.sn_tensor_copy(twin, self.as_bytes(host), SITE))
         return Memory(host, twin.data, twin)
 
-    def fetch(self, memory: Memory) -> Array:
+    def fetch(self, memory: Memory, before: Array) -> Array:
+        if memory.part:
+            whole = before.copy()
+            whole[memory.part] = memory.host
+            return whole
         if memory.twin:
             self.check(self.calls.sn_tensor_copy(self.as_bytes(memory.host), memory.twin, SITE))
             self.check(self.calls.sn_free(c.byref(memory.twin)))
@@ -104,7 +110,7 @@ class Library:
 
     def arguments(self, program: Program, memories: dict[str, Memory], device: int) -> Any:
         bound = [
-            Argument(name.encode(), self.expression(name, x, memories, device)) for name, x in program.named().items()
+            Argument(name.encode(), self.expression(name, x, memories, device)) for name, x in program.named.items()
         ]
         return (Argument * len(bound))(*bound)
 
@@ -126,8 +132,8 @@ class Library:
         self.calls.sn_set_threads(program.threads)
         self.calls.sn_set_fusion(program.fusion)
         self.calls.sn_set_products(int(program.blas_only))
-        memories = {name: self.place(values, device) for name, values in buffers.items()}
+        memories = {name: self.place(program, name, values, device) for name, values in buffers.items()}
         arguments = self.arguments(program, memories, device)
         status = self.calls.sn_formula_array(program.text.encode(), arguments, len(arguments), SITE)
         message = self.calls.sn_error().decode() if status or (device == CUDA and self.calls.sn_sync()) else ""
-        return {name: self.fetch(memory) for name, memory in memories.items()}, message
+        return {name: self.fetch(memory, buffers[name]) for name, memory in memories.items()}, message

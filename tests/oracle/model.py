@@ -11,6 +11,7 @@ import numpy as np
 from . import spans, sums
 from .dtypes import HALVES, WEAK, Array, is_float
 from .functions import ATTRIBUTES, CONSTANTS, FUNCTIONS, subscript
+from .images import IMAGE_FUNCTIONS
 from .program import Number, Program, Tensor
 from .spans import Span
 from .values import Operand, Unspecified, Value, astype, promote, span_in
@@ -135,7 +136,7 @@ class Model:
             case ast.Attribute(first, name):
                 arguments = [first, *arguments]
         options = {str(keyword.arg): self.evaluate(keyword.value) for keyword in keywords}
-        return FUNCTIONS[name](*map(self.evaluate, arguments), **options)
+        return (FUNCTIONS.get(name) or IMAGE_FUNCTIONS[name])(*map(self.evaluate, arguments), **options)
 
     def execute(self, statement: ast.stmt) -> None:
         """Changes nothing if it raises."""

@@ -9,8 +9,8 @@ from .model import Model
 from .program import RANGES, Number, Shape, Tensor
 from .values import Unspecified
 
-# The most elements in an operand, and how often. They cross SIMD vectors, blocks, tiles and threads in turn.
-BUDGETS = {12: 15, 100: 25, 700: 32, 5_000: 20, 40_000: 6.5, 400_000: 1.5}
+# The most elements in an operand, and how often. They cross SIMD vectors, blocks, tiles, threads and caches in turn.
+BUDGETS = {12: 15, 100: 25, 700: 32, 5_000: 20, 40_000: 6.5, 400_000: 1.5, 6_000_000: 0.03}
 RANKS = {0: 2, 1: 16, 2: 40, 3: 18, 4: 10, 5: 5, 6: 4, 7: 2.5, 8: 2.5}
 FILLS = (("grid",),) * 5 + (("normal",), ("grid", "normal"), ("grid", "rare"), ("special", "grid"), ("wide", "normal"))
 REALS = (0.5, 2.0, -1.25, 0.1, 3.0, 1.0, -1.0, 0.0, 1e-3, 7.5)

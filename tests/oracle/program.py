@@ -87,15 +87,19 @@ class Program(Brief):
     threads: int = 1
     fusion: bool = True
     blas_only: bool = False
+    fence: int = 0  # on the CPU, a closed page touches each buffer's last tensor, or with -1 its first
 
+    def tensors_in(self, buffer: str) -> list[Tensor]:
+        return [x for name, x in self.named.items() if isinstance(x, Tensor) and (x.inside or name) == buffer]
+
+    @functools.cached_property
     def named(self) -> dict[str, Tensor | Number]:
         """The operands that the text names. Any other only lends its buffer."""
         words = set(re.findall(r"\w+", self.text))
         return {name: operand for name, operand in self.operands.items() if name in words}
 
     def without_unused(self) -> "Program":
-        named = self.named()
-        used = {*named, *(x.inside for x in named.values() if isinstance(x, Tensor))}
+        used = {*self.named, *(x.inside for x in self.named.values() if isinstance(x, Tensor))}
         return replace(self, operands={name: x for name, x in self.operands.items() if name in used})
 
 

@@ -85,7 +85,8 @@ def simpler_expressions(program: Program) -> Iterator[Program]:
 
 
 def plainer_operands(program: Program) -> Iterator[Program]:
-    yield from (replace(program, threads=1), replace(program, fusion=True), replace(program, blas_only=False))
+    yield from (replace(program, threads=1), replace(program, fusion=True))
+    yield from (replace(program, blas_only=False), replace(program, fence=0))
     for name, x in program.operands.items():
         if isinstance(x, Tensor):
             for field, value in PLAIN.items():

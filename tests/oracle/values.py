@@ -12,7 +12,7 @@ from .dtypes import FLOATS, HALVES, HELD_AS, INTEGERS, WEAK, Array, is_float
 from .program import Number, Shape
 from .spans import Span
 
-MOST_ELEMENTS = 1 << 21
+MOST_ELEMENTS = 1 << 23
 MOST_AXES = 8
 
 
