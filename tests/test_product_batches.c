@@ -44,6 +44,20 @@ static void test_thin_shapes(void) {
     assert_true(model_check() == 1);
 }
 
+// On the CPU one triangle is computed, in blocks if there are several threads, and mirrored.
+static void test_symmetric(void) {
+    model_begin();
+    const sn_dtype dtype = test_variant() % 2 ? SN_F32 : SN_F64;
+    term *x = operand(dtype, 1 + test_variant() / 4, 131, 70),
+         *product = t_dot(x, t_view(x, SN_VIEW_SWAPAXES, SN_INTS(1, 2)));
+    term *destination = operand(dtype, 1 + test_variant() / 4, 131, 131);
+    model_assign(destination, test_variant() == 5 ? SN_SET_ADD : SN_SET, T(mul, product, t_real(0.5)));
+    const int threads = sn_threads();
+    sn_set_threads(1 + test_variant());
+    assert_true(model_check() == 1);
+    sn_set_threads(threads);
+}
+
 static void test_integers_wrap(void) {
     sn_tensor a = filled_tensor(SN_I32, SHAPE(7, 150), 0x10001), b = filled_tensor(SN_I32, SHAPE(150, 20), 0x30000);
     sn_tensor wide = blank_tensor(SN_I64, SHAPE(7, 20));
@@ -75,5 +89,5 @@ static void test_a_layer_over_a_batch_is_one_step(void) {
 }
 
 TEST_MAIN(ON_TARGETS_OR_DRY(test_shapes, SN_DTYPE_COUNT), ON_TARGETS_OR_DRY(test_thin_shapes, 3),
-          ON_TARGETS(test_integers_wrap), ON_TARGETS_OR_DRY(test_tiny_bf16, 2),
+          ON_DEVICES_OR_DRY(test_symmetric, 6), ON_TARGETS(test_integers_wrap), ON_TARGETS_OR_DRY(test_tiny_bf16, 2),
           ON_DEVICES_OR_DRY(test_a_layer_over_a_batch_is_one_step, 1))

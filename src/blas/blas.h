@@ -44,6 +44,14 @@ static inline bool sn_is_layer(const sn_product *product) {
     return product->has_bias || product->rectifies;
 }
 
+// Whether b is a's transpose.
+static inline bool sn_is_symmetric(const sn_product *product) {
+    const sn_matrix *a = &product->a, *b = &product->b;
+    return product->routine == SN_GEMM && product->m == product->n && a->buffer == b->buffer &&
+           a->offset == b->offset && a->by_columns != b->by_columns && a->step == b->step &&
+           a->batch_step == b->batch_step;
+}
+
 typedef struct sn_blas {
     // Loads what `run` needs, or fails and names what is missing.
     sn_status (*open)(sn_device device);

@@ -12,7 +12,7 @@
 #include "blas/blas.h"
 #include "blas/openblas_packed.h"
 #include "blas/openblas_scale.h"
-#include "cpu/code.h"
+#include "cpu/level.h"
 #include "cpu/pool.h"
 
 // In multiply-adds, measured on two cores of Zen 4 with OpenBLAS 0.3.21.
@@ -20,6 +20,8 @@ enum {
     THREAD_GEMM_WORK = 1 << 18,   // what repays another thread
     THREAD_VECTOR_WORK = 1 << 15, // the same for gemv and ger
     UNTHREADED_WORK = 1 << 13,    // below this OpenBLAS uses one thread anyway
+    SYMMETRIC_WORK = 1 << 20,     // from which computing one triangle and mirroring it is quicker
+    SYMMETRIC_DEPTH = 64,         // and the k
     BLOCK_UNIT = 16,              // rows or columns
 };
 
@@ -163,8 +165,67 @@ static void run_block(void *context, int64_t part, __attribute__((unused)) int t
     swap_openmp_threads(callers);
 }
 
+// Copies `rows` by `columns` elements of the result to their mirror image.
+static void mirror(const job *run, int64_t batch, int64_t row, int64_t column, int64_t rows, int64_t columns) {
+    const int size = (int)sn_element_size(run->product.dtype);
+    const block from = block_at(run, &run->product.c, batch, row, column);
+    // NOLINTNEXTLINE(readability-suspicious-call-argument)
+    char *places[] = {block_at(run, &run->product.c, batch, column, row).data, from.data};
+    const int64_t step = (int64_t)from.step * size;
+    const sn_cpu_step copy = {.out = {0, step, size}, .in = {{1, size, step}}, .size = size};
+    sn_cpu_frame frame = {.places = places};
+    sn_cpu_lanes_for(sn_cpu_current_level(), size)
+        ->copy(&copy, &frame, from.by_columns ? rows : columns, from.by_columns ? columns : rows);
+}
+
+static void syrk(const job *run, blasint n, block a, block c) {
+    const blasint k = (blasint)run->product.k;
+    if (run->product.dtype == SN_F32)
+        cblas_ssyrk(order_of(c), CblasLower, relative_to(c, a), n, k, (float)run->alpha, a.data, a.step, 0, c.data,
+                    c.step);
+    else
+        cblas_dsyrk(order_of(c), CblasLower, relative_to(c, a), n, k, run->alpha, a.data, a.step, 0, c.data, c.step);
+}
+
+// Computes a square block of a symmetric product on or below the diagonal, and mirrors it. The blocks on the diagonal,
+// which are half the work, come last.
+static void run_symmetric_block(void *context, int64_t part, __attribute__((unused)) int thread) {
+    const job *run = context;
+    const sn_product *product = &run->product;
+    const int64_t batch = part % product->batches;
+    int64_t along = part / product->batches, below = run->row_blocks - 1;
+    for (; along >= run->row_blocks - below; below--) along -= run->row_blocks - below;
+    const int64_t row = (along + below) * run->height, column = along * run->height;
+    const blasint m = (blasint)sn_cpu_min(run->height, product->m - row);
+    const block a = block_at(run, &product->a, batch, row, 0), c = block_at(run, &product->c, batch, row, column);
+    const int callers = swap_openmp_threads(1);
+    if (below)
+        gemm(run, m, (blasint)run->height, a, block_at(run, &product->b, batch, 0, column), c);
+    else
+        syrk(run, m, a, c);
+    swap_openmp_threads(callers);
+    if (below) {
+        mirror(run, batch, row, column, m, run->height);
+        return;
+    }
+    for (int64_t strip = row; strip < row + m; strip += BLOCK_UNIT) {
+        const int64_t rows = sn_cpu_min(BLOCK_UNIT, row + m - strip);
+        if (strip > row) mirror(run, batch, strip, row, rows, strip - row);
+        for (int64_t i = 1; i < rows; i++) mirror(run, batch, strip + i, strip, 1, i);
+    }
+}
+
+// Cuts a symmetric product into about as much work for each of `blocks` threads, and returns the number of blocks.
+static int64_t cut_triangle(job *run, int64_t blocks) {
+    int64_t side = 1;
+    while (blocks > 1 && side * side < 2 * blocks) side++;
+    run->height = sn_cpu_round_up(sn_cpu_pieces(run->product.m, side), BLOCK_UNIT);
+    run->row_blocks = sn_cpu_pieces(run->product.m, run->height);
+    return run->row_blocks * (run->row_blocks + 1) / 2;
+}
+
 // Cuts the result into at most `blocks` blocks that are as nearly square as can be, since each packs its own operands.
-static void cut_result(job *run, int64_t blocks) {
+static int64_t cut_result(job *run, int64_t blocks) {
     const int64_t m = run->product.m, n = run->product.n;
     run->height = m;
     run->width = n;
@@ -179,6 +240,7 @@ static void cut_result(job *run, int64_t blocks) {
     }
     run->row_blocks = sn_cpu_pieces(m, run->height);
     run->column_blocks = sn_cpu_pieces(n, run->width);
+    return run->row_blocks * run->column_blocks;
 }
 
 static sn_status run_product(const sn_product *product, __attribute__((unused)) sn_device device, void *const *buffers,
@@ -199,11 +261,13 @@ static sn_status run_product(const sn_product *product, __attribute__((unused)) 
     const double shares =
         work * (double)product->batches / (product->routine == SN_GEMM ? THREAD_GEMM_WORK : THREAD_VECTOR_WORK);
     const int threads = shares < 2 ? 1 : shares < sn_threads() ? (int)shares : sn_threads();
-    cut_result(&run, product->batches >= INT64_C(4) * threads ? 1 : threads);
-    const int64_t parts = product->batches * run.row_blocks * run.column_blocks;
+    const bool halves =
+        beta == 0 && work >= SYMMETRIC_WORK && product->k >= SYMMETRIC_DEPTH && sn_is_symmetric(product);
+    const int64_t blocks = product->batches >= INT64_C(4) * threads ? 1 : threads;
+    const int64_t parts = product->batches * (halves ? cut_triangle(&run, blocks) : cut_result(&run, blocks));
 
     if (work >= UNTHREADED_WORK) hold_threads();
-    sn_cpu_parallel((int)sn_cpu_min(threads, parts), parts, run_block, &run);
+    sn_cpu_parallel((int)sn_cpu_min(threads, parts), parts, halves ? run_symmetric_block : run_block, &run);
     if (work >= UNTHREADED_WORK) release_threads();
     return SN_OK;
 }

@@ -15,16 +15,18 @@ enum {
     TINY_DEPTH = 32,             // and the k
     SMALL = 1000000,             // multiply-adds
     SMALL_TRANSPOSED = 1200,     // results of a @ b.T
-    NARROW = 32,                 // rows or columns of the result
+    NARROW = 64,                 // of the shortest side, up to which packing is much of OpenBLAS's time
     MOST_PACKED_BYTES = 1 << 20, // the panels are read again for each band of rows, so must stay in L2
-    FEW_ROWS = 12,               // up to which packing b costs more than it saves
-    NEAR_BYTES = 32 << 10,       // of a b that stays in L1
-    PARALLEL_PACKING = 1 << 14,  // elements of b
+    PARTS_PER_THREAD = 8,
+    FEW_ROWS = 12,              // up to which packing b costs more than it saves
+    NEAR_BYTES = 32 << 10,      // of a b that stays in L1
+    PARALLEL_PACKING = 1 << 14, // elements of b
 };
 
 struct sn_fused_program {
     sn_product product;
     sn_cpu_panels panels;
+    const sn_access *destination; // NULL, or where the product goes as it is, without the epilogue
     sn_program *epilogue;
 };
 
@@ -70,14 +72,16 @@ static sn_fuser_choice choose(const sn_product *product, UNUSED sn_device device
     if (vectors <= TINY_VECTORS && k <= (product->b.by_columns ? TINY_DEPTH / 2 : TINY_DEPTH) &&
         (!bare || product->batches > 1))
         return (sn_fuser_choice){.fuses = true, .why = "the product is too small to repay a BLAS call"};
+    if (sn_is_symmetric(product) && n > NARROW)
+        return (sn_fuser_choice){.why = "BLAS computes only half of a symmetric product"};
     if (!blas_packs(product))
         return (sn_fuser_choice){.why = bare ? NULL : "BLAS and a pass are as fast at these sizes"};
     if (k * n > MOST_PACKED_BYTES / size && m > SN_CPU_PRODUCT_BAND)
         return (sn_fuser_choice){.why = bare ? NULL : "a pass is little beside a product of this size"};
     if (!bare)
         return (sn_fuser_choice){.fuses = true, .why = "each tile of the product is finished while it is in the cache"};
-    if (sn_cpu_min(m, n) > NARROW) return (sn_fuser_choice){0};
-    return (sn_fuser_choice){.fuses = true, .why = "BLAS would spend much of its time copying the larger operand"};
+    if (sn_cpu_min(sn_cpu_min(m, n), k) > NARROW) return (sn_fuser_choice){0};
+    return (sn_fuser_choice){.fuses = true, .why = "so thin a product would spend much of its time in BLAS on copies"};
 }
 
 static size_t scratch_bytes(const sn_fused_product *fused, UNUSED sn_device device, UNUSED int align_a,
@@ -93,12 +97,19 @@ static void discard(sn_fused_program *program) {
     free(program);
 }
 
+static const sn_access *bare_destination(const sn_kernel *epilogue) {
+    const sn_instr *store = &epilogue->instrs[1];
+    if (epilogue->instr_count != 2 || store->type != epilogue->instrs[0].type) return NULL;
+    return epilogue->accesses[store->access].strides[1] == 1 ? &epilogue->accesses[store->access] : NULL;
+}
+
 static sn_status prepare(const sn_fused_product *fused, UNUSED sn_device device, UNUSED int align_a, UNUSED int align_b,
                          sn_fused_program **prepared) {
     sn_fused_program *program = calloc(1, sizeof *program);
     if (!program) return sn_fail_memory();
     program->product = fused->product;
     program->panels = choose_panels(&fused->product);
+    program->destination = bare_destination(fused->epilogue);
     sn_status status = sn_cpu_prepare(fused->epilogue, fused->product.k, &program->epilogue);
     if (status == SN_OK)
         *prepared = program;
@@ -114,6 +125,32 @@ static sn_cpu_operand_view view_of(const sn_matrix *matrix, void *const *buffers
                                  matrix->batch_step * size};
 }
 
+typedef struct bare_job {
+    const sn_fused_program *program;
+    const sn_cpu_factors *factors;
+    char *out;
+    int64_t parts;
+} bare_job;
+
+// Takes the epilogue's tiles, for their shape suits the product.
+static void multiply_in_place(void *context, int64_t part, UNUSED int thread) {
+    const bare_job *job = context;
+    const sn_cpu_tiling *tiling = &job->program->epilogue->tiling;
+    const sn_product *product = &job->program->product;
+    const int64_t size = (int64_t)sn_element_size(product->result_dtype),
+                  across = sn_cpu_pieces(product->n, tiling->width);
+    const sn_cpu_step step = {.out = {0, job->program->destination->strides[0] * size, size}};
+    char *out;
+    sn_cpu_frame frame = {.places = &out, .factors = job->factors};
+    for (int64_t tile = tiling->groups * part / job->parts; tile < tiling->groups * (part + 1) / job->parts; tile++) {
+        const int64_t row = frame.coordinates[0] = tile / across * tiling->height;
+        const int64_t column = frame.coordinates[1] = tile % across * tiling->width;
+        out = job->out + row * step.out.row_step + column * size;
+        job->factors->multiply(&step, &frame, sn_cpu_min(tiling->height, product->batches * product->m - row),
+                               sn_cpu_min(tiling->width, product->n - column));
+    }
+}
+
 static sn_status run(sn_fused_program *program, void *const *buffers, const sn_value *params, void *scratch) {
     const sn_product *product = &program->product;
     const int64_t size = (int64_t)sn_element_size(product->dtype);
@@ -126,6 +163,7 @@ static sn_status run(sn_fused_program *program, void *const *buffers, const sn_v
         .m = product->m,
         .n = product->n,
         .k = product->k,
+        .is_bare = program->destination != NULL,
         .panels = program->panels,
         .packed = scratch,
     };
@@ -133,7 +171,14 @@ static sn_status run(sn_fused_program *program, void *const *buffers, const sn_v
         sn_cpu_parallel(product->k * product->n < PARALLEL_PACKING ? 1 : program->epilogue->tiling.threads,
                         sn_cpu_pieces(sn_cpu_words(product->dtype, product->k), SN_CPU_PACKED_WORDS),
                         lanes->pack_panels, &operands);
-    return sn_cpu_run(program->epilogue, buffers, params, &operands.factors);
+    if (!program->destination) return sn_cpu_run(program->epilogue, buffers, params, &operands.factors);
+
+    const sn_cpu_tiling *tiling = &program->epilogue->tiling;
+    const int64_t offset = program->destination->offset * (int64_t)sn_element_size(product->result_dtype);
+    bare_job job = {program, &operands.factors, (char *)buffers[program->destination->buffer] + offset,
+                    tiling->threads == 1 ? 1 : sn_cpu_min(tiling->groups, (int64_t)tiling->threads * PARTS_PER_THREAD)};
+    sn_cpu_parallel(tiling->threads, job.parts, multiply_in_place, &job);
+    return SN_OK;
 }
 
 static sn_status describe(const sn_fused_product *fused, UNUSED sn_device device, UNUSED int align_a,

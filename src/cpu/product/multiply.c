@@ -11,13 +11,15 @@ enum {
 // What a word holds. TINY_PAIRS are pairs that are widened and multiplied as floats.
 typedef enum arithmetic { FLOATS, INTEGERS, PAIRS, TINY_PAIRS } arithmetic;
 
-// Some rows of a times a piece of b. Steps are in bytes.
+// Some rows of a times a piece of b, for each of some batches. Steps are in bytes.
 typedef struct patch {
     char *out;
     const char *a, *b;
     int64_t out_step, a_row_step, a_word_step, b_step;
+    int64_t batches, a_batch_step, b_batch_step;
     int64_t rows, words, columns;
-    bool adds; // to what `out` holds
+    bool adds;     // to what `out` holds
+    bool is_exact; // nothing may be written past the last column
 } patch;
 
 INLINE vreal multiply_add(arithmetic kind, vreal a, vreal b, vreal sum) {
@@ -58,25 +60,33 @@ INLINE void multiply_block(const patch *p, arithmetic kind, int64_t first_row, i
             UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = multiply_add(kind, factor, row_of_b[j], sums[i][j]);
         }
     }
-    const bool adds = p->adds;
-    const int64_t out_step = p->out_step;
-    char *out = p->out + first_row * out_step;
+    const int64_t last_count = is_whole || !p->is_exact ? LANES : p->columns - (int64_t)(vectors - 1) * LANES;
+    char *out = p->out + first_row * p->out_step;
     UNROLLED for (int i = 0; i < height; i++) {
         if (i >= rows) break;
         UNROLLED for (int64_t j = 0; j < vectors; j++) {
-            char *to = out + i * out_step + j * SN_VECTOR_BYTES;
-            const vreal sum = sums[i][j];
-            store(to, !adds ? sum : kind == INTEGERS ? (vreal)((vnat)load(to) + (vnat)sum) : load(to) + sum);
+            char *to = out + i * p->out_step + j * SN_VECTOR_BYTES;
+            const int64_t count = j < vectors - 1 ? LANES : last_count;
+            vreal sum = sums[i][j];
+            if (p->adds)
+                sum = kind == INTEGERS ? (vreal)((vnat)load_up_to(to, count) + (vnat)sum) : load_up_to(to, count) + sum;
+            store_up_to(to, sum, count);
         }
     }
 }
 
-INLINE void multiply_rows(const patch *p, arithmetic kind, int vectors, bool is_whole) {
-    int64_t row = 0;
-    // Eight rows are two blocks of four, which keep the adders busier than six and two.
-    for (; p->rows - row > 4 && p->rows - row != 8; row += ROWS) multiply_block(p, kind, row, ROWS, vectors, is_whole);
-    for (; p->rows - row > 2; row += 4) multiply_block(p, kind, row, 4, vectors, is_whole);
-    for (; row < p->rows; row++) multiply_block(p, kind, row, 1, vectors, is_whole);
+INLINE void multiply_rows(const patch *first, arithmetic kind, int vectors, bool is_whole) {
+    for (patch p = *first; p.batches > 0; p.batches--) {
+        int64_t row = 0;
+        // Eight rows are two blocks of four, which keep the adders busier than six and two.
+        for (; p.rows - row > 4 && p.rows - row != 8; row += ROWS)
+            multiply_block(&p, kind, row, ROWS, vectors, is_whole);
+        for (; p.rows - row > 2; row += 4) multiply_block(&p, kind, row, 4, vectors, is_whole);
+        for (; row < p.rows; row++) multiply_block(&p, kind, row, 1, vectors, is_whole);
+        p.out += p.rows * p.out_step;
+        p.a += p.a_batch_step;
+        p.b += p.b_batch_step;
+    }
 }
 
 INLINE void multiply_patch(const patch *p, arithmetic kind) {
@@ -141,7 +151,7 @@ static void multiply_band(const sn_cpu_dense_operands *operands, const band *at)
     _Alignas(SN_CPU_LINE) char room_for_b[PIECE_BYTES];
     const int64_t words = operands->panels == SN_PANELS_FAR ? FAR_WORDS : SN_CPU_PRODUCT_DEPTH;
     const int64_t most_depth = operands->dtype == SN_BF16 ? 2 * words : words;
-    patch p = {.out_step = at->out_step, .rows = at->rows};
+    patch p = {.out_step = at->out_step, .batches = 1, .rows = at->rows, .is_exact = operands->is_bare};
     for (int64_t first = 0; first < operands->k; first += most_depth) {
         const int64_t depth = sn_cpu_min(most_depth, operands->k - first);
         p.a = at->a + first * operands->a.column_step;
@@ -169,6 +179,27 @@ static void multiply_band(const sn_cpu_dense_operands *operands, const band *at)
     }
 }
 
+// For bands that are one patch each, which would take as long to set up as to multiply.
+static void multiply_small(const sn_cpu_dense_operands *operands, const band *at, int64_t batches) {
+    const patch p = {
+        .out = at->out,
+        .a = at->a,
+        .b = at->b + at->first_column * LANE_BYTES,
+        .out_step = at->out_step,
+        .a_row_step = operands->a.row_step,
+        .a_word_step = operands->a.column_step,
+        .b_step = operands->b.row_step,
+        .batches = batches,
+        .a_batch_step = operands->a.batch_step,
+        .b_batch_step = operands->b.batch_step,
+        .rows = at->rows,
+        .words = operands->k,
+        .columns = at->columns,
+        .is_exact = operands->is_bare,
+    };
+    multiply_words(&p, operands->dtype, false);
+}
+
 void OF_LEVEL(sn_multiply)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const sn_cpu_dense_operands *operands = (const sn_cpu_dense_operands *)frame->factors;
     const sn_cpu_operand_view *a = &operands->a, *b = &operands->b;
@@ -177,35 +208,26 @@ void OF_LEVEL(sn_multiply)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t
                .out_step = step->out.row_step,
                .first_column = frame->coordinates[1],
                .columns = columns};
-    // Where a band is one patch, as in a batch of small matrices, setting it up would take as long as the arithmetic.
-    const bool is_one_patch =
-        operands->panels == SN_PANELS_NEAR && columns <= PANEL && operands->k <= SN_CPU_PRODUCT_DEPTH;
-    patch p = {.out_step = at.out_step,
-               .a_row_step = a->row_step,
-               .a_word_step = a->column_step,
-               .b_step = b->row_step,
-               .words = operands->k,
-               .columns = columns};
     // Most of a narrow product's time goes to reading a, which is quickest a few rows at a time.
     const bool is_narrow = operands->panels == SN_PANELS_PACKED && columns <= LANES;
+    const bool is_one_patch =
+        operands->panels == SN_PANELS_NEAR && columns <= PANEL && operands->k <= SN_CPU_PRODUCT_DEPTH;
     const int64_t most_rows = is_one_patch ? m : is_narrow ? 2 * ROWS : SN_CPU_PRODUCT_BAND;
     int64_t batch = first_row < m ? 0 : first_row / m, row = first_row - batch * m;
-    for (; rows > 0; rows -= at.rows, at.out += at.rows * at.out_step) {
+    while (rows > 0) {
         at.rows = sn_cpu_min(sn_cpu_min(rows, m - row), most_rows);
         at.a = a->data + batch * a->batch_step + row * a->row_step;
         at.b = b->data + batch * b->batch_step;
-        if (is_one_patch) {
-            p.out = at.out;
-            p.a = at.a;
-            p.b = at.b + at.first_column * LANE_BYTES;
-            p.rows = at.rows;
-            multiply_words(&p, operands->dtype, false);
-        } else {
+        const int64_t batches = is_one_patch && row == 0 && rows >= 2 * m ? rows / m : 1;
+        if (is_one_patch)
+            multiply_small(operands, &at, batches);
+        else
             multiply_band(operands, &at);
-        }
+        rows -= batches * at.rows;
+        at.out += batches * at.rows * at.out_step;
         row += at.rows;
         if (row < m) continue;
         row = 0;
-        batch++;
+        batch += batches;
     }
 }

@@ -36,6 +36,7 @@ typedef struct sn_cpu_dense_operands {
     sn_dtype dtype;
     sn_cpu_operand_view a, b;
     int64_t m, n, k; // of one batch. The epilogue's rows are those of all the batches
+    bool is_bare;    // the tiles lie in the destination, so nothing is written past their rows
     sn_cpu_panels panels;
     char *packed;
     atomic_bool packed_has_tiny; // as pack.h defines it
