@@ -198,7 +198,7 @@ static void test_bad_mtx_files(void) {
     expect_bad_text(COORDINATE "pattern general\n2 2 1\n1 1 1\n", "the end of the line");
     expect_bad_text(COORDINATE "real general\n2 2 1\n1 1 1\n2 2 1\n", "line 4", "goes on after the 1 entries");
     expect_bad_text(COORDINATE "real symmetric\n2 2 2\n1 2 1\n2 1 1\n", "line 4", "both sides");
-    expect_refused(file_of(BYTES(ARRAY "real general\n1 1\n1\0002\n")), SN_ERR_IO, "line 3", "'1?2'");
+    expect_refused(file_of(BYTES(ARRAY "real general\n1 1\n1\0002\n")), SN_ERR_IO, "line 3", "'1\\x002'");
     expect_bad_text(case_text("%s1%020000d\n", ARRAY "real general\n1 1\n", 0), "line 3", "a real value");
     expect_error(sn_check(sn_load("/tmp", SN_CPU)), SN_ERR_IO, "/tmp", "cannot read");
 }

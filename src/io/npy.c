@@ -51,6 +51,19 @@ enum { GROUP = 64 };
         } \
     }
 
+// NumPy writes only these two, but takes any other byte as true.
+static bool only_zeros_and_ones(const unsigned char *data, size_t count) {
+    uint64_t seen = 0, word;
+    size_t i = 0;
+#pragma GCC unroll 8
+    for (; i + sizeof word <= count; i += sizeof word) {
+        memcpy(&word, data + i, sizeof word);
+        seen |= word;
+    }
+    for (; i < count; i++) seen |= data[i];
+    return (seen & ~UINT64_C(0x0101010101010101)) == 0;
+}
+
 static void decode(void *block, size_t count, const void *context) {
     const sn_npy_header *header = context;
     unsigned char *data = block;
@@ -63,7 +76,7 @@ static void decode(void *block, size_t count, const void *context) {
     if (kind == 'i' && size == 2) CONVERT(int16_t, int32_t, data, count)
     if (kind == 'u' && size == 2) CONVERT(uint16_t, int32_t, data, count)
     if (kind == 'u' && size == 4) CONVERT(uint32_t, int64_t, data, count)
-    if (kind == 'b') CONVERT(uint8_t, bool, data, count)
+    if (kind == 'b' && !only_zeros_and_ones(data, count)) CONVERT(uint8_t, bool, data, count)
 }
 
 static sn_status check_unsigned(const uint64_t *values, size_t count) {

@@ -117,12 +117,15 @@ bool sn_scan_unusual_real(sn_scanner *text, double *value) {
 void sn_scan_complain(sn_scanner *text, const char *what) {
     enum { QUOTED = 40 };
     sn_scan_blanks(text);
-    char found[QUOTED + 1];
+    char found[QUOTED + sizeof "\\xff"];
     int length = 0;
     for (const char *at = text->at; at < text->end && length < QUOTED && !sn_is_blank(*at) && !sn_is_line_end(*at);
-         at++)
-        found[length++] = (char)(*at >= ' ' && *at <= '~' ? *at : '?');
-    found[length] = '\0';
+         at++) {
+        // What is wrong may be invisible, like a no-break space, so other bytes than ASCII's are shown by their codes.
+        bool printable = *at >= ' ' && *at <= '~';
+        length +=
+            snprintf(found + length, sizeof found - (size_t)length, printable ? "%c" : "\\x%02x", (unsigned char)*at);
+    }
     if (length > 0)
         sn_error_set(NULL, "line %" PRId64 ": expected %s, but found '%s'", text->line, what, found);
     else

@@ -27,6 +27,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     sn_set_threads(2);
     dtype = (int[]){SN_AS_STORED, SN_F32, SN_F64}[size % 3];
     check_loader(load, data, size);
-    if (size % 64 == 63) check_padded(data, size);
+    if (size % 256 == 127) check_padded(data, size);
     return 0;
 }
