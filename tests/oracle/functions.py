@@ -204,6 +204,10 @@ def subscript(x: Operand, index: Any) -> Value:
         raise Unspecified("no room for another axis")
     plain = tuple(item.span.low if isinstance(item, Value) else item for item in items)
     try:
+        if picks:
+            # A huge result is ruled out from one pick's share of it.
+            share = tensor(x).span.low[tuple(0 if isinstance(item, Value) else item for item in items)].size
+            check_size((share, math.prod(np.broadcast_shapes(*(pick.shape for pick in picks)))))
         result = tensor(x).rearranged(lambda array: array[plain])
     except IndexError as error:
         raise (Unspecified if picks else ValueError)(str(error)) from error
