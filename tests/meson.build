@@ -36,6 +36,7 @@ test_programs = {
   'reductions': 4,
   'resources': 1,
   'rows': 1,
+  'shortcuts': 1,
   'sparse_engines': 4,
   'sparse': 1,
   'sparse_statements': 6,

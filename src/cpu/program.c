@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "cpu/bytes.h"
 #include "cpu/shuffle.h"
 
 enum {
@@ -36,10 +37,11 @@ static sn_status plan_shuffles(sn_program *program) {
     return SN_OK;
 }
 
-sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **prepared) {
+static sn_status prepare(const sn_kernel *kernel, int64_t depth, bool in_bytes, sn_program **prepared) {
     sn_program *program = calloc(1, sizeof *program);
     if (!program) return sn_fail_memory();
     program->level = sn_cpu_current_level();
+    program->in_bytes = in_bytes;
     program->dots = sn_cpu_find_dots(kernel, program->level);
     program->kernel = program->dots ? &program->dots->epilogue : kernel;
     sn_status status = compile_to_fit(program, program->dots ? program->dots->length : depth);
@@ -51,8 +53,21 @@ sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **pr
     return status;
 }
 
+sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **prepared) {
+    if (!sn_cpu_fits_bytes(kernel)) return prepare(kernel, depth, false, prepared);
+    sn_program *in_words = NULL;
+    SN_TRY(prepare(kernel, depth, false, &in_words));
+    const sn_status status = prepare(kernel, depth, true, prepared);
+    if (status == SN_OK)
+        (*prepared)->in_words = in_words;
+    else
+        sn_cpu_discard(in_words);
+    return status;
+}
+
 void sn_cpu_discard(sn_program *program) {
     if (!program) return;
+    sn_cpu_discard(program->in_words);
     for (int i = 0; program->steps && i < program->step_count; i++) free(program->steps[i].shuffle);
     sn_cpu_free_steps(program);
     free(program->dots);
@@ -63,6 +78,7 @@ void sn_cpu_describe(const sn_program *program, FILE *out) {
     const sn_cpu_tiling *tiling = &program->tiling;
     fprintf(out, "%s on %d thread%s, tiles of %" PRId64 "x%" PRId64, program->level->name, tiling->threads,
             tiling->threads == 1 ? "" : "s", tiling->height, tiling->width);
+    if (program->in_bytes) fputs(" bytes", out);
     if (program->dots) fputs(" inner products, each read in place", out);
     if (tiling->flat) fputs(" with the rows end to end", out);
     if (program->reduction_count > 0)
