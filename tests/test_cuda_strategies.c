@@ -5,7 +5,19 @@
 
 #include "reference/model.h"
 
-typedef enum formula { BIAS, TRANSPOSE, WINDOWS, SUM, SOFTMAX, CENTER, LOOKUP } formula;
+typedef enum formula {
+    BIAS,
+    TRANSPOSE,
+    WINDOWS,
+    SUM,
+    SOFTMAX,
+    CENTER,
+    LOOKUP,
+    CROSSED_SUM,
+    CROSSED_TOTAL,
+    CROSSED_SOFTMAX,
+    TURNED_SOFTMAX
+} formula;
 
 // The phrase must appear where `explain` has an H100, or no GPU, to plan for.
 static const struct {
@@ -37,6 +49,15 @@ static const struct {
     {SUM, 0, SN_F32, 20000, 40, "(the last adds up)"},
     {SUM, 0, SN_BF16, 3, 4000, "1 thread to a column"},
     {SUM, 0, SN_I32, 5000, 3, "to a column"},
+    {CROSSED_SUM, 1, SN_F32, 72, 5000, "(the last adds up), through shared memory"},
+    {CROSSED_SUM, 0, SN_F16, 301, 131, "through shared memory"},
+    {CROSSED_SUM, 1, SN_U8, 48, 400, "through shared memory"},
+    {CROSSED_TOTAL, 0, SN_F32, 100, 1000, "through shared memory"},
+    {CROSSED_TOTAL, 0, SN_F64, 7, 33, "through shared memory"},
+    {CROSSED_SOFTMAX, 1, SN_F32, 40, 100, "held in registers, through shared memory"},
+    {CROSSED_SOFTMAX, 1, SN_BF16, 21, 3001, "(a cluster), 3 sweeps held in registers, through shared memory"},
+    {TURNED_SOFTMAX, 0, SN_F32, 132, 200, "held in registers, through shared memory"},
+    {TURNED_SOFTMAX, 0, SN_F64, 3, 40001, "(resident together), 3 sweeps held in registers, through shared memory"},
 };
 
 static term *input(sn_dtype dtype, sn_ints shape) {
@@ -51,14 +72,21 @@ static term *sum_of_windows(const term *padded, int64_t rows, int64_t columns) {
     return sum;
 }
 
+static term *transposed_input(sn_dtype dtype, int64_t rows, int64_t columns) {
+    return t_strided(input(dtype, SHAPE(columns, rows)), 0, SHAPE(rows, columns), (int64_t[]){1, rows});
+}
+
 static term *build_case(int n) {
     sn_dtype dtype = cases[n].dtype;
     int64_t rows = cases[n].rows, columns = cases[n].columns, axis = cases[n].axis;
     term *x = input(dtype, SHAPE(rows, columns));
     switch (cases[n].formula) {
     case BIAS: return T(add, x, input(dtype, SHAPE(columns)));
-    case TRANSPOSE:
-        return T(add, x, t_strided(input(dtype, SHAPE(columns, rows)), 0, SHAPE(rows, columns), (int64_t[]){1, rows}));
+    case TRANSPOSE: return T(add, x, transposed_input(dtype, rows, columns));
+    case CROSSED_SUM: return t_reduce(SN_SUM, T(mul, x, transposed_input(dtype, rows, columns)), SN_INTS(axis));
+    case CROSSED_TOTAL: return t_reduce(SN_SUM, T(mul, x, transposed_input(dtype, rows, columns)), SN_INTS(0, 1));
+    case CROSSED_SOFTMAX: return t_reduce(SN_SOFTMAX, T(add, x, transposed_input(dtype, rows, columns)), SN_INTS(axis));
+    case TURNED_SOFTMAX: return t_reduce(SN_SOFTMAX, transposed_input(dtype, columns, rows), SN_INTS(axis));
     case WINDOWS: return sum_of_windows(input(dtype, SHAPE(rows + 2, columns + 2)), rows, columns);
     case SUM: return t_reduce(SN_SUM, x, SN_INTS(axis));
     case SOFTMAX: return t_reduce(SN_SOFTMAX, x, SN_INTS(axis));

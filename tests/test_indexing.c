@@ -37,8 +37,8 @@ static void test_gather_fuses_into_its_consumer(void) {
 }
 
 // Positions, picks and width: few or many repeats, of single elements or rows.
-static const int64_t scatters[][3] = {{5, 9, 1},    {3, 40000, 1},   {50000, 60000, 1},
-                                      {7, 900, 33}, {300, 500, 128}, {2, 5, 9001}};
+static const int64_t scatters[][3] = {{5, 9, 1},    {3, 40000, 1}, {50000, 60000, 1}, {7, 900, 33},  {300, 500, 128},
+                                      {2, 5, 9001}, {1, 5000, 2},  {900, 9000, 5},    {3, 3000, 130}};
 
 // Sums of small integers are exact in any order.
 static void test_scatter(void) {

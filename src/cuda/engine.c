@@ -8,7 +8,7 @@
 #include "cuda/program.h"
 #include "cuda/queue.h"
 #include "cuda/replay.h"
-#include "cuda/scatter.h"
+#include "cuda/scatter/scatter.h"
 
 static sn_status open_device(sn_device device) {
     const sn_gpu *gpu;

@@ -44,11 +44,11 @@ sources += embed_cuh.process(
   'device/math_h.cuh',
   'device/ops.cuh',
   'device/random.cuh',
-  'device/scatter.cuh',
   'device/team.cuh',
   'device/types.cuh',
 )
 
+subdir('scatter')
 subdir('sparse')
 sources += files(
   'compiler.c',
@@ -67,12 +67,12 @@ sources += files(
   'program.c',
   'queue.c',
   'replay.c',
-  'scatter.c',
   'strategy/maps.c',
   'strategy/paths.c',
   'strategy/reductions.c',
   'strategy/strategy.c',
   'strategy/sweeps.c',
+  'strategy/turned.c',
   'symbols.c',
   'text.c',
 )

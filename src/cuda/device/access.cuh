@@ -102,6 +102,11 @@ template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16
         }
     }
 
+    // One of its shorter vectors, counted round and round.
+    template <int M> sn_vector<T, M> &part(int i) {
+        return ((sn_vector<T, M> *)words)[i % (N / M)];
+    }
+
     template <class R> static void store(T *to, const R (&values)[N], bool whole = true) {
         if (!whole) {
             *to = sn_narrow<T>(values[0]);
@@ -123,35 +128,54 @@ template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16
 };
 
 // --- sn_turned_tile
-// A block's share of an operand that is contiguous from row to row. It moves to or from memory with lanes across the
-// rows, N to a thread, and `address(row, j)` gives an element's place there.
+// A block's share of an operand that is contiguous from row to row, for the chunk in which this thread begins at
+// `from`. It moves to or from memory with lanes across the rows, N to a thread, and `address(row, j)` gives an
+// element's place.
 template <class S, class T, int N> struct sn_turned_tile {
     using Place = sn_place<S>;
     static constexpr int lanes = Place::slots / N, sweep = S::threads / lanes, moves = Place::chunk / sweep;
-    T cells[Place::chunk][Place::slots + (sizeof(T) < 4 ? 4 / sizeof(T) : 1)]; // padded against bank conflicts
+    // Padding spreads the members of a warp over the banks. A loaded vector goes in as pieces that are no larger.
+    static constexpr int spread = 32 * (sizeof(T) < 4 ? 4 : sizeof(T)) / (S::team < 32 ? S::team : 32);
+    static constexpr int padding = spread < 16 ? spread : 16, piece = N * sizeof(T) < padding ? N : padding / sizeof(T);
+    struct alignas(padding) {
+        T cells[S::width][Place::slots];
+        char unused[padding];
+    } vectors[S::team * S::items];
 
+    // Piece i of those that a thread moves.
+    sn_vector<T, piece> &piece_at(int i, u32 along, int across) {
+        along += i * piece / N * sweep;
+        return (sn_vector<T, piece> &)vectors[along / S::width].cells[along % S::width][across + i * piece % N];
+    }
     T &at(const Place &place, int k, int e) {
-        return cells[(k * S::team + place.member) * S::width + e][place.slot];
+        return vectors[k * S::team + place.member].cells[e][place.slot];
     }
 
-    template <class I, class Address> void fill(const Place &place, I first, I count, I length, Address address) {
+    template <class I, class Address>
+    void fill(const Place &place, I from, I first, I count, I length, Address address) {
         const int across = threadIdx.x % lanes * N, along = threadIdx.x / lanes;
-        const I j = place.part * Place::chunk + along;
+        const I j = from - place.member * S::width + along;
         sn_vector<T, N> moved[moves];
 #pragma unroll
         for (int m = 0; m < moves; m++)
             if (across < count && j + m * sweep < length) moved[m].load(address(first + across, j + m * sweep));
 #pragma unroll
-        for (int i = 0; i < moves * N; i++) cells[along + i / N * sweep][across + i % N] = moved[i / N].get(i % N);
+        for (int i = 0; i < moves * N / piece; i++)
+            piece_at(i, along, across) = moved[i * piece / N].template part<piece>(i);
     }
 
-    template <class I, class Address> void drain(const Place &place, I first, I count, I length, Address address) {
-        const int across = threadIdx.x % Place::slots;
+    template <class I, class Address>
+    void drain(const Place &place, I from, I first, I count, I length, Address address) {
+        const int across = threadIdx.x % lanes * N, along = threadIdx.x / lanes;
+        const I j = from - place.member * S::width + along;
+        sn_vector<T, N> moved[moves];
 #pragma unroll
-        for (int along = threadIdx.x / Place::slots; along < Place::chunk; along += S::team) {
-            const I j = place.part * Place::chunk + along;
-            if (across < count && j < length) *address(first + across, j) = cells[along][across];
-        }
+        for (int i = 0; i < moves * N / piece; i++)
+            moved[i * piece / N].template part<piece>(i) = piece_at(i, along, across);
+#pragma unroll
+        for (int m = 0; m < moves; m++)
+            if (across < count && j + m * sweep < length)
+                *(sn_vector<T, N> *)address(first + across, j + m * sweep) = moved[m];
     }
 };
 

@@ -213,17 +213,31 @@ template <class T> T sn_relu(T x) {
     return sn_maximum(x, T(0));
 }
 
+// --- sn_floored
+// Python's quotient and remainder of integers, and 0 for both if y is.
+template <class T> struct sn_floored {
+    T quotient, rest;
+
+    sn_floored(T x, T y) {
+        const bool is_trivial = y == 0 || y == -1; // where the hardware's division overflows or means nothing
+        quotient = is_trivial ? sn_mul(x, y) : x / y;
+        rest = is_trivial ? 0 : x - quotient * y;
+        if (rest != 0 && (rest ^ y) < 0) quotient--, rest += y;
+    }
+};
+
 // --- sn_mod
 // The remainder has the divisor's sign.
 template <class T> __noinline__ T sn_mod(T x, T y) {
-    T rest;
     if constexpr (sn_is_float<T>) {
-        rest = fmod(x, y);
-        if (rest == 0) return copysign(T(0), y);
+        T rest = fmod(x, y);
+        return rest == 0 ? copysign(T(0), y) : (rest < 0) != (y < 0) ? rest + y : rest;
     } else {
-        rest = y == 0 || y == -1 ? 0 : x % y;
+        return sn_floored<T>(x, y).rest;
     }
-    return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+inline i32 sn_mod(i32 x, i32 y) {
+    return sn_floored<i32>(x, y).rest;
 }
 
 // --- sn_floordiv
@@ -237,10 +251,11 @@ template <class T> __noinline__ T sn_floordiv(T x, T y) {
         T whole = floor(quotient);
         return quotient - whole > T(0.5) ? whole + 1 : whole;
     } else {
-        if (y == 0 || y == -1) return sn_mul(x, y);
-        T quotient = x / y;
-        return quotient * y != x && (x < 0) != (y < 0) ? quotient - 1 : quotient;
+        return sn_floored<T>(x, y).quotient;
     }
+}
+inline i32 sn_floordiv(i32 x, i32 y) {
+    return sn_floored<i32>(x, y).quotient;
 }
 
 // --- sn_pow

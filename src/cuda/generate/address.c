@@ -143,7 +143,7 @@ void sn_write_prefetch(sn_writer *w, int instr) {
 }
 
 static void write_turned_move(sn_writer *w, int instr, const char *verb) {
-    sn_line(w, "s%d.%s(at, first, count, a.length, [&](idx row, idx j) {", instr, verb);
+    sn_line(w, "s%d.%s(at, from, first, count, a.length, [&](idx row, idx j) {", instr, verb);
     sn_write_coordinates(w, false, "row");
     sn_write_coordinates(w, true, "j");
     sn_begin(w, "return ");
@@ -152,12 +152,12 @@ static void write_turned_move(sn_writer *w, int instr, const char *verb) {
     sn_line(w, "});");
 }
 
-void sn_write_staging(sn_writer *w, sn_path path, sn_instr_kind kind) {
+void sn_write_staging(sn_writer *w, sn_path path, sn_instr_kind kind, const bool *runs) {
     const char *verb = kind == SN_I_LOAD ? "fill" : "drain";
     int moves = 0;
     for (int i = 0; i < w->kernel->instr_count; i++) {
         const sn_instr *instr = &w->kernel->instrs[i];
-        if (instr->kind != kind || w->strategy->paths[instr->access] != path) continue;
+        if (instr->kind != kind || w->strategy->paths[instr->access] != path || (runs && !runs[i])) continue;
         if (moves++ == 0 && kind == SN_I_STORE) sn_line(w, "__syncthreads();");
         sn_declare_pointer(w, i);
         if (path == SN_PATH_TURNED)

@@ -360,14 +360,13 @@ static void write_body(body *b) {
         write_wave(b, wave);
         sn_line(b->w, "}");
     }
-    if (b->points && b->sweep == 0) {
-        sn_write_staging(b->w, SN_PATH_TURNED, SN_I_LOAD);
-        write_prefetches(b);
-    }
+    sn_write_staging(b->w, SN_PATH_TURNED, SN_I_LOAD, b->runs);
+    if (b->points && b->sweep == 0) write_prefetches(b);
     open_items(b);
     for (int wave = ahead + 1; wave <= b->wave_count; wave++) write_wave(b, wave);
     write_results(b);
     sn_line(b->w, "}");
+    sn_write_staging(b->w, SN_PATH_TURNED, SN_I_STORE, b->runs);
 }
 
 void sn_write_row_values(sn_writer *w, int stage) {
@@ -395,7 +394,9 @@ void sn_write_sweep(sn_writer *w, int sweep) {
     write_body(&b);
     for (int i = 0; i < w->kernel->instr_count; i++)
         if (b.runs[i] && instr_at(&b, i)->kind == SN_I_REDUCE) sn_line(w, "t%d.flush();", i);
-    sn_line(w, s->held ? "}" : "} while ((from += at.parts * at.chunk) < at.stop);");
+    // A block takes the chunks together if they pass through its tiles.
+    const char *together = sn_has_path(s, w->kernel, SN_PATH_TURNED) ? "__syncthreads_or" : "";
+    sn_line(w, s->held ? "}" : "} while (%s((from += at.parts * at.chunk) < at.stop));", together);
 }
 
 void sn_write_row_stores(sn_writer *w) {
@@ -407,7 +408,7 @@ void sn_write_row_stores(sn_writer *w) {
     }
     if (!any) return;
     bool all_parts_remain = w->strategy->divided && w->strategy->link != SN_LINK_LAST;
-    sn_line(w, "if (at.member == 0%s) {", all_parts_remain ? " && at.part == 0" : "");
+    sn_line(w, "if (%s.member == 0%s) {", sn_totals_place(w), all_parts_remain ? " && at.part == 0" : "");
     write_body(&b);
     sn_line(w, "}");
 }

@@ -3,15 +3,10 @@
 
 #include "cuda/emit.h"
 #include "cuda/generate/writer.h"
+#include "cuda/strategy/paths.h"
 
 static void declare_address(sn_writer *w, const char *type, const char *name, sn_origin origin) {
     sn_arguments_add(w->arguments, type, name, (sn_field){.origin = origin, .bytes = 8});
-}
-
-static bool has_kind(const sn_kernel *kernel, sn_instr_kind kind) {
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].kind == kind) return true;
-    return false;
 }
 
 static void declare_tiles(sn_writer *w) {
@@ -40,7 +35,7 @@ static void declare_link(sn_writer *w) {
         sn_line(w, "sn_grid link(a.letters);");
         break;
     default:
-        if (has_kind(w->kernel, SN_I_REDUCE)) sn_line(w, "sn_alone link;");
+        if (sn_kernel_has(w->kernel, SN_I_REDUCE)) sn_line(w, "sn_alone link;");
     }
 }
 
@@ -52,13 +47,14 @@ static void declare_totals(sn_writer *w, int stage) {
     for (int i = 0, id = 0; i < w->kernel->instr_count; i++) {
         const sn_instr *instr = &w->kernel->instrs[i];
         if (is_total(w, i, stage))
-            sn_line(w, "sn_total<shape, sn_by_%s, %s, %d> t%d;", instr->op->name, sn_emit_type(instr->type), id, i);
+            sn_line(w, "sn_total<%s, sn_by_%s, %s, %d> t%d;", w->strategy->pooled ? "pool_shape" : "shape",
+                    instr->op->name, sn_emit_type(instr->type), id, i);
         id += instr->kind == SN_I_REDUCE;
     }
 }
 
 static void write_fault_report(sn_writer *w) {
-    if (!has_kind(w->kernel, SN_I_BOUND)) return;
+    if (!sn_kernel_has(w->kernel, SN_I_BOUND)) return;
     declare_address(w, "void *", "fault", SN_FROM_FAULT);
     sn_line(w, "fault.report(a.fault);");
 }
@@ -68,7 +64,7 @@ static void combine_totals(sn_writer *w, int stage) {
         if (is_total(w, i, stage)) sn_line(w, "t%d.settle();", i);
     bool may_leave = w->strategy->link == SN_LINK_LAST;
     if (may_leave) write_fault_report(w);
-    sn_begin(w, may_leave ? "if (!link.combine(at" : "link.combine(at");
+    sn_begin(w, may_leave ? "if (!link.combine(%s" : "link.combine(%s", sn_totals_place(w));
     for (int i = 0; i < w->kernel->instr_count; i++)
         if (is_total(w, i, stage)) sn_text_add(&w->code, ", t%d", i);
     sn_text_add(&w->code, may_leave ? ")) return;\n" : ");\n");
@@ -123,15 +119,14 @@ static void write_row(sn_writer *w) {
 static void write_tile(sn_writer *w) {
     const sn_strategy *s = w->strategy;
     enter_tile(w);
-    sn_write_staging(w, SN_PATH_PACKED, SN_I_LOAD);
+    sn_write_staging(w, SN_PATH_PACKED, SN_I_LOAD, NULL);
     if (s->rounds > 1) {
         sn_line(w, "#pragma unroll 1");
         sn_line(w, "for (int done = 0; done < count; done += at.slots) {");
     }
     write_row(w);
     if (s->rounds > 1) sn_line(w, "}");
-    sn_write_staging(w, SN_PATH_PACKED, SN_I_STORE);
-    sn_write_staging(w, SN_PATH_TURNED, SN_I_STORE);
+    sn_write_staging(w, SN_PATH_PACKED, SN_I_STORE, NULL);
 }
 
 static void write_function(sn_writer *w) {
@@ -141,8 +136,9 @@ static void write_function(sn_writer *w) {
     bool either_order = s->divided && s->split > 0 && (s->link == SN_LINK_NONE || s->link == SN_LINK_LAST);
     if (either_order) sn_declare_index(w, "tiles_first", s->tiles_first ? s->tiles : 0);
     sn_line(w, "sn_place<shape> at(%s%s);", s->divided ? "a.parts" : "1", either_order ? ", a.tiles_first" : "");
+    if (s->pooled) sn_line(w, "const sn_place<pool_shape> pool(gridDim.x);");
     declare_tiles(w);
-    if (has_kind(w->kernel, SN_I_BOUND)) sn_line(w, "sn_fault fault;");
+    if (sn_kernel_has(w->kernel, SN_I_BOUND)) sn_line(w, "sn_fault fault;");
     sn_line(w, "sn_await_predecessor();");
     bool loops = s->link == SN_LINK_GRID && s->split > 0;
     if (loops) {
@@ -166,12 +162,15 @@ static void write_shape(sn_text *code, const sn_strategy *s) {
     sn_text_add(code,
                 "    static constexpr bool columns = %d, held = %d, edges = %d, divided = %d, one_row = %d;\n};\n\n",
                 s->columns, s->held, s->edges, s->divided, s->split == 0);
+    if (!s->pooled) return;
+    sn_text_add(code, "struct pool_shape : shape {\n    static constexpr int team = threads;\n");
+    sn_text_add(code, "    static constexpr bool one_row = 1;\n};\n\n");
 }
 
 sn_status sn_generate(sn_generated *generated, const sn_kernel *kernel, const sn_strategy *strategy) {
     sn_writer w = {.kernel = kernel, .strategy = strategy, .arguments = &generated->arguments, .depth = 1};
     write_function(&w);
-    generated->checks_indices = has_kind(kernel, SN_I_BOUND);
+    generated->checks_indices = sn_kernel_has(kernel, SN_I_BOUND);
     sn_text_add(&generated->name, "sinter_%s", sn_strategy_name(strategy, kernel));
     sn_emit_summary(&generated->name, kernel);
 

@@ -25,6 +25,11 @@ typedef struct sn_writer {
 void sn_line(sn_writer *w, const char *format, ...) SN_PRINTF(2);
 void sn_begin(sn_writer *w, const char *format, ...) SN_PRINTF(2);
 
+// The sn_place by which threads combine their totals.
+static inline const char *sn_totals_place(const sn_writer *w) {
+    return w->strategy->pooled ? "pool" : "at";
+}
+
 // Makes `a.NAME` an argument of the index type.
 void sn_declare_index(sn_writer *w, const char *name, int64_t value);
 
@@ -43,8 +48,8 @@ void sn_declare_pointer(sn_writer *w, int instr);
 // Asks the cache for an item of the row `ahead`, if this load and the strategy call for it.
 void sn_write_prefetch(sn_writer *w, int instr);
 
-// Fills or drains the tiles in shared memory that have this path.
-void sn_write_staging(sn_writer *w, sn_path path, sn_instr_kind kind);
+// Fills or drains the tiles in shared memory that have this path. `runs` picks among the instructions, or is NULL.
+void sn_write_staging(sn_writer *w, sn_path path, sn_instr_kind kind, const bool *runs);
 
 // The row values of one stage, one sweep over the row's chunk at `from`, and the rows' stores.
 void sn_write_row_values(sn_writer *w, int stage);

@@ -120,7 +120,7 @@ static sn_panel panel_at(const sn_recipe *recipe, const int64_t first[2], char *
                               .plane_step = (int)side->plane_step,
                               .scale_pitch = side->scale_pitch,
                               .first = (int)first[s],
-                              .end = (int)sn_smaller(first[s] + tiling->panel_lines[s], side->lines)};
+                              .end = (int)sn_least(first[s] + tiling->panel_lines[s], side->lines)};
         if (!side->planes) continue;
         planes->data = (unsigned short *)(scratch + side->planes_at);
         planes->scales = (float *)(scratch + side->scales_at);
@@ -140,7 +140,7 @@ static int64_t blocks_of(const sn_recipe *recipe, sn_stage stage, const sn_panel
     int64_t tasks = tiles + (int64_t)panel->cut_tiles * (panel->parts - 1);
     switch (stage) {
     case SN_STAGE_SIMPLE: return tiles;
-    case SN_STAGE_TILED: return sn_smaller(tasks, tiling->multiprocessors / cluster) * cluster;
+    case SN_STAGE_TILED: return sn_least(tasks, tiling->multiprocessors / cluster) * cluster;
     case SN_STAGE_PARTS:
         return panel->cut_tiles * cluster * (SN_TILE_ROWS / SN_SIMPLE_THREAD_ROWS) * (tiling->tile_columns / SN_BOX);
     default: return panel->a.workers + panel->b.workers;

@@ -41,7 +41,7 @@ static void size_panels(sn_tiling *tiling, const sn_problem *problem) {
         all_bytes[s] = sn_padded(problem->lines[s], SN_BOX) * line_bytes[s];
     }
     for (int s = 0; s < 2; s++) {
-        int64_t room = MOST_PLANE_BYTES - sn_smaller(all_bytes[1 - s], MOST_PLANE_BYTES / 2);
+        int64_t room = MOST_PLANE_BYTES - sn_least(all_bytes[1 - s], MOST_PLANE_BYTES / 2);
         if (!line_bytes[s] || all_bytes[s] <= room) continue;
         int64_t panels = sn_pieces(problem->lines[s], room / line_bytes[s] / PANEL_ALIGN * PANEL_ALIGN);
         tiling->panel_lines[s] = (int)sn_padded(sn_pieces(problem->lines[s], panels), PANEL_ALIGN);
@@ -53,7 +53,7 @@ void sn_cut_panel(const sn_tiling *tiling, sn_panel *panel) {
     panel->tiles_across = (int)sn_pieces(panel->b.end - panel->b.first, tiling->tile_columns);
     int64_t clusters = tiling->multiprocessors / tiling->cluster, steps = sn_pieces(panel->k, SN_BOX);
     int64_t left_over = (int64_t)panel->tiles_down * panel->tiles_across % clusters;
-    panel->part_steps = (int)sn_pieces(steps, left_over ? sn_smaller(tiling->most_parts, clusters / left_over) : 1);
+    panel->part_steps = (int)sn_pieces(steps, left_over ? sn_least(tiling->most_parts, clusters / left_over) : 1);
     panel->parts = (int)sn_pieces(steps, panel->part_steps);
     panel->cut_tiles = panel->parts > 1 ? (int)left_over : 0;
 }

@@ -4,6 +4,7 @@
 
 #include "cuda/driver.h"
 #include "cuda/product/layout.h"
+#include "cuda/sizes.h"
 #include "engine/fuser.h"
 
 typedef enum sn_method {
@@ -48,18 +49,6 @@ void sn_cut_panel(const sn_tiling *tiling, sn_panel *panel);
 
 static inline int sn_slot_bytes(const sn_tiling *tiling) {
     return (SN_TILE_ROWS + tiling->tile_columns) / SN_BOX * SN_BOX_BYTES;
-}
-
-static inline int64_t sn_smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t sn_pieces(int64_t size, int64_t piece) {
-    return (size + piece - 1) / piece;
-}
-
-static inline int64_t sn_padded(int64_t size, int64_t piece) {
-    return sn_pieces(size, piece) * piece;
 }
 
 #endif

@@ -1,12 +1,11 @@
 #include "cuda/sparse/shape.h"
 
 #include "cuda/driver.h"
-#include "cuda/product/tiling.h"
+#include "cuda/sizes.h"
 
 // Measured on an H100, with the benchmark's sparse rows at widths from 1 to 1024.
 enum {
     ACCESS_BYTES = 16,
-    WARP = 32,
     LINE_TEAM = 8,         // threads whose runs fill a cache line
     SLAB_BYTES = 13 << 20, // of b. Each half of L2 keeps its own copy, and the other operands pass through
     BUSY_THREADS = 2048,   // for each multiprocessor, that keep it busy
@@ -14,22 +13,13 @@ enum {
     PIECES_EACH = 64,      // no block has more than one part in this many of a multiprocessor's entries
 };
 
-static int64_t clamp(int64_t value, int64_t least, int64_t most) {
-    return value < least ? least : value > most ? most : value;
-}
-
-// The smallest power of two that is at least `count`, as an exponent.
-static int covering_log(int64_t count) {
-    return count <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)count - 1);
-}
-
 // The widest team whose slab stays in L2 and that wastes few threads on the last slab. Where not even the narrowest
 // slab stays, wide ones make better use of memory.
 static int choose_team(const sn_sparse_product *product, int64_t thread_columns) {
     const int64_t threads = sn_pieces(product->n, thread_columns);
     const int64_t most_cached = SLAB_BYTES / ACCESS_BYTES / (product->k + 1);
-    if (threads <= LINE_TEAM) return 1 << covering_log(threads);
-    int team = WARP;
+    if (threads <= LINE_TEAM) return 1 << sn_covering_log(threads);
+    int team = SN_WARP;
     for (; team > LINE_TEAM; team /= 2) {
         const bool wastes = sn_pieces(threads, team) * team > threads + threads / 4;
         if (!wastes && (team <= most_cached || most_cached < LINE_TEAM / 2)) break;
@@ -43,7 +33,7 @@ sn_sparse_shape sn_sparse_shape_of(const sn_sparse_product *product, sn_device d
     while (shape.run > 1 && (product->b_align < shape.run * size || (product->n | product->b_step) % shape.run))
         shape.run /= 2;
     // Short runs are spread over the threads first, so that neighbours read neighbours.
-    shape.runs = (int)clamp(sn_pieces(product->n / shape.run, LINE_TEAM), 1, widest / shape.run);
+    shape.runs = sn_clamp(sn_pieces(product->n / shape.run, LINE_TEAM), 1, widest / shape.run);
     shape.team = choose_team(product, (int64_t)shape.run * shape.runs);
     // Narrow loads need longer batches to keep as many bytes on their way.
     shape.batch = shape.runs > 1 ? 8 : 4;
@@ -57,14 +47,14 @@ sn_status sn_sparse_share(const sn_sparse_shape *shape, const sn_row_classes *cl
     const int teams = SN_SPARSE_THREADS / shape->team;
     const int64_t load = entries / shape->multiprocessors * shape->slabs;
     // The entries of a way. Narrow teams need many ways, for a warp to read whole cache lines of entries.
-    const int64_t depth = clamp(load * shape->team / BUSY_THREADS, shape->batch, (int64_t)shape->batch * shape->team);
-    const int64_t piece = clamp(load / PIECES_EACH, clamp(2 * depth, PIECE_DEPTH, INT64_MAX) * teams, INT64_MAX);
+    const int64_t depth = sn_clamp(load * shape->team / BUSY_THREADS, shape->batch, shape->batch * shape->team);
+    const int64_t piece = sn_most(load / PIECES_EACH, sn_most(2 * depth, PIECE_DEPTH) * teams);
     int64_t blocks = 0, cut_blocks = 0;
     for (int i = 0; i < classes->count; i++) {
         const sn_row_class *own = &classes->at[i];
         const int64_t pieces = own->longest > piece ? sn_pieces(own->longest, piece) : 1;
-        const int64_t ways = pieces > 1 ? teams : clamp(sn_pieces(own->entries / own->rows, depth), 1, teams);
-        const int ways_log = covering_log(ways);
+        const int64_t ways = pieces > 1 ? teams : sn_clamp(sn_pieces(own->entries / own->rows, depth), 1, teams);
+        const int ways_log = sn_covering_log(ways);
         work->sections[i] =
             (sn_sparse_section){own->list, own->longest, (int)own->rows, (int)blocks, ways_log, (int)pieces};
         blocks += sn_pieces(own->rows, teams >> ways_log) * pieces;

@@ -2,10 +2,10 @@
 #ifndef SN_CUDA_STRATEGY_CHOOSE_H
 #define SN_CUDA_STRATEGY_CHOOSE_H
 
+#include "cuda/sizes.h"
 #include "cuda/strategy/paths.h"
 
 enum {
-    SN_WARP = 32,
     SN_MAX_POINTS = 32, // that a thread takes at once
     SN_STATIC_SHARED_BYTES = 47 * 1024,
 };
@@ -26,32 +26,19 @@ sn_demands sn_strategy_begin(sn_strategy *strategy, const sn_kernel *kernel, int
 void sn_choose_for_map(sn_strategy *strategy, const sn_kernel *kernel);
 void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu);
 
-static inline int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
+// The dimension other than the last along which an operand is contiguous, or SN_NONE.
+int sn_turned_dim(const sn_kernel *kernel, const sn_instr *instr);
 
-static inline int64_t ceil_div(int64_t a, int64_t b) {
-    return a / b + (a % b != 0);
-}
+// Gives the turned path to the operands that are contiguous from row to row. Returns the bytes that a point has of
+// them.
+int sn_turn_operands(sn_strategy *strategy, const sn_kernel *kernel);
 
-static inline int clamp(int64_t value, int low, int high) {
-    return value < low ? low : value > high ? high : (int)value;
-}
-
-// The nearest power of two on one side of `value`, from 1 up to `limit`, which is one too.
-static inline int power_above(int64_t value, int limit) {
-    int power = 1;
-    while (power < value && power < limit) power *= 2;
-    return power;
-}
-
-static inline int power_below(int64_t value, int limit) {
-    return power_above(value / 2 + 1, limit);
-}
+// Once tiles have their shape, keeps that path for as many as have `room` in shared memory. Returns the bytes used.
+int sn_fit_turned_operands(sn_strategy *strategy, const sn_kernel *kernel, int room);
 
 // The items that make `points`, or as many as a thread can take.
 static inline int items_for(const sn_strategy *s, const sn_demands *need, int points) {
-    return power_below(least(points, need->points) / s->width, SN_MAX_POINTS);
+    return sn_power_below(sn_least(points, need->points) / s->width, SN_MAX_POINTS);
 }
 
 // The points with which a thread loads `bytes`. Narrow vectors cost too many instructions for that.
@@ -65,7 +52,7 @@ static inline int64_t vectors_of(const sn_strategy *s) {
 }
 
 static inline int64_t chunks_of(const sn_strategy *s) {
-    return ceil_div(vectors_of(s), (int64_t)s->team * s->items);
+    return sn_pieces(vectors_of(s), (int64_t)s->team * s->items);
 }
 
 // The teams in a block.
@@ -75,7 +62,7 @@ static inline int slots_of(const sn_strategy *s) {
 
 static inline void set_tile_rows(sn_strategy *s, int64_t rows) {
     s->tile_rows = rows;
-    s->tiles = ceil_div(s->rows, rows);
+    s->tiles = sn_pieces(s->rows, rows);
     s->blocks = s->tiles * s->parts;
 }
 

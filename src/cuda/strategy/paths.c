@@ -3,6 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cuda/sizes.h"
+
+// Measured on an H100.
+enum {
+    // The first cache joins a thread's scalar loads, but each of its stores goes to the second as a part of a sector.
+    SCATTERED_STORE_COST = 8,
+    SHORT_RUN_BYTES = 32,
+    PHILOX_WORDS = 4,
+};
+
 bool sn_is_flat(const sn_kernel *kernel, const sn_access *access, int first, int end) {
     for (int d = first; d + 1 < end; d++) {
         int64_t span;
@@ -14,6 +24,12 @@ bool sn_is_flat(const sn_kernel *kernel, const sn_access *access, int first, int
 
 bool sn_is_streamed(const sn_kernel *kernel, const sn_instr *instr) {
     return sn_touches_memory(instr) && instr->dims == (1U << kernel->rank) - 1;
+}
+
+bool sn_has_path(const sn_strategy *strategy, const sn_kernel *kernel, sn_path path) {
+    for (int a = 0; a < kernel->access_count; a++)
+        if (strategy->paths[a] == path) return true;
+    return false;
 }
 
 static bool varies(const sn_kernel *kernel, int instr, int dim) {
@@ -54,6 +70,11 @@ static bool is_candidate(const sn_strategy *strategy, const sn_instr *instr) {
     return strategy->columns || sn_is_point(&strategy->sweeps, instr);
 }
 
+// A broadcast operand comes from the cache, so it counts for less.
+static int traffic_of(const sn_kernel *kernel, const sn_instr *instr) {
+    return (int)sn_dtype_size(instr->type) * (sn_is_streamed(kernel, instr) ? 4 : 1);
+}
+
 // Sets the paths for the strategy's width and anchor. Gives the traffic in vectors less the traffic in scalars.
 static int try_vectors(sn_strategy *strategy, const sn_kernel *kernel) {
     int dim = vector_dim(strategy, kernel), score = 0;
@@ -65,16 +86,18 @@ static int try_vectors(sn_strategy *strategy, const sn_kernel *kernel) {
         bool fits = strategy->whole ? sn_fits_vectors(kernel, instr, dim, strategy->width)
                                     : !strategy->columns && follows_anchor(strategy, kernel, instr);
         strategy->paths[instr->access] = fits && strategy->width > 1 ? SN_PATH_VECTOR : SN_PATH_SCALAR;
-        // A broadcast operand comes from the cache, and one that is constant along the vector is read once anyway.
-        int weight = (int)sn_dtype_size(instr->type) * (sn_is_streamed(kernel, instr) ? 4 : 1);
-        if (instr->dims >> dim & 1) score += fits ? weight : -weight;
+        // One that is constant along the vector is read once anyway.
+        if (!(instr->dims >> dim & 1)) continue;
+        bool scatters = !fits && instr->kind == SN_I_STORE && sn_is_streamed(kernel, instr);
+        score += traffic_of(kernel, instr) * (fits ? 1 : scatters ? -SCATTERED_STORE_COST : -1);
     }
     return score;
 }
 
-// The first streamed access whose rows are contiguous, but do not all start on a vector boundary.
+// The last streamed access, which is a store if one will do, whose rows are contiguous but do not all start on a vector
+// boundary.
 static int find_anchor(sn_strategy *strategy, const sn_kernel *kernel) {
-    for (int i = 0; i < kernel->instr_count; i++) {
+    for (int i = kernel->instr_count - 1; i >= 0; i--) {
         const sn_instr *instr = &kernel->instrs[i];
         if (!sn_is_streamed(kernel, instr)) continue;
         strategy->anchor = SN_NONE;
@@ -93,7 +116,9 @@ static int widest_vector(const sn_strategy *strategy, const sn_kernel *kernel) {
         bool contiguous = kernel->accesses[instr->access].strides[vector_dim(strategy, kernel)] == 1;
         if (contiguous && sn_dtype_size(instr->type) > largest) largest = sn_dtype_size(instr->type);
     }
-    return largest ? SN_VECTOR_BYTES / (int)largest : 1;
+    if (!largest) return 1;
+    // Fewer random words than a Philox block has cost as much as all of them.
+    return (int)sn_most(SN_VECTOR_BYTES / (int)largest, sn_kernel_has(kernel, SN_I_RANDOM) ? PHILOX_WORDS : 1);
 }
 
 void sn_choose_vectors(sn_strategy *strategy, const sn_kernel *kernel, int limit, bool ragged) {
@@ -116,22 +141,16 @@ bool sn_prefers_columns(const sn_kernel *kernel) {
         if (!sn_touches_memory(instr)) continue;
         const int64_t *strides = kernel->accesses[instr->access].strides;
         int64_t across = llabs(strides[kernel->row_rank - 1]), along = llabs(strides[kernel->rank - 1]);
-        int weight = (int)sn_dtype_size(instr->type) * (sn_is_streamed(kernel, instr) ? 4 : 1);
+        int weight = traffic_of(kernel, instr);
+        // Neighbouring rows are what fills up a short run.
+        bool short_run = along * kernel->sizes[kernel->rank - 1] < SHORT_RUN_BYTES / (int)sn_dtype_size(instr->type);
+        if (short_run && along && kernel->rank - 2 >= kernel->row_rank) along = llabs(strides[kernel->rank - 2]);
         // Rows picked by a gather have no stride between them; an axis picked by one has none along it.
         bool gathered_along = along == 0 && instr->dims >> (kernel->rank - 1) & 1;
         if (across != 0 && (along != 0 || gathered_along))
             votes += across < along || (gathered_along && across == 1) ? weight : -weight;
     }
     return votes > 0;
-}
-
-int sn_turned_dim(const sn_kernel *kernel, const sn_instr *instr) {
-    if (!sn_touches_memory(instr) || kernel->rank < 2) return SN_NONE;
-    const sn_access *access = &kernel->accesses[instr->access];
-    if (!sn_is_plain(access) || llabs(access->strides[kernel->rank - 1]) <= 1) return SN_NONE;
-    for (int d = kernel->rank - 2; d >= 0; d--)
-        if (llabs(access->strides[d]) == 1) return d;
-    return SN_NONE;
 }
 
 bool sn_rereads_rows(const sn_kernel *kernel) {

@@ -6,6 +6,12 @@
 
 enum { SN_VECTOR_BYTES = 16 };
 
+static inline bool sn_kernel_has(const sn_kernel *kernel, sn_instr_kind kind) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == kind) return true;
+    return false;
+}
+
 static inline bool sn_touches_memory(const sn_instr *instr) {
     return instr->kind == SN_I_LOAD || instr->kind == SN_I_STORE;
 }
@@ -16,6 +22,8 @@ static inline bool sn_is_plain(const sn_access *access) {
 
 // Whether the access runs over the dimensions from `first` to before `end` as if they were one.
 bool sn_is_flat(const sn_kernel *kernel, const sn_access *access, int first, int end);
+
+bool sn_has_path(const sn_strategy *strategy, const sn_kernel *kernel, sn_path path);
 
 // Whether it varies with every dimension, so that each point brings in memory of its own.
 bool sn_is_streamed(const sn_kernel *kernel, const sn_instr *instr);
@@ -29,9 +37,6 @@ void sn_choose_vectors(sn_strategy *strategy, const sn_kernel *kernel, int limit
 
 // For a reduction: whether memory is mostly contiguous across its rows.
 bool sn_prefers_columns(const sn_kernel *kernel);
-
-// For a map: the dimension other than the last along which an operand is contiguous, or SN_NONE.
-int sn_turned_dim(const sn_kernel *kernel, const sn_instr *instr);
 
 // For a map: whether it looks like a stencil, with several shifted windows of one array.
 bool sn_rereads_rows(const sn_kernel *kernel);

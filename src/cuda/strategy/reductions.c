@@ -1,9 +1,12 @@
 // Strategies for kernels with a reduction.
+#include <stdlib.h>
+
 #include "cuda/strategy/choose.h"
 
 // Measured on an H100 with the benchmark's groups suite, lengths and dtypes.
 enum {
-    MIN_THREADS = 128, // of a block
+    MIN_THREADS = 128,  // of a block
+    BLOCK_BYTES = 8192, // that a block must load, or the GPU cannot start blocks as fast as they end
     TEAM_THREADS = 256,
     LARGE_TEAM_THREADS = 512,
     RAGGED_MIN_LENGTH = 192, // for vectors in rows that they do not divide
@@ -14,6 +17,7 @@ enum {
 
     HELD_BYTES = 32, // that a thread loads, while teams can grow
     HELD_NARROW_POINTS = 8,
+    HELD_COLUMN_POINTS = 16,
     HELD_WARP_ITEMS = 4,
     ROOMY_THREADS = 768, // a multiprocessor, where each needs more registers
     PREFETCH_MIN_PARTS = 5,
@@ -21,20 +25,32 @@ enum {
 
     STREAM_POINTS = 16,
     STREAM_SCALARS = 8,
-    SPLIT_POINTS = 16384, // a block
-    SPLIT_MIN_BLOCKS = 2, // a multiprocessor
+    STREAM_SMALL_SCALARS = 16, // smaller than a word
+    SPLIT_POINTS = 16384,      // a block
+    SPLIT_MIN_BLOCKS = 2,      // a multiprocessor
     SPLIT_MAX_BLOCKS = 16,
     SPLIT_MIN_CHUNKS = 3,
 
     // With sampled products whose factors are from 16 to 1024 wide.
     GATHER_TEAM = 4,
     GATHER_POINTS = 16,
-    GATHER_MIN_LENGTH = 64,
+    GATHER_MIN_LENGTH = 16,
+    GATHER_SHORT_LENGTH = 64,
+    GATHER_SHORT_POINTS = 8,
+    COMPUTED_SLOTS = 32,
 
     COLUMN_BYTES = 256, // side by side in a tile
     HELD_COLUMN_BYTES = 128,
+    COLUMN_TOTAL_BYTES = 32, // that a thread keeps for its vector of columns
+    MIN_COLUMN_WIDTH = 4,
     MIN_COLUMN_BYTES = 32,
     MIN_COLUMNS = 8, // the same, where there is so little work that only latency counts
+
+    TURNED_MIN_LENGTH = 24, // the cache does as well for shorter rows
+    TURNED_ROW_BYTES = 128,
+    TURNED_HELD_BYTES = 128,
+    TURNED_MIN_BYTES = 32,
+    TURNED_TILE_BYTES = 32768,
 };
 
 enum {
@@ -72,11 +88,11 @@ static bool choose_packed(sn_strategy *s, const sn_kernel *kernel) {
     }
     if (packed_bytes == 0) return false;
     int room = SN_STATIC_SHARED_BYTES / MIN_THREADS / packed_bytes; // points a thread
-    int most = clamp(least(2 * (int64_t)need.points, room / 2), 1, PACKED_MAX_ITEMS);
+    int most = sn_clamp(sn_least(2 * (int64_t)need.points, room / 2), 1, PACKED_MAX_ITEMS);
     s->threads = MIN_THREADS;
-    s->team = power_above(ceil_div(s->length, most), MIN_THREADS);
-    s->items = item_class(ceil_div(s->length, s->team));
-    s->rounds = clamp(PACKED_BYTES / (s->items * need.streamed_bytes), 1, 16);
+    s->team = sn_power_above(sn_pieces(s->length, most), MIN_THREADS);
+    s->items = item_class(sn_pieces(s->length, s->team));
+    s->rounds = sn_clamp(PACKED_BYTES / (s->items * need.streamed_bytes), 1, 16);
     s->held = true;
     set_tile_rows(s, (int64_t)slots_of(s) * s->rounds);
     // Rounds have no barrier between them, and every tile must start on a vector boundary.
@@ -89,22 +105,36 @@ typedef struct task {
     sn_gpu_traits gpu;
     sn_demands need;
     int slots;
+    int turned_bytes; // of a point
 } task;
+
+static int threads_for_short_rows(const sn_strategy *s, const task *t) {
+    int64_t row_width = s->columns ? s->width : 1, teams = s->rows / row_width;
+    if (teams < (int64_t)t->gpu.multiprocessors * 4 * RESIDENT_THREADS / s->team || t->turned_bytes) return 0;
+    int64_t team_bytes = sn_least(s->length, BLOCK_BYTES) * row_width * t->need.streamed_bytes;
+    return sn_power_below((int64_t)BLOCK_BYTES * s->team / team_bytes, LARGE_TEAM_THREADS);
+}
 
 // Teams that fit a block of `threads`, and are only as large as gives each member `points`. Gives a row's chunks.
 static int64_t form_teams(sn_strategy *s, const task *t, int threads, int points) {
-    int items = clamp(points / s->width, 1, SN_MAX_POINTS);
-    s->team = power_above(ceil_div(vectors_of(s), items), threads / t->slots);
-    if (s->edges) s->team = clamp(s->team, 2 * s->width, threads); // a member for each element of both edges
-    s->threads = clamp((int64_t)s->team * t->slots, MIN_THREADS, INT32_MAX);
-    s->items = item_class(least(ceil_div(vectors_of(s), s->team), items));
+    int items = sn_clamp(points / s->width, 1, SN_MAX_POINTS);
+    s->team = sn_power_above(sn_pieces(vectors_of(s), items), threads / t->slots);
+    if (s->edges) s->team = sn_clamp(s->team, 2 * s->width, threads); // a member for each element of both edges
+    s->threads = sn_clamp((int64_t)s->team * t->slots, MIN_THREADS, INT32_MAX);
+    s->threads = (int)sn_most(s->threads, threads_for_short_rows(s, t));
+    s->items = item_class(sn_least(sn_pieces(vectors_of(s), s->team), items));
     set_tile_rows(s, (int64_t)slots_of(s) * (s->columns ? s->width : 1));
     return chunks_of(s);
 }
 
+static int resident_blocks(const sn_strategy *s, const task *t, int threads) {
+    int most = t->turned_bytes ? t->gpu.shared_bytes / (SN_STATIC_SHARED_BYTES + 1024) : threads;
+    return (int)sn_least(threads / s->threads, most);
+}
+
 // The most parts that can wait for each other.
 static int64_t resident_parts(const sn_strategy *s, const task *t) {
-    return least((int64_t)t->gpu.multiprocessors * s->resident, (int64_t)s->team * MAX_SERIAL_PARTS);
+    return sn_least((int64_t)t->gpu.multiprocessors * s->resident, (int64_t)s->team * MAX_SERIAL_PARTS);
 }
 
 static void divide_rows(sn_strategy *s, const task *t, int64_t parts, sn_link link) {
@@ -112,14 +142,15 @@ static void divide_rows(sn_strategy *s, const task *t, int64_t parts, sn_link li
     s->divided = parts > 1;
     s->link = s->divided ? link : SN_LINK_NONE;
     int64_t resident_tiles = (int64_t)t->gpu.multiprocessors * s->resident / parts;
-    s->blocks = parts * (s->link == SN_LINK_GRID ? least(s->tiles, resident_tiles) : s->tiles);
+    s->blocks = parts * (s->link == SN_LINK_GRID ? sn_least(s->tiles, resident_tiles) : s->tiles);
     s->tiles_first = s->columns;
 }
 
 static bool hold_in_block(sn_strategy *s, const task *t) {
     int few = s->width * items_for(s, &t->need, points_for(s, &t->need, HELD_BYTES, HELD_NARROW_POINTS));
+    if (s->columns) few = (int)sn_most(few, sn_least(HELD_COLUMN_POINTS, t->need.points));
     // One warp needs no barriers, which is worth some more items.
-    int warp_points = (int)least(t->need.points, (int64_t)HELD_WARP_ITEMS * s->width);
+    int warp_points = (int)sn_least(t->need.points, (int64_t)HELD_WARP_ITEMS * s->width);
     if (t->slots == 1 && s->length > (int64_t)SN_WARP * few && form_teams(s, t, SN_WARP, warp_points) == 1) return true;
     if (form_teams(s, t, TEAM_THREADS, few) == 1 || form_teams(s, t, TEAM_THREADS, t->need.points) == 1) return true;
     // f64 computes for so long that memory idles unless there are more, smaller blocks.
@@ -139,9 +170,9 @@ static bool hold_in_cluster(sn_strategy *s, const task *t) {
 static void plan_prefetch(sn_strategy *s, const task *t) {
     bool narrow = s->columns && s->tile_rows * t->need.largest_bytes <= MIN_COLUMN_BYTES;
     bool addressable = s->whole || t->kernel->rank == s->split + 1;
-    s->prefetches = s->split > 0 && s->parts >= PREFETCH_MIN_PARTS && !narrow && addressable;
-    int64_t tiles = ceil_div(PREFETCH_BYTES, s->tile_rows * s->length * t->need.streamed_bytes);
-    s->ahead = least(tiles * s->tile_rows, s->rows);
+    s->prefetches = !t->turned_bytes && s->split > 0 && s->parts >= PREFETCH_MIN_PARTS && !narrow && addressable;
+    int64_t tiles = sn_pieces(PREFETCH_BYTES, s->tile_rows * s->length * t->need.streamed_bytes);
+    s->ahead = sn_least(tiles * s->tile_rows, s->rows);
 }
 
 // Several sweeps over a row that stays in registers: those of a team, a cluster, or else as many blocks as it takes.
@@ -150,8 +181,8 @@ static bool hold_rows(sn_strategy *s, const task *t) {
     bool tight = t->need.tight_points > t->need.points;
     if (link == SN_LINK_GRID) form_teams(s, t, tight ? TEAM_THREADS : LARGE_TEAM_THREADS, t->need.tight_points);
     int64_t parts = chunks_of(s);
-    s->items = item_class(ceil_div(vectors_of(s), parts * s->team));
-    s->resident = (s->items * s->width > t->need.points ? ROOMY_THREADS : RESIDENT_THREADS) / s->threads;
+    s->items = item_class(sn_pieces(vectors_of(s), parts * s->team));
+    s->resident = resident_blocks(s, t, s->items * s->width > t->need.points ? ROOMY_THREADS : RESIDENT_THREADS);
     if (link == SN_LINK_GRID && parts > resident_parts(s, t)) return false;
     s->held = true;
     divide_rows(s, t, parts, link);
@@ -164,26 +195,28 @@ static int64_t blocks_wanted(const sn_strategy *s, const task *t) {
     int share = SPLIT_POINTS * (s->columns ? (s->width + 1) / 2 : 1), units = t->gpu.multiprocessors;
     int64_t points;
     if (__builtin_mul_overflow(s->rows, s->length, &points)) points = INT64_MAX;
-    return clamp(points / share, SPLIT_MIN_BLOCKS * units, SPLIT_MAX_BLOCKS * units);
+    return sn_clamp(points / share, SPLIT_MIN_BLOCKS * units, SPLIT_MAX_BLOCKS * units);
 }
 
 // Each sweep loops over the row and reads it anew. Rows are divided until their blocks fill the GPU.
 static void stream_rows(sn_strategy *s, const task *t) {
-    int points = (int)least(s->width == 1 ? STREAM_SCALARS : STREAM_POINTS, t->need.points);
+    int scalars = t->need.largest_bytes < 4 ? STREAM_SMALL_SCALARS : STREAM_SCALARS;
+    int points = (int)sn_least(s->width == 1 ? scalars : STREAM_POINTS, t->need.points);
     // A few elements of a column are not worth a team.
-    if (s->columns && s->length <= least(STREAM_SCALARS, t->need.points / s->width)) points = (int)s->length * s->width;
+    if (s->columns && s->length <= sn_least(STREAM_SCALARS, t->need.points / s->width))
+        points = (int)s->length * s->width;
     int64_t chunks = form_teams(s, t, TEAM_THREADS, points), blocks = blocks_wanted(s, t);
     // Larger teams can add up more parts.
     if (s->tiles * s->team * MAX_SERIAL_PARTS < blocks / 2) chunks = form_teams(s, t, LARGE_TEAM_THREADS, points);
 
     // Left to itself, the compiler saves registers by issuing a column's scalar loads a few at a time.
     bool once = s->sweeps.count == 1, scalar_columns = s->columns && s->width == 1 && chunks > 1;
-    s->resident = !once || scalar_columns ? RESIDENT_THREADS / s->threads : 0;
+    s->resident = !once || scalar_columns ? resident_blocks(s, t, RESIDENT_THREADS) : 0;
     int64_t parts =
         once ? (blocks + s->tiles / 2) / s->tiles : (int64_t)t->gpu.multiprocessors * s->resident / s->tiles;
-    parts = least(least(parts, chunks), (int64_t)s->team * MAX_SERIAL_PARTS);
+    parts = sn_least(sn_least(parts, chunks), (int64_t)s->team * MAX_SERIAL_PARTS);
     // With equal shares, fewer parts may do.
-    parts = parts < 2 || chunks < SPLIT_MIN_CHUNKS ? 1 : ceil_div(chunks, ceil_div(chunks, parts));
+    parts = parts < 2 || chunks < SPLIT_MIN_CHUNKS ? 1 : sn_pieces(chunks, sn_pieces(chunks, parts));
     divide_rows(s, t, parts, once ? SN_LINK_LAST : SN_LINK_GRID);
 }
 
@@ -197,43 +230,105 @@ static bool gather_rows(sn_strategy *s, const task *t) {
     const int team = s->width == 1 ? 2 * GATHER_TEAM : GATHER_TEAM;
     if (s->rows < (int64_t)t->gpu.multiprocessors * RESIDENT_THREADS / team) return false;
     form_teams(s, t, team,
-               (int)least(s->length > GATHER_MIN_LENGTH ? GATHER_POINTS : GATHER_POINTS / 2, t->need.points));
+               (int)sn_least(s->length > GATHER_SHORT_LENGTH ? GATHER_POINTS : GATHER_SHORT_POINTS, t->need.points));
     return true;
 }
 
 static int column_slots(const sn_strategy *s, const task *t, int most) {
     int vector_bytes = s->width * t->need.largest_bytes;
     bool once = s->sweeps.count == 1;
-    int slots =
-        power_above(s->rows / s->width, power_below((once ? COLUMN_BYTES : HELD_COLUMN_BYTES) / vector_bytes, most));
+    int slots = sn_power_above(s->rows / s->width,
+                               sn_power_below((once ? COLUMN_BYTES : HELD_COLUMN_BYTES) / vector_bytes, most));
     // Where tiles are few, narrower ones that a block finishes in one chunk are faster than adding up parts.
-    int64_t in_one_chunk = TEAM_THREADS * (least(STREAM_POINTS, t->need.points) / s->width) / s->length;
+    int64_t in_one_chunk = TEAM_THREADS * (sn_least(STREAM_POINTS, t->need.points) / s->width) / s->length;
     if (once && s->rows / s->width / slots < t->gpu.multiprocessors && in_one_chunk * s->width >= MIN_COLUMNS)
-        return power_below(in_one_chunk, slots);
+        return sn_power_below(in_one_chunk, slots);
     // Narrower tiles, if that lets a cluster hold them.
     int64_t room = (int64_t)CLUSTER_BLOCKS * LARGE_TEAM_THREADS * t->need.points / s->width / s->length;
-    return !once && room >= clamp(MIN_COLUMN_BYTES / vector_bytes, 1, slots) ? power_below(room, slots) : slots;
+    return !once && room >= sn_clamp(MIN_COLUMN_BYTES / vector_bytes, 1, slots) ? sn_power_below(room, slots) : slots;
 }
 
 // As sn_total::board and sn_cluster::inbox declare it, with room for a fence's total.
-static bool totals_fit_shared_memory(const sn_strategy *s, const task *t) {
-    int64_t groups = s->columns ? s->threads / clamp(slots_of(s), SN_WARP, s->threads) : ceil_div(s->team, SN_WARP);
+static int64_t totals_shared_bytes(const sn_strategy *s, const task *t) {
+    int64_t groups = s->columns ? s->threads / sn_clamp(slots_of(s), SN_WARP, s->threads) : sn_pieces(s->team, SN_WARP);
     int64_t entries = (s->team > 1 ? groups : 0) + (s->link == SN_LINK_CLUSTER ? CLUSTER_BLOCKS : 0);
-    int64_t bytes = entries * s->tile_rows * (t->need.total_bytes + 4);
-    return bytes <= (s->link == SN_LINK_GRID ? RESIDENT_SHARED_BYTES / s->resident : SN_STATIC_SHARED_BYTES);
+    return entries * s->tile_rows * (t->need.total_bytes + 4);
+}
+
+// The dimension that should end the rows, if one operand is contiguous along it and another along the last.
+static int crossed_dim(const sn_kernel *kernel) {
+    int dim = SN_NONE;
+    bool runs_along = false;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (!sn_is_streamed(kernel, instr)) continue;
+        runs_along |= llabs(kernel->accesses[instr->access].strides[kernel->rank - 1]) == 1;
+        int turned = sn_turned_dim(kernel, instr);
+        if (turned != SN_NONE && (turned == kernel->row_rank - 1 || kernel->row_rank == 0)) dim = turned;
+    }
+    return runs_along ? dim : SN_NONE;
+}
+
+// Several sweeps want few enough rows side by side that a cluster holds them.
+static int turned_slots(const sn_strategy *s, const task *t) {
+    int bytes = t->need.largest_bytes,
+        slots = sn_power_above(s->rows, sn_least(TURNED_ROW_BYTES / bytes, TEAM_THREADS / 4));
+    if (s->sweeps.count == 1) return slots;
+    int64_t room = (int64_t)CLUSTER_BLOCKS * LARGE_TEAM_THREADS * t->need.points / s->length;
+    return sn_power_below(sn_most(sn_least(room, TURNED_HELD_BYTES / bytes), TURNED_MIN_BYTES / bytes), slots);
+}
+
+// Operands that lie across each other. Those that are contiguous from row to row are turned, as in a map.
+static bool choose_turned(sn_strategy *s, const sn_kernel *kernel, sn_gpu_traits gpu) {
+    int dim = crossed_dim(kernel);
+    if (dim == SN_NONE) return false;
+    task t = {.kernel = kernel, .gpu = gpu, .need = sn_strategy_begin(s, kernel, dim + 1)};
+    if (s->length < TURNED_MIN_LENGTH || (s->pooled && s->sweeps.count > 1)) return false;
+    t.turned_bytes = sn_turn_operands(s, kernel);
+    t.need.points = sn_power_below(TURNED_TILE_BYTES / LARGE_TEAM_THREADS / t.turned_bytes, t.need.points);
+    t.need.tight_points = t.need.points;
+    sn_choose_vectors(s, kernel, t.need.points, false);
+    t.slots = turned_slots(s, &t);
+    if (s->sweeps.count == 1 || !hold_rows(s, &t)) stream_rows(s, &t);
+    if (s->pooled) s->link = SN_LINK_LAST;
+    if (s->pooled && s->blocks > (int64_t)s->threads * MAX_SERIAL_PARTS) return false;
+    return sn_fit_turned_operands(s, kernel, SN_STATIC_SHARED_BYTES - (int)totals_shared_bytes(s, &t)) > 0;
+}
+
+// Whether a load's positions are worked out from the coordinates alone, as those of a packed matrix are. They may be
+// contiguous either way.
+static bool computes_positions(const sn_kernel *kernel) {
+    bool found = false;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (instr->kind != SN_I_LOAD) continue;
+        if (!sn_is_float(instr->type)) return false;
+        int shift = kernel->accesses[instr->access].shift;
+        found |= shift != SN_NONE && kernel->instrs[shift].dims == (1U << kernel->rank) - 1;
+    }
+    return found;
+}
+
+static int widest_column(const task *t) {
+    return (int)sn_most(COLUMN_TOTAL_BYTES / t->need.total_bytes, MIN_COLUMN_WIDTH);
 }
 
 void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu) {
-    if (choose_packed(strategy, kernel)) return;
+    if (choose_packed(strategy, kernel) || choose_turned(strategy, kernel, gpu)) return;
     // A kernel with many totals needs narrower vectors and tiles. One scalar column always fits.
     for (int most = SN_WARP; most >= 1; most /= 2) {
-        task t = {kernel, gpu, sn_strategy_begin(strategy, kernel, kernel->row_rank), 1};
+        task t = {kernel, gpu, sn_strategy_begin(strategy, kernel, kernel->row_rank), .slots = 1};
         strategy->columns = sn_prefers_columns(kernel);
         bool ragged = !strategy->columns && strategy->length >= RAGGED_MIN_LENGTH;
-        sn_choose_vectors(strategy, kernel, (int)least(t.need.points, most / 2), ragged);
-        if (strategy->columns) t.slots = column_slots(strategy, &t, most);
+        int widest = (int)sn_least(most / 2, strategy->columns ? widest_column(&t) : SN_MAX_POINTS);
+        sn_choose_vectors(strategy, kernel, (int)sn_least(t.need.points, widest), ragged);
+        if (strategy->columns)
+            t.slots = column_slots(strategy, &t, most);
+        else if (strategy->sweeps.count == 1 && !strategy->edges && computes_positions(kernel))
+            t.slots = sn_power_below(strategy->rows, sn_least(COMPUTED_SLOTS, most));
         if (strategy->sweeps.count == 1 ? !gather_rows(strategy, &t) : !hold_rows(strategy, &t))
             stream_rows(strategy, &t);
-        if (totals_fit_shared_memory(strategy, &t)) return;
+        int room = strategy->link == SN_LINK_GRID ? RESIDENT_SHARED_BYTES / strategy->resident : SN_STATIC_SHARED_BYTES;
+        if (totals_shared_bytes(strategy, &t) <= room) return;
     }
 }

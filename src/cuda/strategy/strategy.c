@@ -12,7 +12,7 @@ enum {
 
 static int work_of(const sn_instr *instr) {
     if (instr->kind == SN_I_RANDOM) return CALL_WORK;
-    return instr->kind == SN_I_MAP ? clamp(instr->op->cost, 1, CALL_WORK) : 1;
+    return instr->kind == SN_I_MAP ? sn_clamp(instr->op->cost, 1, CALL_WORK) : 1;
 }
 
 static int how_many(int room, int each) {
@@ -36,9 +36,10 @@ static sn_demands find_demands(const sn_sweeps *sweeps, const sn_kernel *kernel)
     }
     // Blocks that only write would end faster than the GPU starts them, so their threads take twice as much.
     if (need.streamed_bytes == 0) need.streamed_bytes = (need.largest_bytes + 1) / 2;
-    int held_bytes = clamp(sn_sweeps_held_bytes(sweeps, kernel), early_bytes / 2, INT32_MAX);
-    need.tight_points = power_below(least(how_many(POINT_BYTES, held_bytes), how_many(MAX_WORK, work)), SN_MAX_POINTS);
-    need.points = power_below(how_many(POINT_BYTES, early_bytes), need.tight_points);
+    int held_bytes = sn_clamp(sn_sweeps_held_bytes(sweeps, kernel), early_bytes / 2, INT32_MAX);
+    need.tight_points =
+        sn_power_below(sn_least(how_many(POINT_BYTES, held_bytes), how_many(MAX_WORK, work)), SN_MAX_POINTS);
+    need.points = sn_power_below(how_many(POINT_BYTES, early_bytes), need.tight_points);
     return need;
 }
 
@@ -47,7 +48,8 @@ sn_demands sn_strategy_begin(sn_strategy *strategy, const sn_kernel *kernel, int
     strategy->parts = strategy->rows = strategy->length = 1;
     for (int d = 0; d < split; d++) strategy->rows *= kernel->sizes[d];
     for (int d = split; d < kernel->rank; d++) strategy->length *= kernel->sizes[d];
-    sn_sweeps_find(&strategy->sweeps, kernel, split);
+    strategy->pooled = split > kernel->row_rank;
+    sn_sweeps_find(&strategy->sweeps, kernel, strategy->pooled ? kernel->row_rank : split);
     return find_demands(&strategy->sweeps, kernel);
 }
 
@@ -72,7 +74,7 @@ sn_link_bytes sn_strategy_link_bytes(const sn_strategy *strategy, const sn_kerne
 
 const char *sn_strategy_name(const sn_strategy *strategy, const sn_kernel *kernel) {
     if (kernel->row_rank == kernel->rank) return strategy->split ? "tiles" : "map";
-    return strategy->split == 0 ? "total" : strategy->columns ? "columns" : "rows";
+    return kernel->row_rank == 0 ? "total" : strategy->columns ? "columns" : "rows";
 }
 
 static void print_reduction(const sn_strategy *s, FILE *out) {
@@ -91,9 +93,8 @@ static void print_reduction(const sn_strategy *s, FILE *out) {
 void sn_strategy_print(const sn_strategy *strategy, const sn_kernel *kernel, FILE *out) {
     fprintf(out, "%s: ", sn_strategy_name(strategy, kernel));
     if (kernel->row_rank < kernel->rank) print_reduction(strategy, out);
-    bool staged = false;
-    for (int a = 0; a < kernel->access_count; a++) staged |= strategy->paths[a] > SN_PATH_VECTOR;
-    if (staged) fputs("through shared memory, ", out);
+    if (sn_has_path(strategy, kernel, SN_PATH_TURNED) || sn_has_path(strategy, kernel, SN_PATH_PACKED))
+        fputs("through shared memory, ", out);
     fprintf(out, "%" PRId64 " block%s of %d threads, each thread %d x %d elements at once, %d-bit indices",
             strategy->blocks, strategy->blocks == 1 ? "" : "s", strategy->threads, strategy->items, strategy->width,
             strategy->wide ? 64 : 32);

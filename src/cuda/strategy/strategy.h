@@ -41,9 +41,10 @@ typedef struct sn_strategy {
     bool wide;       // indices take 64 bits
     bool prefetches; // a block asks the cache for the rows that lie `ahead` of its own
     bool fenced;     // the row stores must wait for loads that other threads make
+    bool pooled;     // the rows are only a way to tile one reduction, so all their totals are combined
     sn_link link;
     sn_path paths[SN_MAX_ACCESSES];
-    int turned_widths[SN_MAX_ACCESSES]; // the vector in which a turned load is read
+    int turned_widths[SN_MAX_ACCESSES]; // the vector in which a turned operand moves
 
     int64_t parts, rows, length, tile_rows, tiles, blocks, ahead;
     bool tiles_first; // consecutive blocks take the same part of each tile

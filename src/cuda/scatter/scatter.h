@@ -1,6 +1,6 @@
 // Scatter and scatter-add that give the same bits on every run: the engine's `scatter`.
-#ifndef SN_CUDA_SCATTER_H
-#define SN_CUDA_SCATTER_H
+#ifndef SN_CUDA_SCATTER_SCATTER_H
+#define SN_CUDA_SCATTER_SCATTER_H
 
 #include "engine/engine.h"
 

@@ -1,0 +1,227 @@
+// Applies sorted entries to the destination, without atomics. scatter_layout.h has the terms, and the text before this
+// file defines Element, Value, Sum, ADDS, a thread's POINTS and the BATCH of entries that it loads at once.
+
+inline i64 divide(i64 n, i64 d) {
+    return (n | d) >> 32 ? n / d : u32(n) / u32(d);
+}
+
+__noinline__ i64 nested_offset(const sn_apply_work &a, const i64 *strides, i64 point) {
+    i64 offset = 0;
+#pragma unroll 1
+    for (int d = a.rank - 1; d > 0; d--) {
+        const i64 rest = divide(point, a.sizes[d]);
+        offset += (point - rest * a.sizes[d]) * strides[d];
+        point = rest;
+    }
+    return offset + point * strides[0];
+}
+
+inline i64 offset_of(const sn_apply_work &a, const i64 *strides, i64 point) {
+    return a.rank > 1 ? nested_offset(a, strides, point) : point * strides[0];
+}
+
+// Outside the list it is one that no entry has.
+inline u64 position_at(const sn_apply_work &a, int i) {
+    return (u32(i) < a.count ? a.sorted[i] : ~u64(0)) >> a.source_bits;
+}
+
+// Adding to -0 changes nothing, not even a zero's sign.
+struct sums {
+    Sum at[POINTS];
+
+    void clear() {
+#pragma unroll
+        for (int n = 0; n < POINTS; n++) at[n] = Sum(-0.0);
+    }
+    void add(const sums &other) {
+#pragma unroll
+        for (int n = 0; n < POINTS; n++) at[n] = sn_add(at[n], other.at[n]);
+    }
+};
+
+// One thread's points of a slab. They lie a team apart, so that neighbouring threads have neighbouring points.
+struct share {
+    const sn_apply_work &a;
+    i64 first;
+
+    share(const sn_apply_work &a, i64 slab)
+        : a(a), first((slab * POINTS << a.team_log) + (threadIdx.x & ((1 << a.team_log) - 1))) {}
+
+    template <class Work> void each(Work work) const {
+#pragma unroll
+        for (int n = 0; n < POINTS; n++)
+            if (first + (n << a.team_log) < a.points) work(n, first + (n << a.team_log));
+    }
+
+    void keep(void *all, int span, const sums &kept) const {
+        each([&](int n, i64 point) { ((Sum *)all)[span * a.points + point] = kept.at[n]; });
+    }
+    void fetch(const void *all, int span, sums &kept) const {
+        each([&](int n, i64 point) { kept.at[n] = ((const Sum *)all)[span * a.points + point]; });
+    }
+};
+
+inline Element added(Element old, Sum sum) {
+    return sn_narrow<Element>(sn_cast<Element>(sn_add(Sum(sn_widen(old)), sum)));
+}
+
+// Finishes the runs that lie inside the span, and leaves the sums of those that cross its ends.
+inline void apply_span(const sn_apply_work &a, int span, const share &mine) {
+    const Value *values[POINTS];
+    Element *targets[POINTS];
+    mine.each([&](int n, i64 point) {
+        values[n] = (const Value *)a.values + offset_of(a, a.value_strides, point);
+        targets[n] = (Element *)a.destination + offset_of(a, a.destination_strides, point);
+    });
+    const int first = span * a.span, end = min(first + a.span, a.count);
+    bool began_before = ADDS && position_at(a, first - 1) == position_at(a, first);
+    sums run;
+    run.clear();
+#pragma unroll 1
+    for (int base = first; base < end; base += BATCH) {
+        u64 entries[BATCH + 1];
+#pragma unroll
+        for (int b = 0; b <= BATCH; b++) entries[b] = base + b < a.count ? a.sorted[base + b] : ~u64(0);
+        const auto ends_run = [&](int b) { return (entries[b] ^ entries[b + 1]) >> a.source_bits != 0; };
+        const auto target = [&](int b) { return i64(entries[b] >> a.source_bits) * a.position_stride; };
+
+        Value loaded[BATCH][POINTS] = {};
+        Element old[BATCH][POINTS] = {};
+#pragma unroll
+        for (int b = 0; b < BATCH; b++) {
+            const i64 source = (u32(entries[b]) & ((1U << a.source_bits) - 1)) * a.value_stride;
+            if (ADDS ? base + b < end : ends_run(b)) mine.each([&](int n, i64) { loaded[b][n] = values[n][source]; });
+            if (ADDS && ends_run(b)) mine.each([&](int n, i64) { old[b][n] = targets[n][target(b)]; });
+        }
+#pragma unroll
+        for (int b = 0; b < BATCH; b++) {
+#pragma unroll
+            for (int n = 0; n < POINTS; n++) run.at[n] = sn_add(run.at[n], Sum(sn_widen(loaded[b][n])));
+            if (!ends_run(b)) continue;
+            if (began_before) {
+                mine.keep(a.heads, span, run);
+            } else {
+                mine.each([&](int n, i64) {
+                    targets[n][target(b)] =
+                        ADDS ? added(old[b][n], run.at[n]) : sn_narrow<Element>(sn_widen(loaded[b][n]));
+                });
+            }
+            began_before = false;
+            run.clear();
+        }
+    }
+    if (ADDS && position_at(a, end - 1) == position_at(a, end)) mine.keep(began_before ? a.heads : a.tails, span, run);
+}
+
+// Calls work(task) for each team of the block, whose task may be past the last.
+template <class Work> void for_each_task(const sn_apply_work &a, Work work) {
+    sn_await_predecessor();
+    const int teams = SN_SCATTER_THREADS >> a.team_log;
+    for (i64 first = i64(blockIdx.x) * teams; first < a.spans * a.slabs; first += i64(gridDim.x) * teams)
+        work(first + (threadIdx.x >> a.team_log));
+}
+
+extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS, RESIDENT)
+    sinter_scatter_apply(const __grid_constant__ sn_apply_work a) {
+    for_each_task(a, [&](i64 task) {
+        const i64 span = divide(task, a.slabs);
+        if (span < a.spans) apply_span(a, span, share(a, task - span * a.slabs));
+    });
+}
+
+#if ADDS
+// The run that is open at the end of a span, if it began there. A team's neighbours have the next spans, so that the
+// slabs of a long run go to different blocks.
+struct crossing {
+    const sn_apply_work &a;
+    i64 slab;
+    int span;
+    u64 position;
+
+    crossing(const sn_apply_work &a, i64 task) : a(a), slab(divide(task, a.spans)), span(task - slab * a.spans) {
+        position = position_at(a, min((span + 1) * a.span, a.count) - 1);
+    }
+
+    bool reaches(int spans_on) const {
+        return span + spans_on < a.spans && position_at(a, (span + spans_on) * a.span) == position;
+    }
+    bool is_real() const {
+        return (slab < a.slabs) & reaches(1) & (position_at(a, span * a.span - 1) != position);
+    }
+
+    // One way's part of the sums that the later spans have left.
+    sums add_heads(int way, int ways) const {
+        const share mine(a, slab);
+        sums total;
+        total.clear();
+        bool goes_on = true;
+#pragma unroll 1
+        for (int on = 1 + way; goes_on; on += BATCH * ways) {
+            bool reached[BATCH];
+            sums heads[BATCH];
+#pragma unroll
+            for (int b = 0; b < BATCH; b++) reached[b] = reaches(on + b * ways);
+#pragma unroll
+            for (int b = 0; b < BATCH; b++) {
+                heads[b].clear();
+                if (reached[b]) mine.fetch(a.heads, span + on + b * ways, heads[b]);
+            }
+#pragma unroll
+            for (int b = 0; b < BATCH; b++) total.add(heads[b]);
+            goes_on = reached[BATCH - 1];
+        }
+        return total;
+    }
+
+    void finish(const sums &heads) const {
+        const share mine(a, slab);
+        sums tail;
+        mine.fetch(a.tails, span, tail);
+        mine.each([&](int n, i64 point) {
+            Element &target =
+                ((Element *)
+                     a.destination)[i64(position) * a.position_stride + offset_of(a, a.destination_strides, point)];
+            target = added(target, sn_add(tail.at[n], heads.at[n]));
+        });
+    }
+};
+
+inline void finish_together(const sn_apply_work &a, const crossing &run) {
+    __shared__ sums board[SN_SCATTER_THREADS];
+    const int team = 1 << a.team_log;
+    sums total = run.add_heads(threadIdx.x >> a.team_log, SN_SCATTER_THREADS >> a.team_log);
+    for (int gap = team; gap < 32; gap *= 2) {
+#pragma unroll
+        for (int n = 0; n < POINTS; n++) total.at[n] = sn_add(total.at[n], __shfl_xor_sync(~0U, total.at[n], gap));
+    }
+    board[threadIdx.x] = total;
+    __syncthreads();
+    if (threadIdx.x < team) {
+        for (int other = 32; other < SN_SCATTER_THREADS; other += 32) total.add(board[other + threadIdx.x]);
+    }
+    __syncthreads();
+    if (threadIdx.x < team) run.finish(total);
+}
+
+// Finishes the runs that cross spans. A team does a short one by itself, and the block takes the long ones in turn.
+extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS)
+    sinter_scatter_join(const __grid_constant__ sn_apply_work a) {
+    __shared__ i64 long_tasks[SN_SCATTER_THREADS];
+    __shared__ u32 long_count;
+    for_each_task(a, [&](i64 task) {
+        if (threadIdx.x == 0) long_count = 0;
+        __syncthreads();
+        const crossing run(a, task);
+        const bool is_long = run.reaches(LONG_BATCHES * BATCH);
+        if (run.is_real()) {
+            if (!is_long)
+                run.finish(run.add_heads(0, 1));
+            else if (threadIdx.x % (1 << a.team_log) == 0)
+                long_tasks[atomicAdd(&long_count, 1U)] = task;
+        }
+        __syncthreads();
+        for (u32 i = 0; i < long_count; i++) finish_together(a, crossing(a, long_tasks[i]));
+        __syncthreads();
+    });
+}
+#endif

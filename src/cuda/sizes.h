@@ -1,0 +1,44 @@
+// The arithmetic with which work is dealt out to a GPU's threads.
+#ifndef SN_CUDA_SIZES_H
+#define SN_CUDA_SIZES_H
+
+#include <stdint.h>
+
+enum { SN_WARP = 32 };
+
+static inline int64_t sn_least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t sn_most(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int sn_clamp(int64_t value, int low, int high) {
+    return value < low ? low : value > high ? high : (int)value;
+}
+
+// How many pieces cover `size`.
+static inline int64_t sn_pieces(int64_t size, int64_t piece) {
+    return size / piece + (size % piece != 0);
+}
+
+static inline int64_t sn_padded(int64_t size, int64_t piece) {
+    return sn_pieces(size, piece) * piece;
+}
+
+// The smallest power of two that is at least `count`, as an exponent.
+static inline int sn_covering_log(int64_t count) {
+    return count <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)count - 1);
+}
+
+// The nearest power of two on one side of `value`, from 1 up to `limit`, which is one too.
+static inline int sn_power_above(int64_t value, int limit) {
+    return 1 << sn_covering_log(sn_least(value, limit));
+}
+
+static inline int sn_power_below(int64_t value, int limit) {
+    return sn_power_above(value / 2 + 1, limit);
+}
+
+#endif
