@@ -19,14 +19,23 @@ static bool is_of_matrices(const sn_term *dot) {
     return a->shape[a->rank - 2] > 1 && a->shape[a->rank - 1] > 1 && b->shape[b->rank - 1] > 1;
 }
 
-// A matrix-vector or outer product is a reduction or a broadcast, and fuses like one. BLAS keeps the bare ones, and on
-// the CPU every gemv that it can read in place.
+// From this many elements in the matrix, a generated kernel is well ahead of cuBLAS's gemv and ger. On an H100 in f32,
+// gemv takes 7.5 us at 1024x1024 and 111 at 8192x8192, where a kernel takes 3 and 87.
+enum { LARGE_MATRIX = 1 << 18 };
+
+static bool outruns_blas(const sn_graph *graph, const sn_term *matrix) {
+    return graph->device != SN_CPU && graph->settings.products == SN_PRODUCTS_AUTO && !graph->settings.unfused &&
+           sn_term_count(matrix) >= LARGE_MATRIX;
+}
+
+// A matrix-vector or outer product is a reduction or a broadcast, and fuses like one. BLAS keeps the bare ones but for
+// a GPU's large ones, and on the CPU every gemv that it can read in place.
 static bool should_expand(const sn_graph *graph, const sn_term *dot) {
     const sn_term *a = dot->operands[0];
     const sn_term *b = dot->operands[1];
     bool batched = a->rank > 2 || b->rank > 2;
     bool outer = a->shape[a->rank - 1] == 1;
-    if (outer) return !dot->bare || batched || sn_is_half(dot->dtype);
+    if (outer) return !dot->bare || batched || sn_is_half(dot->dtype) || outruns_blas(graph, dot);
     if (graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO || sn_packed_operand(graph, dot))
         return false;
     // A product of two matrices has an expansion only where that is faster.
@@ -35,7 +44,7 @@ static bool should_expand(const sn_graph *graph, const sn_term *dot) {
     sn_place place;
     const sn_term *matrix = sn_term_count(a) > sn_term_count(b) ? a : b;
     if (batched || !sn_term_place(matrix, &place) || place.dtype != dot->dtype) return true;
-    return graph->device == SN_CPU ? sn_is_half(dot->dtype) : !dot->bare;
+    return graph->device == SN_CPU ? sn_is_half(dot->dtype) : !dot->bare || outruns_blas(graph, matrix);
 }
 
 // ger can only add to its destination. On an H100 it takes 224 us at 8192x8192 where a kernel takes 178, so there even

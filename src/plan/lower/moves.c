@@ -143,6 +143,19 @@ static int random_fraction(sn_lowering *l, const sn_term *term, const sn_access 
                                  : sn_emit_op(l, sn_op_add, high, random_bits(l, term, position, stream + 1, 29, 53));
 }
 
+// cos(2 pi u) for u in [0, 1) is sin(2 pi t) for t = |u - 1/2| - 1/4, which is exact. So it needs no range reduction,
+// and the sine's series is within rounding after 7 terms, or 11 in f64.
+static int cosine_of_turn(sn_lowering *l, sn_dtype type, int u) {
+    int t = sn_emit_op(l, sn_op_abs, sn_emit_op(l, sn_op_sub, u, sn_emit_literal(l, type, 0.5)), SN_NONE);
+    t = sn_emit_op(l, sn_op_sub, t, sn_emit_literal(l, type, 0.25));
+    int square = sn_emit_op(l, sn_op_mul, t, t), sum = SN_NONE;
+    for (int power = type == SN_F32 ? 13 : 21; power >= 1; power -= 2) {
+        int factor = sn_emit_literal(l, type, (power % 4 == 1 ? 1 : -1) * pow(2 * M_PI, power) / tgamma(power + 1));
+        sum = sum == SN_NONE ? factor : sn_emit(l, sn_instr_of(SN_I_FMA, type, sum, square, factor), NULL);
+    }
+    return sn_emit_op(l, sn_op_mul, sum, t);
+}
+
 // Normal numbers come by the Box-Muller transform, from streams of their own.
 static APART int lower_random(sn_lowering *l, const sn_term *term, const sn_point *point) {
     sn_affine index = sn_point_position(l, point, term);
@@ -153,9 +166,7 @@ static APART int lower_random(sn_lowering *l, const sn_term *term, const sn_poin
     int radius = random_fraction(l, term, &position, 2);
     radius = sn_emit_op(l, sn_op_log, sn_emit_op(l, sn_op_sub, sn_emit_literal(l, type, 1), radius), SN_NONE);
     radius = sn_emit_op(l, sn_op_sqrt, sn_emit_op(l, sn_op_mul, radius, sn_emit_literal(l, type, -2)), SN_NONE);
-    int angle = random_fraction(l, term, &position, 4);
-    angle = sn_emit_op(l, sn_op_mul, angle, sn_emit_literal(l, type, 2 * M_PI));
-    return sn_emit_op(l, sn_op_mul, radius, sn_emit_op(l, sn_op_cos, angle, SN_NONE));
+    return sn_emit_op(l, sn_op_mul, radius, cosine_of_turn(l, type, random_fraction(l, term, &position, 4)));
 }
 
 static APART int lower_memory(sn_lowering *l, sn_term *load, const sn_point *point) {

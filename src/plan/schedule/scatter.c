@@ -59,9 +59,13 @@ static bool find_values(sn_scheduler *s, const sn_statement *statement, const sn
     sn_graph *graph = s->graph;
     const sn_term *gather = statement->scatter;
     sn_term *value = statement->value;
+    // Halves are added in a wider type anyway.
+    bool widens = value->kind == SN_T_CAST && sn_is_half(target->dtype) && value->dtype == SN_F32 &&
+                  value->operands[0]->kind == SN_T_LOAD && value->operands[0]->dtype == target->dtype;
     sn_place place;
-    if (sn_term_place(value, &place) && (place.dtype == target->dtype || place.dtype == value->dtype) &&
-        !sn_places_overlap(graph, &place, target) && describe_values(graph, gather, place, scatter))
+    if (sn_term_place(widens ? value->operands[0] : value, &place) &&
+        (place.dtype == target->dtype || place.dtype == value->dtype) && !sn_places_overlap(graph, &place, target) &&
+        describe_values(graph, gather, place, scatter))
         return true;
 
     sn_dtype dtype = value->dtype;
