@@ -32,7 +32,7 @@ executable(
 # The wide sweep loads this from Python.
 shared_library(
   'sweep',
-  'native/sweep.c',
+  files('native/files.c', 'native/sweep.c'),
   c_args: bench_version,
   link_with: [bench_libraries, bench_worker],
   dependencies: bench_dependencies,

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from bench.options import names, positive, processor, stop_on_time_limit
-from bench.wide import native, report, table
+from bench.wide import files, native, report, table
 from bench.wide.cases import Case
 from bench.wide.results import Result, Sweep
 from bench.wide.session import Session, SweepSetting
@@ -78,6 +78,12 @@ def selected_cases(args: argparse.Namespace) -> list[Case]:
     return cases
 
 
+def selected_files(args: argparse.Namespace) -> list[str]:
+    """The names of the cases that are timed in this process, with their peers."""
+    is_wanted = args.device == "cpu" and not args.scaling
+    return [name for name in files.names(args.sizes) if is_wanted and args.cases.search(name)]
+
+
 def settings(args: argparse.Namespace, cases: list[Case], thread_counts: list[int]) -> list[SweepSetting]:
     """On the CPU, a worker for each number of threads. On the GPU, several, since compiling is most of the work."""
     peers = tuple(peer for peer in PEERS[args.device] if peer in (args.peers or [peer]) and not args.reuse)
@@ -105,9 +111,16 @@ def measure(args: argparse.Namespace, cases: list[Case]) -> Sweep:
         reuse_peers(sweep, Sweep.load(args.reuse))
     path = args.json or args.programs / f"wide-{'scaling' if args.scaling else args.device}.json"
     sweep.save(path)
-    session = Session(sweep, settings(args, cases, thread_counts), args.rounds)
-    with contextlib.closing(session), contextlib.suppress(KeyboardInterrupt):
-        session.run(0 if args.reuse else args.again, path)
+    with contextlib.suppress(KeyboardInterrupt):
+        if cases:
+            with contextlib.closing(Session(sweep, settings(args, cases, thread_counts), args.rounds)) as session:
+                session.run(0 if args.reuse else args.again, path)
+        of_files = [Result(name, threads) for name in selected_files(args) for threads in thread_counts]
+        sweep.results += of_files
+        sweep.is_complete = False
+        if of_files:
+            files.measure(of_files, args.programs.resolve(), args.seed, args.rounds)
+        sweep.is_complete = True
     sweep.save(path)
     return sweep
 
@@ -130,10 +143,11 @@ def main() -> int:
         parser.error("threads are for the CPU")
     stop_on_time_limit()
     cases = selected_cases(args)
-    if not (cases or args.report):
+    if not (cases or selected_files(args) or args.report):
         parser.error("no case has such a name; --list gives them all")
     if args.list:
-        print("\n".join(f"{case.name:44} {case.spell(case.row.call) or case.formula}" for case in cases))
+        lines = [f"{case.name:44} {case.spell(case.row.call) or case.formula}" for case in cases]
+        print("\n".join([*lines, *selected_files(args)]))
         return 0
     if args.compile:
         native.compile_calls(args.programs.resolve(), cases)

@@ -10,7 +10,7 @@ from bench.pages import number, table
 from bench.wide.causes import CAUSES
 from bench.wide.results import INTERFACES, LEVEL, Result, Sweep
 
-PEER_TITLES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX"}
+PEER_TITLES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "scipy": "SciPy"}
 
 
 def _microseconds(seconds: float | None) -> str:
