@@ -26,9 +26,7 @@ static sn_tensor make_up_matrix(sn_device device) {
 
 // |r| / |b|. It waits for the device, so it is not asked after every iteration.
 static double relative_norm(sn_expr r, sn_tensor b) {
-    double norm = 0;
-    must(sn_item(sn_sqrt(sn_div(sn_sum(sn_square(r)), sn_dot(b, b))), &norm));
-    return norm;
+    return value_of(sn_sqrt(sn_div(sn_sum(sn_square(r)), sn_dot(b, b))));
 }
 
 int main(int argc, char **argv) {
@@ -49,8 +47,7 @@ int main(int argc, char **argv) {
         for (int i = 0; i < CHECK_EVERY; i++) must(cg_iterate(&s));
 
     // Rounding lets r drift from the true residual, so that is worked out afresh.
-    double residual = relative_norm(sn_sub(b, sn_dot(A, s.x)), b), error = 0;
-    must(sn_item(sn_max(sn_abs(sn_sub(s.x, 1))), &error));
+    double residual = relative_norm(sn_sub(b, sn_dot(A, s.x)), b), error = value_of(sn_max(sn_abs(sn_sub(s.x, 1))));
     printf("%d iterations: relative residual %.2e, largest error %.2e\n", iterations, residual, error);
 
     sn_free_all(&A, &b, &s.d, &s.x, &s.r, &s.p, &s.rho);

@@ -1,6 +1,7 @@
 // Computes tanh(A·B + c) on the GPU if there is one and else on the CPU, checks it against plain loops, and prints
 // the plan and the fused and unfused times.
 #include <math.h>
+#include <stdlib.h>
 
 #include <sinter/sinter.h>
 
@@ -84,9 +85,6 @@ int main(void) {
     bool correct = false;
     sn_status status = demonstrate(&l, &correct);
     if (status != SN_OK) fprintf(stderr, "demo: %s\n", sn_error());
-    sn_free(&l.dst);
-    sn_free(&l.A);
-    sn_free(&l.B);
-    sn_free(&l.c);
+    sn_free_all(&l.dst, &l.A, &l.B, &l.c);
     return status == SN_OK && correct ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -17,9 +17,6 @@ int main(void) {
     if (status == SN_OK) status = sn_print(stdout, dst);
 
     if (status != SN_OK) fprintf(stderr, "%s\n", sn_error());
-    sn_free(&A);
-    sn_free(&B);
-    sn_free(&c);
-    sn_free(&dst);
+    sn_free_all(&A, &B, &c, &dst);
     return status != SN_OK;
 }

@@ -64,7 +64,7 @@ static inline void report_scores(sn_tensor scores, digits test) {
     must(sn_formula("loss = -sum(Y * log_softmax(scores, axis=1)) / len(Y)\n"
                     "accuracy = mean(argmax(scores, axis=1) == argmax(Y, axis=1))",
                     loss, accuracy, scores, test.Y));
-    printf("held-out loss %.6f, accuracy %.1f%%\n", value_of(loss), 100 * value_of(accuracy));
+    printf("held-out loss %.6f, accuracy %.1f%%\n", value_of(sn_lazy(loss)), 100 * value_of(sn_lazy(accuracy)));
     sn_free_all(&loss, &accuracy);
 }
 

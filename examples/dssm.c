@@ -82,7 +82,7 @@ int main(int argc, char **argv) {
         compare(loss, &queries, &documents, step + 100);
         backward(&queries, 0.5);
         backward(&documents, 0.5);
-        if (step % 10 == 0) printf("step %d: loss %.6f\n", step, value_of(loss));
+        if (step % 10 == 0) printf("step %d: loss %.6f\n", step, value_of(sn_lazy(loss)));
     }
 
     free_tower(&queries);

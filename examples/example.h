@@ -23,8 +23,8 @@ static inline void must(sn_status status) {
     if (status != SN_OK) fail(sn_error());
 }
 
-// The value of a tensor of one element. It waits for the device.
-static inline double value_of(sn_tensor scalar) {
+// The value of an expression of one element. It waits for the device.
+static inline double value_of(sn_expr scalar) {
     double value = 0;
     must(sn_item(scalar, &value));
     return value;

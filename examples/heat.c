@@ -35,10 +35,7 @@ static void write_picture(const char *path, sn_tensor u) {
 }
 
 static void report(int step, sn_tensor u) {
-    double heat = 0, peak = 0;
-    must(sn_item(sn_sum(u), &heat));
-    must(sn_item(sn_max(u), &peak));
-    printf("step %d: total heat %.2f, peak %.4f\n", step, heat, peak);
+    printf("step %d: total heat %.2f, peak %.4f\n", step, value_of(sn_sum(u)), value_of(sn_max(u)));
 }
 
 int main(int argc, char **argv) {

@@ -20,6 +20,7 @@ from bench.wide.native import SinterError
 from bench.wide.results import FLOOR
 
 Way = Callable[[], Any]
+ALIGNMENT = 256
 KALDI_HEADER = struct.Struct("<5sBiBi")  # the marker and token, and each size after its width
 
 
@@ -111,19 +112,25 @@ def _write_kaldi(x: Any, as_text: bool) -> Callable[[Any], Any]:
     return lambda file: (file.write(KALDI_HEADER.pack(b"\0BFM ", 4, x.shape[0], 4, x.shape[1])), x.tofile(file))
 
 
+def _read_bytes(file: Any, count: int) -> Any:
+    """Into memory aligned as Sinter's is. Some processors copy at a third of the speed to where malloc puts it."""
+    memory = np.empty(count + ALIGNMENT, np.uint8)
+    aligned = memory[-memory.ctypes.data % ALIGNMENT :][:count]
+    file.readinto(aligned.data)
+    return aligned
+
+
+def _read_file(path: Path, count: int) -> None:
+    with path.open("rb", buffering=0) as file:
+        _read_bytes(file, count)
+
+
 def _read_kaldi(path: Path, as_text: bool) -> Any:
     if as_text:
         return np.loadtxt(path, skiprows=1, comments="]", encoding="latin1")
     with path.open("rb") as file:
         _, _, rows, _, columns = KALDI_HEADER.unpack(file.read(KALDI_HEADER.size))
-        x = np.empty((rows, columns), np.float32)
-        file.readinto(x.data)
-        return x
-
-
-def _read_bytes(path: Path, count: int) -> None:
-    with path.open("rb", buffering=0) as file:
-        file.readinto(np.empty(count, np.uint8).data)
+        return _read_bytes(file, 4 * rows * columns).view(np.float32).reshape(rows, columns)
 
 
 def _about(x: Any, path: Path) -> str:
@@ -135,7 +142,8 @@ def _load(b: Bench, write: Callable[[Any], Any], peer: str, read: Callable[[Path
     _writing(b.input, write)()
     wanted = read(b.input)
     result = functools.partial(b.held, not isinstance(wanted, np.ndarray))
-    others = {peer: lambda: read(b.input), FLOOR: functools.partial(_read_bytes, b.input, b.input.stat().st_size)}
+    floor = functools.partial(_read_file, b.input, b.input.stat().st_size)
+    others: dict[str, Way] = {peer: lambda: read(b.input), FLOOR: floor}
     return Ways(_about(wanted, b.input), b.call("load", b.input), result, wanted, others)
 
 

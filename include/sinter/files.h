@@ -1,4 +1,4 @@
-// Matrix Market and Kaldi files, and loading a file of any format. Messages start with the file's name.
+// NumPy's .npy, Matrix Market and Kaldi files. Messages start with the file's name.
 //
 // A load reads a file or a pipe into a tensor for sn_free, or gives a tensor that carries its error. A save takes a
 // tensor on any device. It replaces a file only once the new one is complete, and writes a pipe or a device directly.
@@ -6,7 +6,7 @@
 #ifndef SINTER_FILES_H
 #define SINTER_FILES_H
 
-#include <sinter/npy.h>
+#include <sinter/tensor.h>
 
 // A load's `dtype` is SN_F32, SN_F64, or this for what the file holds. That is f64 for text, but i64 for a Matrix
 // Market array of integers.
@@ -14,6 +14,14 @@
 
 // Reads a .npy, Matrix Market or Kaldi file as it is stored. Its first bytes decide which it is.
 SN_API sn_tensor sn_load(const char *path, sn_device device);
+
+// Reads version 1, 2 or 3, in either byte order and either axis order, into a row-major tensor. i8, i16 and u16 become
+// i32; u32 and u64 become i64, and a u64 too large for that is an error. Complex numbers, text, dates, records and
+// objects are refused.
+SN_API sn_tensor sn_load_npy(const char *path, sn_device device);
+
+// Writes a dense tensor. NumPy has no bf16, so that is written as f32.
+SN_API SN_CHECKED sn_status sn_save_npy(const char *path, sn_tensor tensor);
 
 // A coordinate file gives a sorted CSR matrix, and an array a dense one. Both halves of a symmetric or skew-symmetric
 // matrix are filled in. Complex matrices are refused.

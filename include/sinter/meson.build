@@ -9,7 +9,6 @@ public_headers = files(
   'image.h',
   'index.h',
   'list.h',
-  'npy.h',
   'op.h',
   'packed.h',
   'plain.h',

@@ -10,7 +10,6 @@
 #include <sinter/formula.h>
 #include <sinter/image.h>
 #include <sinter/index.h>
-#include <sinter/npy.h>
 #include <sinter/packed.h>
 #include <sinter/plain.h>
 #include <sinter/plan.h>
