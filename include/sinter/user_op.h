@@ -36,13 +36,18 @@
 #ifdef __clang__
 #define SN_USER_CODE_
 #define SN_USER_EXACT_ _Pragma("clang fp contract(off)")
+#define SN_USER_DIRECT_ 0
+#define SN_USER_INDEPENDENT_
 #else
-#define SN_USER_CODE_ __attribute__((optimize("O3", "fp-contract=off", "no-trapping-math")))
+#define SN_USER_CODE_ __attribute__((optimize("O3", "fp-contract=off", "no-trapping-math", "no-math-errno")))
 #define SN_USER_EXACT_
+#define SN_USER_DIRECT_ 1
+#define SN_USER_INDEPENDENT_ _Pragma("GCC ivdep")
 #endif
 
-// GCC makes vector code of a call if it knows of a vector form, and glibc's libmvec has them. Declaring those under
-// their own names would change the rest of the program too, so local pointers of the same names stand in for them.
+// GCC makes vector code of a call that sets no errno, if it has an instruction for it or knows of a vector form, which
+// glibc's libmvec has. Saying so of `exp` would change the rest of the program too. So it is said of __builtin_exp, and
+// a local pointer named `exp` leads there.
 #if defined __x86_64__ && defined __GLIBC__ && !defined __clang__ && !defined __cplusplus
 // clang-format off
 #define SN_USER_VECTOR_MATH_(X) \
@@ -50,39 +55,37 @@
     X(sin, 1) X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1) X(atan, 1) X(atan2, 2) X(erf, 1) X(erfc, 1) \
     X(sinh, 1) X(cosh, 1) X(tanh, 1) X(asinh, 1) X(acosh, 1) X(atanh, 1)
 // clang-format on
-#define SN_USER_DECLARE_AS_(name, Type, arity) \
-    Type sn_user_call_##name##_(SN_OPERANDS_##arity##_(Type, Type, Type)) __asm__(#name) \
-        __attribute__((simd("notinbranch"), const, nothrow));
 #define SN_USER_DECLARE_(name, arity) \
-    SN_USER_DECLARE_AS_(name, double, arity) SN_USER_DECLARE_AS_(name##f, float, arity)
+    __attribute__((simd("notinbranch"), const)) double __builtin_##name(SN_OPERANDS_##arity##_(double, double, )); \
+    __attribute__((simd("notinbranch"), const)) float __builtin_##name##f(SN_OPERANDS_##arity##_(float, float, ));
 SN_USER_VECTOR_MATH_(SN_USER_DECLARE_)
+__attribute__((const)) double __builtin_sqrt(double);
+__attribute__((const)) float __builtin_sqrtf(float);
 
-// These have instructions, which GCC passes over for the sake of errno and of signalling NaNs.
-#define SN_USER_DEFINE_(Type, f) \
-    SN_USER_CODE_ static inline Type sn_user_call_sqrt##f##_(Type x) { \
-        return x < 0 ? __builtin_nan##f("") : __builtin_copysign##f(__builtin_sqrt##f(__builtin_fabs##f(x)), x); \
+// GCC would call these, because the instructions treat NaN otherwise.
+#define SN_USER_EXTREME_(name, comparison) \
+    SN_USER_CODE_ static inline double sn_user_##name(double x, double y) { \
+        return (x comparison y) | __builtin_isnan(y) ? x : y; \
     } \
-    SN_USER_CODE_ static inline Type sn_user_call_fmax##f##_(Type x, Type y) { \
-        return (x > y) | __builtin_isnan(y) ? x : y; \
-    } \
-    SN_USER_CODE_ static inline Type sn_user_call_fmin##f##_(Type x, Type y) { \
-        return (x < y) | __builtin_isnan(y) ? x : y; \
+    SN_USER_CODE_ static inline float sn_user_##name##f(float x, float y) { \
+        return (x comparison y) | __builtin_isnan(y) ? x : y; \
     }
-SN_USER_DEFINE_(double, )
-SN_USER_DEFINE_(float, f)
+SN_USER_EXTREME_(fmax, >)
+SN_USER_EXTREME_(fmin, <)
 
-#define SN_USER_POINTER_(name) \
-    __attribute__((unused)) __typeof__(sn_user_call_##name##_) *const name = sn_user_call_##name##_;
-#define SN_USER_POINTERS_(name, arity) SN_USER_POINTER_(name) SN_USER_POINTER_(name##f)
+#define SN_USER_POINTERS_(prefix, name) \
+    __attribute__((unused)) __typeof__(prefix##name) *const name = prefix##name; \
+    __attribute__((unused)) __typeof__(prefix##name##f) *const name##f = prefix##name##f;
+#define SN_USER_BUILT_IN_(name, arity) SN_USER_POINTERS_(__builtin_, name)
 #define SN_USER_MATH_ \
-    SN_USER_VECTOR_MATH_(SN_USER_POINTERS_) \
-    SN_USER_POINTERS_(sqrt, 1) SN_USER_POINTERS_(fmax, 2) SN_USER_POINTERS_(fmin, 2)
+    SN_USER_VECTOR_MATH_(SN_USER_BUILT_IN_) \
+    SN_USER_BUILT_IN_(sqrt, 1) SN_USER_POINTERS_(sn_user_, fmax) SN_USER_POINTERS_(sn_user_, fmin)
 #else
 #define SN_USER_MATH_
 #endif
 
-// A block is computed whole before it is stored, so the compiler needs no check for the result being an operand. The
-// last block is filled up, because a function's vector form may round otherwise than its scalar one.
+// The compiler must need no check for the result being an operand. GCC is told so, and Clang computes a block whole
+// before storing it. The last block is filled up, because a function's vector form may round otherwise.
 #define SN_USER_BLOCK_ 32
 #define SN_USER_LOOP_(loop, attributes, element, Type, arity) \
     attributes SN_USER_CODE_ static void loop(Type *out, const Type *x, const Type *y, const Type *z, size_t count) { \
@@ -95,11 +98,12 @@ SN_USER_DEFINE_(float, f)
                 __builtin_memcpy(filled[k], in[k], left * sizeof(Type)); \
                 in[k] = filled[k]; \
             } \
-            for (size_t j = 0; j < SN_USER_BLOCK_; j++) \
-                block[j] = element(SN_OPERANDS_##arity##_(in[0][j], in[1][j], in[2][j])); \
+            Type *to = SN_USER_DIRECT_ && left >= SN_USER_BLOCK_ ? out + i : block; \
+            SN_USER_INDEPENDENT_ for (size_t j = 0; j < SN_USER_BLOCK_; j++) to[j] = \
+                element(SN_OPERANDS_##arity##_(in[0][j], in[1][j], in[2][j])); \
             if (left < SN_USER_BLOCK_) \
                 __builtin_memcpy(out + i, block, left * sizeof(Type)); \
-            else \
+            else if (!SN_USER_DIRECT_) \
                 for (size_t j = 0; j < SN_USER_BLOCK_; j++) out[i + j] = block[j]; \
         } \
     }
