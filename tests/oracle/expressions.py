@@ -52,6 +52,11 @@ class Steps(Operands):
     def binary(self, x: Value) -> str:
         a, b = self.random.sample(("_x", self.partner(x)), 2)
         choice = self.random.random()
+        if choice < 0.08:
+            # Precedence alone groups these.
+            symbols = (*ARITHMETIC, "//", "%", "**", *(() if is_float(x.dtype) else ("&", "|", "^") * 5))
+            first, second = self.random.choice(symbols), self.random.choice((*symbols, "<", "=="))
+            return f"{self.random.choice(('', '', '-'))}_x {first} {self.partner(x)} {second} {self.partner(x)}"
         if choice < 0.55:
             return f"{a} {self.random.choice(ARITHMETIC)} {b}"
         if choice < 0.63:

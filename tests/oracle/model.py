@@ -12,7 +12,7 @@ from . import spans, sums
 from .dtypes import HALVES, WEAK, Array, is_float
 from .functions import ATTRIBUTES, CONSTANTS, FUNCTIONS, subscript
 from .images import IMAGE_FUNCTIONS
-from .program import Number, Program, Tensor
+from .program import MARGIN, Number, Program, Tensor
 from .spans import Span
 from .values import Operand, Unspecified, Value, astype, promote, span_in
 
@@ -42,7 +42,12 @@ OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
 
 def operate(symbol: ast.AST, *operands: Operand) -> Any:
     name, on_numbers = OPERATORS[type(symbol)]
-    return FUNCTIONS[name](*operands) if any(isinstance(x, Value) for x in operands) else on_numbers(*operands)
+    if any(isinstance(x, Value) for x in operands):
+        return FUNCTIONS[name](*operands)
+    try:
+        return on_numbers(*operands)
+    except (ArithmeticError, TypeError) as error:
+        raise Unspecified("Python refuses some arithmetic on numbers that a formula carries out") from error
 
 
 def assigned_name(target: ast.expr) -> ast.Name:
@@ -90,9 +95,18 @@ class Model:
 
     def bind(self, name: str, operand: Tensor | Number) -> None:
         self.operands[name] = operand
-        if isinstance(operand, Tensor) and not operand.inside:
+        if not isinstance(operand, Tensor):
+            return
+        if not operand.inside:
             values = operand.new_buffer()
             self.buffers[name] = Buffer(operand.dtype, values, Span(values))
+        elif not self.can_hold(operand.inside, operand):
+            raise Unspecified(f"{name} does not fit inside {operand.inside}")
+
+    def can_hold(self, name: str, tensor: Tensor) -> bool:
+        """Whether the tensor fits in that buffer, with half of its margin to spare."""
+        buffer = self.buffers[name]
+        return buffer.dtype == tensor.dtype and tensor.buffer_size - MARGIN // 2 <= buffer.initial.size
 
     def read(self, name: str) -> Any:
         if name in self.temporaries:
@@ -237,7 +251,7 @@ class Expectation:
         return {name: astype(x, "f64") if x.dtype == WEAK else x for name, x in values.items()}
 
 
-def expect(program: Program) -> Expectation:
+def run(program: Program) -> Expectation:
     model = Model()
     for name, operand in program.operands.items():
         model.bind(name, operand)
@@ -246,6 +260,12 @@ def expect(program: Program) -> Expectation:
             model.execute(statement)
     except ValueError as mistake:
         return Expectation(model, str(mistake))
-    if model.unread & model.reassigned:
-        raise Unspecified("a result must keep one shape and dtype")
     return Expectation(model)
+
+
+def expect(program: Program) -> Expectation:
+    """For a whole program, whose results must be able to have memory of their own."""
+    expectation = run(program)
+    if not expectation.refusal and expectation.model.unread & expectation.model.reassigned:
+        raise Unspecified("a result must keep one shape and dtype")
+    return expectation

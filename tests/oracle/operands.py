@@ -77,9 +77,8 @@ class Operands:
 
     def alias(self, tensor: Tensor) -> Tensor:
         """The tensor inside an earlier one's buffer, if one has room."""
-        for name, other in self.model.operands.items():
-            owns = isinstance(other, Tensor) and not other.inside and other.dtype == tensor.dtype
-            if owns and tensor.buffer_size - 32 <= self.model.buffers[name].initial.size:
+        for name in self.model.buffers:
+            if self.model.can_hold(name, tensor):
                 return replace(tensor, inside=name, fill="grid", seed=0, power=0)
         return tensor
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from .model import expect
+from .model import run
 from .program import Program, Tensor
 from .values import Value
 
@@ -68,7 +68,7 @@ def simpler_expressions(program: Program) -> Iterator[Program]:
     statements = ast.parse(program.text).body
     fresh = f"v{max(map(int, re.findall(r'[0-9]+', ' '.join(program.operands))), default=0) + 1}"
     for i, statement in enumerate(statements):
-        model = expect(with_statements(program, statements[:i])).model
+        model = run(with_statements(program, statements[:i])).model
         nodes = parts_of(statement)
         for node in nodes:
             nodes += parts_of(node)
