@@ -58,6 +58,27 @@ static void test_many_triplets(void) {
     expect_equal_tensors(sn_sparse_indices(s), sn_sparse_indices(case_tensor(sn_to_csr(case_tensor(sn_to_dense(s))))));
 }
 
+// Enough entries to be sorted by bands. Each position of the matrix is listed once, with its own number as its value.
+static void test_millions_of_triplets(void) {
+    enum { ROWS = 3001, COLUMNS = 701, COUNT = ROWS * COLUMNS, STEP = 1009 };
+    int32_t *rows = case_memory(COUNT * sizeof *rows), *columns = case_memory(COUNT * sizeof *columns);
+    float *values = case_memory(COUNT * sizeof *values);
+    for (int64_t i = 0; i < COUNT; i++) {
+        int32_t position = (int32_t)(i * STEP % COUNT);
+        rows[i] = position / COLUMNS;
+        columns[i] = position % COLUMNS;
+        values[i] = (float)position;
+    }
+    sn_tensor s = case_tensor(sn_csr_from_triplets(values, SN_CPU, SN_F32, ROWS, COLUMNS, COUNT, rows, columns));
+    sn_tensor pattern = case_tensor(sn_to_csc(sn_sparse_pattern(s)));
+    sn_expr place = sn_arange(0, COUNT, 1);
+    bool right[3];
+    expect_ok(sn_item(sn_all(sn_eq(sn_values(s), place)), &right[0]));
+    expect_ok(sn_item(sn_all(sn_eq(sn_sparse_indices(s), sn_mod(place, COLUMNS))), &right[1]));
+    expect_ok(sn_item(sn_all(sn_eq(sn_sparse_indices(pattern), sn_mod(place, ROWS))), &right[2]));
+    assert_true(right[0] && right[1] && right[2]);
+}
+
 static void test_triplets(void) {
     sn_tensor s = small();
     expect_values(sn_sparse_offsets(s), VALUES(0, 2, 2, 3));
@@ -335,10 +356,10 @@ static void test_a_clone_outlives_wrapped_arrays(void) {
     expect_ok(sn_free(&clone));
 }
 
-TEST_MAIN(ON_DEVICES(test_triplets), ON_DEVICES_TIMES(test_many_triplets, 2), ON_DEVICES(test_rows_are_appended),
-          ON_DEVICES(test_bad_arrays_are_refused), FOR_EACH_KIND(test_conversions), FOR_EACH_KIND(test_copies),
-          FOR_EACH_KIND(test_resize_and_trim), FOR_EACH_KIND(test_row_gather), FOR_EACH_KIND(test_top_k),
-          ON_DEVICES(test_top_k_corners), FOR_EACH_KIND(test_every_element_reads), ON_DEVICES(test_rows_and_elements),
-          ON_DEVICES(test_printing), ON_DEVICES(test_lifetimes), ON_HOST(test_a_clone_outlives_wrapped_arrays),
-          ON_DEVICES(test_an_empty_array_of_values_may_be_null), ON_DEVICES(test_misuse_names_the_way),
-          ON_DEVICES(test_threads_share_a_pattern))
+TEST_MAIN(ON_DEVICES(test_triplets), ON_HOST(test_millions_of_triplets), ON_DEVICES_TIMES(test_many_triplets, 2),
+          ON_DEVICES(test_rows_are_appended), ON_DEVICES(test_bad_arrays_are_refused), FOR_EACH_KIND(test_conversions),
+          FOR_EACH_KIND(test_copies), FOR_EACH_KIND(test_resize_and_trim), FOR_EACH_KIND(test_row_gather),
+          FOR_EACH_KIND(test_top_k), ON_DEVICES(test_top_k_corners), FOR_EACH_KIND(test_every_element_reads),
+          ON_DEVICES(test_rows_and_elements), ON_DEVICES(test_printing), ON_DEVICES(test_lifetimes),
+          ON_HOST(test_a_clone_outlives_wrapped_arrays), ON_DEVICES(test_an_empty_array_of_values_may_be_null),
+          ON_DEVICES(test_misuse_names_the_way), ON_DEVICES(test_threads_share_a_pattern))

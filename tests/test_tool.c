@@ -195,6 +195,8 @@ static void test_mistakes(void) {
     expect_refusal(TOOL("eval", "d = x +", "x=1"), 2, "^");
     expect_refusal(TOOL("eval", "d = x", "x=1", "x=2"), 2, "bound twice");
     expect_refusal(TOOL("eval", "d = x", "x=99999999999999999999"), 2, "64 bits");
+    expect_refusal(TOOL("eval", "d = x", "x=1,5"), 2, "a number such as 0.01");
+    assert_non_null(strstr(succeeded(TOOL("eval", "d = a + b", "a=0x10", "b=2\r")), "\n18\n"));
     expect_refusal(TOOL("eval", "d = x", "x=f8[2]"), 2, "dtype");
     expect_refusal(TOOL("eval", "d = x", "x=f32[-2]"), 2, "sizes");
     expect_refusal(TOOL("eval", "d = x", "x=f32[2"), 2, "sizes");

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fail.h"
 
@@ -15,6 +16,11 @@ static size_t name_length(const char *text) {
     return isdigit((unsigned char)*text) ? 0 : length;
 }
 
+// What a script with CRLF line ends, or a careless quote, leaves after a value.
+static bool is_only_space(const char *text) {
+    return text[strspn(text, " \t\r\n")] == '\0';
+}
+
 static bool parse_number(const char *argument, const char *text, sn_expr *number) {
     if (strcmp(text, "True") == 0 || strcmp(text, "False") == 0) {
         *number = sn_expr_bool(*text == 'T');
@@ -22,11 +28,11 @@ static bool parse_number(const char *argument, const char *text, sn_expr *number
     }
     char *end;
     errno = 0;
-    *number = sn_expr_integer(strtoll(text, &end, 10));
-    if (*end == '\0' && errno == ERANGE)
+    *number = sn_expr_integer(strtoll(text, &end, strpbrk(text, "xX") ? 16 : 10));
+    if (is_only_space(end) && errno == ERANGE)
         fail(EXIT_USAGE, "%s: the integer does not fit 64 bits; for a float, add a decimal point", argument);
-    if (*end != '\0') *number = sn_expr_real(strtod(text, &end));
-    return *end == '\0';
+    if (!is_only_space(end)) *number = sn_expr_real(strtod(text, &end));
+    return end > text && is_only_space(end);
 }
 
 static sn_dtype parse_dtype(const char *argument, const char *text, size_t length) {
@@ -51,7 +57,7 @@ static int parse_sizes(const char *argument, const char *text, int64_t *shape) {
         text = skip_blanks(end);
         if (*text != ',') break;
     }
-    if (strcmp(text, "]") != 0)
+    if (*text != ']' || !is_only_space(text + 1))
         fail(EXIT_USAGE, "%s: the sizes must be integers from 0 up, separated by commas, as in f32[64,32]", argument);
     return rank;
 }
@@ -94,6 +100,9 @@ void operand_parse(operand *o, const char *argument, sn_device device) {
         o->kind = OPERAND_RANDOM;
         o->tensor = sn_tensor_make(SN_MEMORY_NONE, device, dtype, rank, shape, argument);
     } else {
+        if (!has_extension(value) && !strpbrk(value, "/:") && access(value, F_OK) != 0)
+            fail(EXIT_USAGE, "%s: this is not a file, a number such as 0.01 or True, or a type such as f32[64,32]",
+                 argument);
         o->kind = OPERAND_FILE;
         read_file(o, value);
         o->tensor = sn_tensor_placeholder_like(o->loaded, device, argument);

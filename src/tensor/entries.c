@@ -43,7 +43,6 @@ sn_status sn_entries_append(sn_entries *entries, const sn_entries *more) {
 // The matrix's arrays on the host, while they are filled.
 typedef struct assembly {
     int64_t lines, width, count;
-    int64_t longest; // of the lines
     bool wide;
     void *offsets;
     int32_t *indices;
@@ -51,52 +50,130 @@ typedef struct assembly {
     void *values; // NULL for a pattern
 } assembly;
 
-// Leaves each line's start in the offset after its own. Filling the line then moves that on to its end.
-static inline __attribute__((always_inline)) void find_starts(assembly *a, const int32_t *line_of, bool wide) {
-    void *offsets = a->offsets;
-    for (int64_t i = 0, count = a->count; i < count; i++)
-        sn_offset_set(offsets, wide, line_of[i] + 1, sn_offset_at(offsets, wide, line_of[i] + 1) + 1);
-    for (int64_t line = 0, start = 0; line < a->lines; line++) {
-        int64_t length = sn_offset_at(offsets, wide, line + 1);
-        sn_offset_set(offsets, wide, line + 1, start);
+// Entries in any order.
+typedef struct list {
+    const int32_t *lines, *indices;
+    const void *values; // NULL if each is 1
+    int64_t count;
+} list;
+
+static bool is_in_order(const int32_t *line_of, int64_t count) {
+    enum { BLOCK = 64 }; // for vector instructions
+    int32_t drops = 0;
+    int64_t i = 1;
+    for (; i + BLOCK <= count && !drops; i += BLOCK)
+        for (int j = 0; j < BLOCK; j++) drops |= line_of[i + j - 1] > line_of[i + j];
+    for (; i < count && !drops; i++) drops = line_of[i - 1] > line_of[i];
+    return !drops;
+}
+
+// For entries that are listed line by line already. The last entry of a line is the last to write its end.
+static void copy_lines(assembly to, list from) {
+    for (int64_t i = 0; i < to.count; i++) sn_offset_set(to.offsets, to.wide, from.lines[i] + 1, i + 1);
+    for (int64_t line = 0, end = 0; line < to.lines; line++) {
+        int64_t written = sn_offset_at(to.offsets, to.wide, line + 1);
+        end = written > end ? written : end;
+        sn_offset_set(to.offsets, to.wide, line + 1, end);
+    }
+    memcpy(to.indices, from.indices, (size_t)to.count * sizeof *to.indices);
+    if (to.values) memcpy(to.values, from.values, (size_t)to.count * sn_element_size(to.dtype));
+}
+
+// Leaves each line's start in the offset after its own. Filling the line then moves that on to its end. With a shift,
+// the lines are bands of 2^shift.
+static void find_starts(assembly to, const int32_t *lines, int shift) {
+    for (int64_t i = 0; to.wide && i < to.count; i++) ((int64_t *)to.offsets + 1)[lines[i] >> shift]++;
+    for (int64_t i = 0; !to.wide && i < to.count; i++) ((int32_t *)to.offsets + 1)[lines[i] >> shift]++;
+    for (int64_t line = 0, start = 0; line < to.lines; line++) {
+        int64_t length = sn_offset_at(to.offsets, to.wide, line + 1);
+        sn_offset_set(to.offsets, to.wide, line + 1, start);
         start += length;
-        a->longest = length > a->longest ? length : a->longest;
     }
 }
 
-// Each store may miss the caches, and the processor would wait for them nearly one by one. So the places of later
-// entries are fetched meanwhile.
-static inline __attribute__((always_inline)) void fill_lines(assembly to, const int32_t *line_of,
-                                                             const int32_t *index_of, const void *values, bool wide,
-                                                             sn_dtype dtype) {
-    const int64_t ahead = 24, size = (int64_t)sn_element_size(dtype);
-    for (int64_t i = 0; i < to.count; i++) {
-        if (i + 2 * ahead < to.count) {
-            __builtin_prefetch((char *)to.offsets + (line_of[i + 2 * ahead] + 1) * (int64_t)sn_offset_size(wide));
-            int64_t later = sn_offset_at(to.offsets, wide, line_of[i + ahead] + 1);
-            __builtin_prefetch(to.indices + later);
-            if (to.values) __builtin_prefetch((char *)to.values + later * size);
-        }
-        int64_t place = sn_offset_at(to.offsets, wide, line_of[i] + 1);
-        sn_offset_set(to.offsets, wide, line_of[i] + 1, place + 1);
-        to.indices[place] = index_of[i];
-        if (to.values) sn_value_set(to.values, dtype, place, sn_value_at(values, dtype, i));
+static inline __attribute__((always_inline)) void fill_as(assembly to, list from, bool wide, sn_dtype dtype) {
+    for (int64_t i = 0; i < from.count; i++) {
+        int64_t slot = (int64_t)from.lines[i] + 1, place = sn_offset_at(to.offsets, wide, slot);
+        sn_offset_set(to.offsets, wide, slot, place + 1);
+        to.indices[place] = from.indices[i];
+        if (to.values) sn_value_set(to.values, dtype, place, sn_value_at(from.values, dtype, i));
     }
 }
 
 // The usual cases get loops of their own.
-static __attribute__((noinline)) void sort_by_line(assembly *a, const int32_t *line_of, const int32_t *index_of,
-                                                   const void *values) {
-    if (a->wide) {
-        find_starts(a, line_of, true);
-        fill_lines(*a, line_of, index_of, values, true, a->dtype);
-        return;
-    }
-    find_starts(a, line_of, false);
-    if (a->dtype == SN_F32)
-        fill_lines(*a, line_of, index_of, values, false, SN_F32);
+static void fill_lines(assembly to, list from) {
+    if (to.wide)
+        fill_as(to, from, true, to.dtype);
+    else if (to.dtype == SN_F32)
+        fill_as(to, from, false, SN_F32);
     else
-        fill_lines(*a, line_of, index_of, values, false, SN_F64);
+        fill_as(to, from, false, SN_F64);
+}
+
+// Like fill_lines, but by bands, and it keeps each entry's line. Each band is written in order, so what it will need
+// next can be fetched.
+static void fill_bands(assembly bands, int32_t *lines, list from, int shift) {
+    enum { AHEAD = 32 };
+    const int64_t size = (int64_t)sn_element_size(bands.dtype);
+    for (int64_t i = 0, *next = (int64_t *)bands.offsets + 1; i < from.count; i++) {
+        int64_t place = next[from.lines[i] >> shift]++;
+        lines[place] = from.lines[i];
+        bands.indices[place] = from.indices[i];
+        if (bands.values) sn_value_set(bands.values, bands.dtype, place, sn_value_at(from.values, bands.dtype, i));
+        if (place + AHEAD >= from.count) continue;
+        __builtin_prefetch(lines + place + AHEAD);
+        __builtin_prefetch(bands.indices + place + AHEAD);
+        if (bands.values) __builtin_prefetch((char *)bands.values + (place + AHEAD) * size);
+    }
+}
+
+// Sorts a band's entries where they lie, from a copy.
+static sn_status sort_band(assembly to, const int32_t *lines, int64_t start, int64_t count) {
+    size_t size = to.values ? sn_element_size(to.dtype) : 0, value_bytes = (size_t)count * size;
+    char *copy = malloc(value_bytes + (size_t)count * sizeof(int32_t) + 1);
+    if (!copy) return sn_fail_memory();
+    if (to.values) memcpy(copy, (char *)to.values + (size_t)start * size, value_bytes);
+    const int32_t *indices = memcpy(copy + value_bytes, to.indices + start, (size_t)count * sizeof(int32_t));
+    fill_lines(to, (list){lines + start, indices, copy, count});
+    free(copy);
+    return SN_OK;
+}
+
+// Sent straight to its line, each entry of a large matrix would miss the caches. So it first goes to its band of lines,
+// and each band is then sorted inside the cache. On Zen 4 that breaks even at 1.5 million entries, and halves the time
+// at 8 million.
+enum { BAND_ENTRIES = 1 << 15, MOST_BANDS = 512, FEWEST_FOR_BANDS = 1 << 21 };
+static sn_status sort_by_bands(assembly to, list from) {
+    int64_t ends[MOST_BANDS + 1] = {0}, wanted = to.count / BAND_ENTRIES;
+    int shift = 0;
+    while ((to.lines - 1) >> shift >= (wanted < MOST_BANDS ? wanted : MOST_BANDS)) shift++;
+    assembly bands = to;
+    bands.lines = ((to.lines - 1) >> shift) + 1;
+    bands.offsets = ends;
+    bands.wide = true;
+
+    sn_tensor lines = sn_tensor_make(SN_MEMORY_UNWRITTEN, SN_CPU, SN_I32, 1, &to.count, NULL);
+    SN_TRY(sn_check(lines));
+    find_starts(bands, from.lines, shift);
+    fill_bands(bands, lines.data, from, shift);
+    find_starts(to, lines.data, 0);
+    sn_status status = SN_OK;
+    for (int64_t band = 0; band < bands.lines && status == SN_OK; band++)
+        status = sort_band(to, lines.data, ends[band], ends[band + 1] - ends[band]);
+    sn_free(&lines);
+    return status;
+}
+
+static sn_status sort_by_line(assembly to, list from) {
+    if (to.count == 0) return SN_OK;
+    if ((from.values || !to.values) && is_in_order(from.lines, from.count)) {
+        copy_lines(to, from);
+        return SN_OK;
+    }
+    if (to.count >= FEWEST_FOR_BANDS && to.lines > MOST_BANDS) return sort_by_bands(to, from);
+    find_starts(to, from.lines, 0);
+    fill_lines(to, from);
+    return SN_OK;
 }
 
 // An entry of the line that is being sorted. Both sorts keep the order of repeats, and neither branches on the indices.
@@ -178,13 +255,18 @@ static sn_status sort_lines(assembly *a) {
     sn_compressed arrays = arrays_of(a);
     if (sn_lines_ascend(&arrays)) return SN_OK;
     item *items = NULL;
-    int64_t kept = 0;
+    int64_t kept = 0, room = 0;
     for (int64_t line = 0, start = 0; line < a->lines; line++) {
         int64_t length = sn_offset_at(a->offsets, a->wide, line + 1) - start;
         if (sn_indices_ascend(a->indices + start, length)) {
             kept = move_line(a, kept, start, length);
         } else {
-            if (!items && !sn_resize(&items, 2 * (size_t)a->longest, sizeof *items)) return sn_fail_memory();
+            if (length > room) {
+                free(items);
+                room = length > 2 * room ? length : 2 * room;
+                items = malloc(2 * (size_t)room * sizeof *items);
+                if (!items) return sn_fail_memory();
+            }
             const item *sorted = length <= SHORT_LINE ? sort_short_line(a, start, (int)length, items)
                                                       : sort_long_line(a, start, length, items);
             kept = store_line(a, kept, sorted, length);
@@ -209,16 +291,19 @@ static sn_status make_pattern(const sn_entries *entries, const sn_tensor *matrix
                   .values = values};
     size_t offset_bytes = (size_t)(a.lines + 1) * sn_offset_size(a.wide);
     a.offsets = sn_with_huge_pages(calloc(offset_bytes, 1), offset_bytes);
-    bool allocated = a.offsets && sn_resize(&a.indices, (size_t)a.count + SPARE_INDICES, sizeof *a.indices);
-    if (allocated) {
+    sn_status status = SN_OK;
+    if (!a.offsets || !sn_resize(&a.indices, (size_t)a.count + SPARE_INDICES, sizeof *a.indices))
+        status = sn_fail_memory();
+    if (status == SN_OK) {
         const int32_t *rows = entries->row_indices, *columns = entries->column_indices;
         memset(a.indices + a.count, 0, SPARE_INDICES * sizeof *a.indices);
-        sort_by_line(&a, by_rows ? rows : columns, by_rows ? columns : rows, entries->values);
+        status = sort_by_line(a, (list){by_rows ? rows : columns, by_rows ? columns : rows, entries->values, a.count});
     }
-    if (!allocated || sort_lines(&a) != SN_OK) {
+    if (status == SN_OK) status = sort_lines(&a);
+    if (status != SN_OK) {
         free(a.offsets);
         free(a.indices);
-        return sn_fail_memory();
+        return status;
     }
     sn_compressed arrays = arrays_of(&a);
     return sn_pattern_adopt(&arrays, matrix->device, pattern);
