@@ -81,7 +81,8 @@ def selected_groups(args: argparse.Namespace) -> dict[str, list[Case]]:
         if args.device == "cpu" and args.threads:
             kept = [replace(case, threads=args.threads) for case in kept]
         groups[name] = list(dict.fromkeys(kept))
-    return {name: cases for name, cases in groups.items() if cases}
+    wants_growth = not (args.rows or args.dtypes)
+    return {name: cases for name, cases in groups.items() if cases or (name == "growth" and wants_growth)}
 
 
 def measure(args: argparse.Namespace, groups: dict[str, list[Case]]) -> Results:
@@ -99,6 +100,8 @@ def measure(args: argparse.Namespace, groups: dict[str, list[Case]]) -> Results:
             for name, cases in groups.items():
                 if name == "first":
                     session.first_calls(cases)
+                elif name == "growth":
+                    session.growth()
                 else:
                     session.run(cases, lambda: results.save(path))
         except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,7 +16,7 @@ from pathlib import Path
 from bench import suite
 from bench.batch import Batch
 from bench.oracle import Oracle
-from bench.report import number
+from bench.pages import number
 from bench.results import FirstCall, Results, Timing
 from bench.suite import Case
 from bench.worker import OURS, SPARSE_PEERS, Setting, Worker, WorkerError, cores
@@ -258,6 +259,15 @@ class Session:
             cold, cached = (_first_call_times(setting, cache, oracles) for _ in range(2))
             names = ["start-up", *(case.name for case in cases)]
             self.results.first_calls = [FirstCall(*each) for each in zip(names, cold, cached, strict=True)]
+
+    def growth(self) -> None:
+        """How planning time grows with a tree, and memory with calls and shapes."""
+        self.progress("growth")
+        command = [str(self.options.programs / "sinter-scaling"), self.options.device]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        self.results.growth = done.stdout.strip()
+        if done.returncode:
+            self.results.failures.append(("sinter", "growth", done.stderr))
 
 
 def _is_launch_bound(case: Case, timing: Timing) -> bool:

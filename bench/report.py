@@ -108,6 +108,7 @@ def _sections(results: Results, all_shapes: bool) -> Iterator[tuple[str, str]]:
     yield from reversed(tables)
     calls = [[call.row, number(call.compiling_ms), number(call.cached_ms)] for call in results.first_calls]
     yield "First calls, ms", table(["Row", "Compiling", "From the disk cache"], calls, 1)
+    yield "Planning time and memory", results.growth
     yield "Failures and wrong results", "\n".join(_problems(results))
 
 

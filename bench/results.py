@@ -49,6 +49,7 @@ class Results:
     about: dict[str, str] = field(default_factory=dict)  # the hardware and each contender's version
     timings: dict[Case, list[Timing]] = field(default_factory=dict)
     first_calls: list[FirstCall] = field(default_factory=list)
+    growth: str = ""  # the Markdown that sinter-scaling printed
     failures: list[tuple[str, str, str]] = field(default_factory=list)  # contender, case, message
 
     def figure(self, timing: Timing) -> float:
@@ -86,6 +87,7 @@ class Results:
             for case, timings in self.timings.items()
         ]
         content = {"device": self.device, "statistic": self.statistic, "about": self.about, "cases": cases}
+        content |= {"growth": self.growth}
         content |= {"first_calls": [asdict(call) for call in self.first_calls], "failures": self.failures}
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(path.name + ".partial")
@@ -99,6 +101,7 @@ class Results:
         for each in content["cases"]:
             case = Case(each["row"], each["dtype"], tuple(each["sizes"]), each["threads"])
             results.timings[case] = [Timing(**timing) for timing in each["timings"]]
+        results.growth = content["growth"]
         results.first_calls = [FirstCall(**call) for call in content["first_calls"]]
         results.failures = [(contender, case, message) for contender, case, message in content["failures"]]
         return results

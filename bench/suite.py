@@ -349,5 +349,6 @@ GROUPS: dict[str, Callable[[str], list[Case]]] = {
     "random": random_products,
     "sparse": sparse,
     "programs": programs,
+    "growth": lambda _: [],  # a program of its own measures it
 }
-DEFAULT_GROUPS = {"cuda": list(GROUPS), "cpu": ["suite", "random", "sparse", "programs"]}
+DEFAULT_GROUPS = {"cuda": list(GROUPS), "cpu": ["suite", "random", "sparse", "programs", "growth"]}

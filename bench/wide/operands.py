@@ -176,4 +176,4 @@ class Operands:
         for name in case.sinter_names + ["d"] * case.updates:
             x = self.tensors[name]
             total += _stored(x).nbytes // (2 if name in packed else 1) + (x.is_sparse_csr and x.col_indices().nbytes)
-        return total
+        return int(total)

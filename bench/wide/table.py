@@ -291,7 +291,7 @@ PRODUCTS = [
 
 
 def _sparse(name: str, formula: str, operands: str, dtypes: str = "f32", **more: str) -> Row:
-    return Row(name, formula, operands, dtypes, scale=0.2, **more)  # type: ignore[arg-type]
+    return Row(name, formula, operands, dtypes, scale=0.2, **more)
 
 
 def _sparse_products(name: str, law: str) -> list[Row]:

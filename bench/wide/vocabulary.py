@@ -18,7 +18,7 @@ Names = dict[str, Any]
 
 TORCH_DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
 TORCH_DTYPES |= {"i32": torch.int32, "i64": torch.int64, "u8": torch.uint8, "bool": torch.bool}
-NUMPY_DTYPES = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
+NUMPY_DTYPES: Names = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
 NUMPY_DTYPES |= {"i32": np.int32, "i64": np.int64, "u8": np.uint8, "bool": np.bool_}
 
 # These have one name everywhere.
@@ -253,7 +253,7 @@ def jax_names(dtype: str, _device: str) -> Names:
         return lax.reduce_window(x, start, op, (1, size, 1, 1), (1, 1, 1, 1), "SAME")
 
     own = ("equal", "max", "min", "var", "std", "flip", "transpose", "pad", "take", "arange", "astype")
-    names = dtypes | _vocabulary(
+    names: Names = dtypes | _vocabulary(
         jnp,
         jax=jax,
         jnp=jnp,
