@@ -192,6 +192,19 @@ static void test_copies(void) {
     expect_matrix(on_host, p);
 }
 
+// Large enough for the CPU to transpose the rows in blocks.
+static void test_unpacking_past_a_tile(void) {
+    matrix p = sample(300);
+    expect_matrix(case_tensor(sn_to_dense(p.tensor)), p);
+}
+
+static void test_packing_a_transposed_matrix(void) {
+    matrix p = sample(11), d = random_dense(test_dtype(), 11, 11);
+    take_stored(&p, d.at);
+    sn_tensor by_columns = sn_transpose(case_tensor(sn_to_dense(sn_transpose(d.tensor))));
+    expect_matrix(case_tensor(sn_to_packed(by_columns, test_layout())), p);
+}
+
 static void test_layouts_mix(void) {
     for (size_t l = 0; l < COUNT_OF(layouts); l++) {
         matrix p = sample(19), q = random_packed(SN_F32, layouts[l], 19), d = random_dense(test_dtype(), 19, 19);
@@ -277,9 +290,11 @@ static void test_bad_arguments(void) {
     expect_error(sn_assign(sn_packed_diagonal(dense), 0), SN_ERR_ARGUMENT, "test_packed.c", "sn_to_packed");
 }
 
-TEST_MAIN(ON_DEVICES(test_order_of_values), FOR_EACH_LAYOUT(test_large_matrices_print_their_corners),
-          FOR_EACH_LAYOUT(test_elements), FOR_EACH_LAYOUT(test_zero_unit_and_random),
-          FOR_EACH_LAYOUT(test_diagonal_and_trace), FOR_EACH_LAYOUT(test_stored_values_in_formulas),
-          FOR_EACH_LAYOUT(test_scale_and_add), FOR_EACH_LAYOUT(test_resize_and_swap), FOR_EACH_LAYOUT(test_copies),
+TEST_MAIN(FOR_EACH_LAYOUT_AND_DTYPE(test_unpacking_past_a_tile),
+          FOR_EACH_LAYOUT_AND_DTYPE(test_packing_a_transposed_matrix), ON_DEVICES(test_order_of_values),
+          FOR_EACH_LAYOUT(test_large_matrices_print_their_corners), FOR_EACH_LAYOUT(test_elements),
+          FOR_EACH_LAYOUT(test_zero_unit_and_random), FOR_EACH_LAYOUT(test_diagonal_and_trace),
+          FOR_EACH_LAYOUT(test_stored_values_in_formulas), FOR_EACH_LAYOUT(test_scale_and_add),
+          FOR_EACH_LAYOUT(test_resize_and_swap), FOR_EACH_LAYOUT(test_copies),
           ON_TARGETS_TIMES(test_layouts_mix, COUNT_OF(layouts)), FOR_EACH_LAYOUT(test_views_and_reductions),
           FOR_EACH_LAYOUT_AND_DTYPE(test_products), ON_HOST(test_sizes_past_32_bits), ON_HOST(test_bad_arguments))

@@ -1,4 +1,6 @@
 // Operations on packed matrices, as statements over them or their values.
+#include <string.h>
+
 #include <sinter/access.h>
 #include <sinter/create.h>
 #include <sinter/index.h>
@@ -9,6 +11,18 @@
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
 
+// A statement would work out each value's row and column, which takes six times as long.
+static bool copy_rows_on_host(const sn_tensor *packed, const sn_tensor *x) {
+    const int along = packed->layout != SN_PACKED_UPPER;
+    if (x->device != SN_CPU || x->layout != SN_DENSE || x->dtype != packed->dtype || x->strides[along] != 1)
+        return false;
+    const int64_t size = (int64_t)sn_dtype_size(x->dtype);
+    for (int64_t row = 0; row < x->shape[0]; row++)
+        memcpy((char *)packed->data + sn_packed_count(row) * size,
+               (const char *)x->data + row * x->strides[!along] * size, (size_t)((row + 1) * size));
+    return true;
+}
+
 sn_tensor sn_tensor_to_packed(sn_tensor x, sn_layout layout, const char *site) {
     sn_status status = sn_tensor_check_memory(&x, "to_packed", site);
     if (status == SN_OK && (x.rank != 2 || x.shape[0] != x.shape[1]))
@@ -16,6 +30,7 @@ sn_tensor sn_tensor_to_packed(sn_tensor x, sn_layout layout, const char *site) {
                          sn_shape_phrase(x.rank, x.shape).text);
     if (status != SN_OK) return sn_tensor_failed(status, NULL);
     sn_tensor packed = sn_empty_packed(x.device, sn_real_dtype_for(x.dtype), layout, x.shape[0]);
+    if (packed.data && copy_rows_on_host(&packed, &x)) return packed;
     return sn_kept_if_filled(packed, sn_copy(packed, x));
 }
 

@@ -2,6 +2,7 @@
 //
 // Where a guard is 0 the source's address may be anything, so addresses are integers until they are known to be good.
 #include "cpu/scalar.h"
+#include "cpu/shuffle.h"
 #include "cpu/simd/convert.h"
 #include "cpu/simd/permute.h"
 
@@ -12,6 +13,8 @@ enum {
     LINES_AHEAD = 32,   // that cover the latency of memory
     LINES_OF_A_ROW = 16 // after which the hardware follows it
 };
+
+enum { TABLE_COLUMNS = 256 };
 
 // The shifts or the guards of a tile. Steps are in bytes.
 typedef struct grid {
@@ -212,6 +215,30 @@ static bool suits_vectors(const gather *g) {
     return !PORTABLE && g->size == LANE_BYTES && fits_lanes && is_words(g->shifts) && is_words(g->guards);
 }
 
+// A transposed gather of rows is a transposing copy, with the shifts as the table of its columns. Returns false if it
+// is something else, or a shift does not fit the table.
+static bool copy_transposed(const sn_cpu_step *step, const gather *g, int64_t rows, int64_t columns) {
+    if (g->shifts.row_step || !g->shifts.column_step || step->in[SN_IN_GUARD].place != SN_NONE) return false;
+    if (g->table || g->column_step) return false;
+    int32_t table[TABLE_COLUMNS];
+    const sn_cpu_step copy = {.out = {.place = 0, .row_step = g->to_step, .column_step = g->size},
+                              .in = {{.place = 1, .row_step = g->row_step}},
+                              .from_columns = table,
+                              .size = g->size};
+    if (!sn_cpu_transposes(&copy, rows, columns)) return false;
+    for (int64_t first = 0; first < columns; first += TABLE_COLUMNS) {
+        const int64_t count = sn_cpu_min(columns - first, TABLE_COLUMNS);
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t shift = (int64_t)sn_cpu_read_index(grid_at(g->shifts, 0, first + i), g->wide);
+            if (shift < INT32_MIN || shift > INT32_MAX) return false;
+            table[i] = (int32_t)shift;
+        }
+        char *places[] = {g->to + first * g->size, (char *)g->from};
+        OF_LEVEL(sn_copy)(&copy, &(sn_cpu_frame){.places = places}, rows, count);
+    }
+    return true;
+}
+
 void OF_LEVEL(sn_gather)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     static const int64_t no_shift = 0;
     static const int32_t no_guard = 1;
@@ -228,6 +255,7 @@ void OF_LEVEL(sn_gather)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t r
         .wide = step->wide_index,
         .size = step->size,
     };
+    if (g.row_step == g.size && copy_transposed(step, &g, rows, columns)) return;
     const bool is_contiguous = g.column_step == g.size && !g.shifts.column_step;
     const bool are_alike = !g.shifts.row_step && !g.guards.row_step && rows >= FEWEST_SHARERS;
     if (is_contiguous && !g.guards.column_step) {

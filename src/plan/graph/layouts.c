@@ -9,21 +9,35 @@ void sn_refuse_dense(const sn_graph *graph, const char *why) {
               why);
 }
 
-// Each element of the full matrix, picked from the values.
-static sn_term *unpacked(sn_graph *graph, sn_term *values, const sn_term *matrix, sn_layout layout) {
-    sn_dtype type = sn_term_count(matrix) > INT32_MAX / 2 ? SN_I64 : SN_I32;
-    sn_term *row = sn_term_cast(graph, sn_term_index(graph, matrix, 1), type);
-    sn_term *column = sn_term_cast(graph, sn_term_index(graph, matrix, 2), type);
-    sn_term *high = sn_term_binary(graph, sn_op_maximum, row, column);
-    sn_term *low = sn_term_binary(graph, sn_op_minimum, row, column);
-    sn_term *start =
-        sn_term_binary(graph, sn_op_mul, high, sn_term_binary(graph, sn_op_add, high, sn_term_integer(graph, 1)));
+// A square matrix whose lower triangle is the values. Each row starts a window of them, and the last window ends with
+// them, so rows are read whole and not element by element. `column` counts along a row.
+static sn_term *lower_triangle(sn_graph *graph, sn_term *values, sn_term *column) {
+    const int64_t n = column->shape[0];
+    sn_term *next = sn_term_binary(graph, sn_op_add, column, sn_term_integer(graph, 1));
+    sn_term *start = sn_term_binary(graph, sn_op_mul, column, next);
     start = sn_term_binary(graph, sn_op_floordiv, start, sn_term_integer(graph, 2));
-    sn_term *element = sn_term_pick(graph, values, (sn_term *[]){sn_term_binary(graph, sn_op_add, start, low)}, 1);
-    if (layout == SN_PACKED) return element;
-    sn_term *stored = sn_term_binary(graph, sn_op_eq, layout == SN_PACKED_LOWER ? row : column, high);
-    return sn_term_map(graph, sn_op_where,
-                       (sn_operand[]){{stored, NULL}, {element, NULL}, {sn_term_integer(graph, 0), NULL}});
+    if (sn_term_count(values) > SN_MAX_ELEMENTS / n) {
+        // No view can have so many windows.
+        start = sn_term_view(graph, start, SN_VIEW_EXPAND, SN_INTS(1));
+        return sn_term_pick(graph, values, (sn_term *[]){sn_term_binary(graph, sn_op_add, start, column)}, 1);
+    }
+    return sn_term_pick(graph, sn_term_view(graph, values, SN_VIEW_WINDOWS, SN_INTS(0, n, 1)), &start, 1);
+}
+
+// The full matrix.
+static sn_term *unpacked(sn_graph *graph, sn_term *values, const sn_term *matrix, sn_layout layout) {
+    const int64_t n = matrix->shape[0];
+    if (n < 2) return sn_term_reshape(graph, values, 2, matrix->shape);
+    sn_term *column = sn_term_index(graph, &(sn_term){.rank = 1, .shape = {n}}, 1);
+    column = sn_term_cast(graph, column, n * n > INT32_MAX / 2 ? SN_I64 : SN_I32);
+    sn_term *row = sn_term_view(graph, column, SN_VIEW_EXPAND, SN_INTS(1));
+    sn_term *lower = lower_triangle(graph, values, column);
+    sn_term *upper = sn_term_view(graph, lower, SN_VIEW_SWAPAXES, SN_INTS(0, 1));
+
+    const bool is_upper = layout == SN_PACKED_UPPER;
+    sn_term *is_stored = sn_term_binary(graph, sn_op_le, is_upper ? row : column, is_upper ? column : row);
+    sn_term *stored = is_upper ? upper : lower, *other = layout == SN_PACKED ? upper : sn_term_integer(graph, 0);
+    return sn_term_map(graph, sn_op_where, (sn_operand[]){{is_stored, NULL}, {stored, NULL}, {other, NULL}});
 }
 
 sn_term *sn_term_structured(sn_graph *graph, sn_term *values, const sn_term *like) {
