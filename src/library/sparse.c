@@ -1,6 +1,7 @@
 // Sparse matrices made from other tensors. Each lists the entries that it wants on the host, and assembles those.
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <sinter/create.h>
 #include <sinter/index.h>
@@ -172,20 +173,30 @@ sn_tensor sn_tensor_sparse_resize(sn_tensor s, int64_t rows, int64_t columns, co
     return assembled(&entries, list_inside(&s, &entries, site), s.layout, s.device, site);
 }
 
+// Copies a row's entries, for which there is room, as those of row `to`.
+static void list_whole_row(const sn_host_sparse *host, int64_t row, int64_t to, sn_entries *entries) {
+    const size_t start = (size_t)sn_line_start(host->lines, row), size = sn_element_size(entries->dtype);
+    const size_t length = (size_t)sn_line_start(host->lines, row + 1) - start, first = (size_t)entries->count;
+    if (length == 0) return;
+    for (size_t i = 0; i < length; i++) entries->row_indices[first + i] = (int32_t)to;
+    memcpy(entries->column_indices + first, host->lines->indices + start, length * sizeof(int32_t));
+    if (entries->has_values)
+        memcpy((char *)entries->values + first * size, (const char *)host->values + start * size, length * size);
+    entries->count += (int64_t)length;
+}
+
 static sn_status list_rows(const sn_host_sparse *host, const int64_t *ids, sn_entries *entries, const char *site) {
-    int64_t rows = host->lines->lines;
+    int64_t rows = host->lines->lines, total = 0;
     for (int64_t i = 0; i < entries->rows; i++) {
         if (ids[i] < -rows || ids[i] >= rows)
             return sn_fail(SN_ERR_INDEX, site,
                            "sparse_take_rows: index %" PRId64 " is out of range for %" PRId64 " rows", ids[i], rows);
         int64_t row = ids[i] < 0 ? ids[i] + rows : ids[i];
-        int64_t start = sn_line_start(host->lines, row), end = sn_line_start(host->lines, row + 1);
-        SN_TRY(reserve(entries, end - start, site));
-        for (int64_t place = start; place < end; place++) {
-            sn_entry e = sn_host_entry(host, row, place);
-            sn_entries_push(entries, i, e.column, e.value);
-        }
+        // Past the limit, reserving fails.
+        if (total <= SN_MAX_ELEMENTS) total += sn_line_start(host->lines, row + 1) - sn_line_start(host->lines, row);
     }
+    SN_TRY(reserve(entries, total, site));
+    for (int64_t i = 0; i < entries->rows; i++) list_whole_row(host, ids[i] < 0 ? ids[i] + rows : ids[i], i, entries);
     return SN_OK;
 }
 

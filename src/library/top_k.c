@@ -10,20 +10,41 @@
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
 
-static int by_rank(const void *first, const void *second) {
-    const sn_entry *a = first, *b = second;
-    if (isnan(a->value) != isnan(b->value)) return isnan(a->value) ? -1 : 1;
-    return a->value > b->value ? -1 : a->value < b->value ? 1 : a->column - b->column;
+// Up to this k, entries are inserted in order, which is quicker than calling qsort.
+enum { FEW = 8 };
+
+static bool ranks_before(const sn_entry *a, const sn_entry *b) {
+    if (isnan(a->value) != isnan(b->value)) return isnan(a->value);
+    return a->value > b->value || (!(a->value < b->value) && a->column < b->column);
+}
+
+static int by_rank(const void *a, const void *b) {
+    return ranks_before(b, a) - ranks_before(a, b);
+}
+
+// As rank_row.
+static int64_t rank_few(const sn_host_sparse *host, int64_t row, int64_t k, sn_entry *best) {
+    int64_t count = 0;
+    for (int64_t place = sn_line_start(host->lines, row), end = sn_line_start(host->lines, row + 1); place < end;
+         place++) {
+        const sn_entry entry = sn_host_entry(host, row, place);
+        int64_t at = count;
+        for (; at > 0 && ranks_before(&entry, &best[at - 1]); at--) best[at] = best[at - 1];
+        best[at] = entry;
+        count += count < k;
+    }
+    return count;
 }
 
 // Leaves the row's best entries in order at the start of `best`, and returns how many those are. `best` has room for
 // 2 * k: whenever it fills, the worse half goes, and what is left sets a bar for the rest.
 static int64_t rank_row(const sn_host_sparse *host, int64_t row, int64_t k, sn_entry *best) {
+    if (k <= FEW) return rank_few(host, row, k, best);
     int64_t count = 0;
     bool has_bar = false;
     for (int64_t place = sn_line_start(host->lines, row); place < sn_line_start(host->lines, row + 1); place++) {
         best[count] = sn_host_entry(host, row, place);
-        if (has_bar && by_rank(&best[count], &best[k - 1]) > 0) continue;
+        if (has_bar && ranks_before(&best[k - 1], &best[count])) continue;
         if (++count < 2 * k) continue;
         qsort(best, (size_t)count, sizeof *best, by_rank);
         count = k;
