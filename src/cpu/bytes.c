@@ -22,6 +22,7 @@ static bool has_byte_form(const sn_kernel *kernel, const sn_instr *instr) {
         return instr->type != SN_I32 && access->shift == SN_NONE && access->guard == SN_NONE;
     }
     case SN_I_CAST: return instr->type != SN_I32;
+    case SN_I_REDUCE: return instr->op->id == SN_OP_MAXIMUM || instr->op->id == SN_OP_MINIMUM;
     case SN_I_MAP:
         if (instr->op->id == SN_OP_FLOORDIV || instr->op->id == SN_OP_MOD)
             return kernel->instrs[instr->args[1]].kind == SN_I_PARAM;

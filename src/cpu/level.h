@@ -22,11 +22,13 @@ typedef struct sn_cpu_lanes {
     // out = source[shift] where the guard is not 0, for elements of the lane's size.
     sn_cpu_work *gather;
     // These combine in[0] as the code step->along would, and write whole vectors. out[row] = the row's elements, which
-    // are one vector if the column step is 0. There are at most 32 vectors of them, or 512 in the one row that a row
+    // are one vector if the column step is 0. A sum has at most 32 vectors of them, or 512 in the one row that a row
     // step of 0 stands for.
     sn_cpu_work *fold_along;
     // out[column] = the column's elements.
     sn_cpu_work *fold_across;
+    // The same for two rows, either of which may be `to`.
+    void (*fold_two)(sn_cpu_opcode along, int size, char *to, const char *first, const char *second, int64_t columns);
     // A BOUND instruction, whose operands are in[0] to in[2].
     sn_cpu_work *bound;
     // out = a tile of the product of frame->factors. It writes whole vectors, past the end of a row too.

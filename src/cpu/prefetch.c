@@ -1,4 +1,4 @@
-// Makes the chains of a large kernel ask for their operands ahead of time. The distances were measured on Zen 4.
+// Makes the steps of a large kernel ask for their operands ahead of time. The distances were measured on Zen 4.
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +9,9 @@ enum {
     DISTANCE = 3072, // bytes that cover the latency of memory
     REREAD_DISTANCE = 8192,
     SMALL_TILE_BYTES = 256 << 10, // of one operand, for the next tile or group to wait in L2 beside this one
+    NEXT_TILE_BYTES = 32 << 10,   // of one operand, up to which the next tile is not too far ahead of a copy or a fold
+    LONG_ROW_BYTES = 4096,        // from which the hardware follows each row of theirs
+    ROWS_AHEAD = 32,
 };
 
 // The bytes from an element to its counterpart in the next tile along the dimensions below `end`, or 0.
@@ -137,18 +140,24 @@ static sn_cpu_code prefetch_for(const sn_cpu_builder *builder, const sn_cpu_step
     return code;
 }
 
-// Copies and folds ask for the next tile as they read this one.
-static void look_ahead(const sn_cpu_builder *builder, sn_cpu_step *step) {
-    if (step->codes || step->shape != SN_SHAPE_XY || step->in[0].place == SN_NONE) return;
-    const sn_cpu_place *place = &builder->program->places[step->in[0].place];
-    if (place->kind != SN_PLACE_MEMORY) return;
-    if (tile_bytes(builder, place) <= SMALL_TILE_BYTES / 8)
-        step->ahead = to_next_tile(builder, place, builder->kernel->rank);
+// How far ahead a copy or a fold should look in what it reads.
+static int64_t distance_for_step(const sn_cpu_builder *builder, const sn_cpu_step *step) {
+    const sn_cpu_view *in = &step->in[0];
+    if (step->codes || in->place == SN_NONE || (step->dims & builder->all_dims) != builder->all_dims) return 0;
+    const sn_cpu_place *place = &builder->program->places[in->place];
+    if (place->kind != SN_PLACE_MEMORY) return 0;
+    // A transposition reads a few lines from end to end, and then the next few.
+    if (builder->tiling->transposes && in->row_step == place->size && in->column_step != 0)
+        return SN_CPU_LINE / place->size * in->column_step;
+    if (tile_bytes(builder, place) <= NEXT_TILE_BYTES) return to_next_tile(builder, place, builder->kernel->rank);
+    if (llabs(in->column_step) * builder->tiling->width >= LONG_ROW_BYTES) return 0;
+    return in->row_step * sn_cpu_max(ROWS_AHEAD, REREAD_DISTANCE / sn_cpu_max(1, llabs(in->row_step)));
 }
 
 sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {
     sn_program *program = builder->program;
-    for (int i = 0; i < program->step_count; i++) look_ahead(builder, &program->steps[i]);
+    for (int i = 0; i < program->step_count; i++)
+        program->steps[i].ahead = distance_for_step(builder, &program->steps[i]);
     int added = 0;
     for (int i = 0; i < program->step_count; i++)
         for (int place = 0; place < program->place_count; place++)

@@ -11,28 +11,29 @@
 enum {
     LARGEST_TILE = 1 << 17, // points
     SMALLEST_TILE = 512,
-    TILE_SLOT_BYTES = 16 << 10, // half of L1, which leaves the rest for the operands
 };
 
 // Tiles are as large as their slots allow, which only compiling can tell.
 static sn_status compile_to_fit(sn_program *program, int64_t depth) {
     program->tiling = sn_cpu_choose_tiling(program->kernel, program->level, depth, LARGEST_TILE);
     SN_TRY(sn_cpu_compile(program));
-    if (program->tile_slot_bytes <= TILE_SLOT_BYTES) return SN_OK;
-    int64_t points = program->tiling.pitch * program->tiling.height * TILE_SLOT_BYTES / program->tile_slot_bytes;
+    if (program->tile_slot_bytes <= program->tiling.slot_bytes) return SN_OK;
+    int64_t points =
+        program->tiling.pitch * program->tiling.height * program->tiling.slot_bytes / program->tile_slot_bytes;
     program->tiling = sn_cpu_choose_tiling(program->kernel, program->level, depth, sn_cpu_max(points, SMALLEST_TILE));
     sn_cpu_free_steps(program);
     return sn_cpu_compile(program);
 }
 
 static sn_status plan_shuffles(sn_program *program) {
+    const sn_cpu_tiling *tiling = &program->tiling;
+    const int vector_bytes = program->level->narrow->count * (int)sizeof(float);
     for (sn_cpu_step *step = program->steps; step < program->steps + program->step_count; step++) {
         const sn_cpu_lanes *lanes = sn_cpu_lanes_for(program->level, step->size);
         if (step->work != lanes->copy || !lanes->shuffles) continue;
-        const int64_t height = program->tiling.height,
-                      columns = step->shape == SN_SHAPE_Y ? height : program->tiling.width;
-        if (step->shape != SN_SHAPE_ONE)
-            SN_TRY(sn_cpu_plan_shuffle(step, lanes->count, step->shape == SN_SHAPE_XY ? height : 1, columns));
+        const int64_t rows = step->shape == SN_SHAPE_XY ? tiling->height : 1;
+        const int64_t columns = step->shape == SN_SHAPE_Y ? tiling->height : tiling->width;
+        if (step->shape != SN_SHAPE_ONE) SN_TRY(sn_cpu_plan_shuffle(step, vector_bytes, rows, columns));
     }
     return SN_OK;
 }

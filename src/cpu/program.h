@@ -16,6 +16,7 @@ typedef struct sn_cpu_tiling {
     uint32_t x_dims;
     int64_t width, height;        // of a whole tile
     int64_t pitch;                // elements between the rows of a slot
+    bool transposes;              // an operand is contiguous along y
     bool flat;                    // rows are short and whole, and chains take them end to end
     int64_t extents[SN_MAX_DIMS]; // of a whole tile, by dimension
     int64_t groups, tiles_per_group;
@@ -23,6 +24,7 @@ typedef struct sn_cpu_tiling {
     bool splits_groups; // the threads share each group, rather than taking groups of their own
     bool keeps_values;  // what a later sweep needs is kept, rather than computed again
     bool prefetches, streams;
+    int64_t slot_bytes; // that a tile's slots should stay within
 } sn_cpu_tiling;
 
 typedef enum sn_cpu_place_kind { SN_PLACE_MEMORY, SN_PLACE_PARAM, SN_PLACE_CONSTANT, SN_PLACE_SLOT } sn_cpu_place_kind;
@@ -44,6 +46,8 @@ typedef struct sn_cpu_reduction {
     sn_cpu_opcode along; // its kind, as the code that does it along a row
     int vectors;         // the place where a chain leaves a vector for each row, or SN_NONE
     int64_t length;      // of a result, in elements
+    int size;
+    bool may_stop; // it is an `any` or an `all`, and the sweep has no more to do once a tile has settled it
 } sn_cpu_reduction;
 
 typedef struct sn_cpu_sweep {

@@ -1,7 +1,7 @@
 // Turns a REDUCE instruction into codes and steps that leave a tile's partial result in the reduction's slot.
 //
 // A value that is computed in long rows is combined by its chain. One that lies in memory already, or whose short rows
-// are computed end to end, is combined by a fold step.
+// are computed end to end, is combined by a fold step. So are bytes, whose chains cannot reduce.
 #include "cpu/builder.h"
 
 static const sn_cpu_view no_view = {0};
@@ -11,7 +11,7 @@ static bool reduces(const sn_cpu_builder *builder, int dim) {
 }
 
 static const sn_cpu_lanes *lanes_of(const sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
-    return sn_cpu_lanes_for(builder->program->level, sn_cpu_lane_bytes(reduction->instr->type));
+    return sn_cpu_lanes_for(builder->program->level, reduction->size);
 }
 
 static sn_cpu_opcode along_code(const sn_instr *instr) {
@@ -24,7 +24,8 @@ static sn_cpu_opcode along_code(const sn_instr *instr) {
 
 static void add_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, sn_cpu_work *fold, int to,
                      sn_cpu_shape shape, sn_cpu_view from) {
-    sn_cpu_step *step = sn_cpu_add_step(builder, fold, builder->all_dims, (sn_cpu_home){.place = to});
+    sn_cpu_step *step =
+        sn_cpu_add_step(builder, fold, builder->all_dims, (sn_cpu_home){.place = to, .size = reduction->size});
     step->shape = shape;
     step->in[0] = from;
     step->along = reduction->along;
@@ -32,34 +33,37 @@ static void add_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction,
 
 // Combines each row of `from`, and then the rows' results if they too are reduced.
 static void fold_along(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, sn_cpu_view from) {
+    const sn_cpu_tiling *tiling = builder->tiling;
     sn_cpu_work *fold = lanes_of(builder, reduction)->fold_along;
-    if (!reduces(builder, builder->tiling->y) || from.row_step == 0) {
-        add_fold(builder, reduction, fold, reduction->slot, SN_SHAPE_XY, from);
+    const bool is_joined = tiling->flat && reduces(builder, tiling->y);
+    if (is_joined || tiling->height == 1) from.row_step = 0;
+    if (!reduces(builder, tiling->y) || from.row_step == 0) {
+        add_fold(builder, reduction, fold, reduction->slot, is_joined ? SN_SHAPE_FLAT : SN_SHAPE_XY, from);
         return;
     }
-    const sn_cpu_home rows =
-        sn_cpu_add_slot(builder, sn_cpu_dim_bit(builder->tiling->y), sn_cpu_lane_bytes(reduction->instr->type));
+    const sn_cpu_home rows = sn_cpu_add_slot(builder, sn_cpu_dim_bit(builder->tiling->y), reduction->size);
     add_fold(builder, reduction, fold, rows.place, SN_SHAPE_XY, from);
     add_fold(builder, reduction, fold, reduction->slot, SN_SHAPE_Y, sn_cpu_view_of(rows, SN_SHAPE_Y));
 }
 
 void sn_cpu_finish_reduction(sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
-    if (reduction->vectors == SN_NONE) return;
-    const bool is_one_row = builder->tiling->flat || builder->tiling->height == 1;
-    fold_along(builder, reduction, (sn_cpu_view){reduction->vectors, is_one_row ? 0 : SN_CPU_LINE, 0});
+    if (reduction->vectors != SN_NONE)
+        fold_along(builder, reduction, (sn_cpu_view){reduction->vectors, SN_CPU_LINE, 0});
 }
 
 // Whether the value is a whole tile that no chain has to touch.
 static bool is_loaded(const sn_cpu_builder *builder, int value) {
     const sn_instr *instr = &builder->kernel->instrs[value];
     const sn_cpu_value *state = &builder->values[value];
-    return instr->kind == SN_I_LOAD && instr->type == sn_register_type(instr->type) &&
-           state->dims == builder->all_dims && state->home.y_step != 0;
+    return instr->kind == SN_I_LOAD &&
+           sn_cpu_load_opcode(instr->type, sn_cpu_lane_of(builder, instr->type)) == SN_C_LOAD &&
+           state->dims == builder->all_dims && (state->home.y_step != 0 || builder->tiling->height == 1);
 }
 
 static bool is_better_folded(const sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
     const sn_cpu_tiling *tiling = builder->tiling;
     const bool along = reduces(builder, tiling->x), across = reduces(builder, tiling->y);
+    if (builder->program->in_bytes) return along || across;
     if (tiling->flat) return along != across;
     if (!is_loaded(builder, reduction->instr->args[0])) return false;
     return along ? tiling->width <= (int64_t)SN_CPU_SEQUENTIAL_TERMS * lanes_of(builder, reduction)->count : across;
@@ -72,7 +76,7 @@ static sn_cpu_home operand_tile(sn_cpu_builder *builder, int index) {
         sn_cpu_consume_inputs(builder, index);
         return builder->values[value].home;
     }
-    const int size = sn_cpu_lane_bytes(builder->kernel->instrs[index].type);
+    const int size = sn_cpu_lane_of(builder, builder->kernel->instrs[index].type);
     sn_cpu_home tile = builder->values[value].home;
     if (builder->values[value].dims != builder->all_dims) {
         sn_cpu_open_chain(builder, builder->all_dims, size);
@@ -127,10 +131,20 @@ static void reduce_by_chain(sn_cpu_builder *builder, sn_cpu_reduction *reduction
     sn_cpu_last_code(builder)->z = sn_cpu_add_bytes(builder, SN_CPU_LINE, true);
 }
 
+// Whether the kernel does nothing at each point but ask if any, or all, of some bools are true.
+static bool is_one_question(const sn_kernel *kernel, const sn_instr *reduce) {
+    if (kernel->instrs[reduce->args[0]].type != SN_BOOL || reduce->op->id == SN_OP_ADD) return false;
+    for (const sn_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        const bool stores_points = instr->kind == SN_I_STORE && instr->dims >> kernel->row_rank;
+        if (stores_points || instr->kind == SN_I_BOUND || (instr->kind == SN_I_REDUCE && instr != reduce)) return false;
+    }
+    return true;
+}
+
 void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index) {
     const sn_instr *instr = &builder->kernel->instrs[index];
     const sn_cpu_tiling *tiling = builder->tiling;
-    const int size = sn_cpu_lane_bytes(instr->type);
+    const int size = sn_cpu_lane_of(builder, instr->type);
     const sn_cpu_home slot = sn_cpu_add_slot(builder, builder->row_dims, size);
     builder->slots[slot.place].lasts = true;
 
@@ -146,6 +160,8 @@ void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index) {
         .along = along_code(instr),
         .vectors = SN_NONE,
         .length = length,
+        .size = size,
+        .may_stop = length == 1 && is_one_question(builder->kernel, instr),
     };
     if (is_better_folded(builder, reduction))
         reduce_by_fold(builder, reduction, index);

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "cpu/memory.h"
-#include "cpu/opcodes.h"
 #include "cpu/pool.h"
 #include "cpu/program.h"
 
@@ -112,13 +111,18 @@ static inline void run_steps(const sn_program *program, sn_cpu_frame *frame, con
 // Reductions.
 
 static int64_t result_bytes(const sn_cpu_reduction *reduction) {
-    return reduction->length * sn_cpu_lane_bytes(reduction->instr->type);
+    return reduction->length * reduction->size;
 }
 
-static void combine(const sn_program *program, const sn_cpu_reduction *reduction, void *to, const void *earlier,
-                    const void *later) {
-    sn_cpu_compute(program->level, reduction->instr->op->id, sn_register_type(reduction->instr->type), to, earlier,
-                   later, reduction->length);
+static void combine(const sn_program *program, const sn_cpu_reduction *reduction, char *to, const char *earlier,
+                    const char *later) {
+    sn_cpu_lanes_for(program->level, reduction->size)
+        ->fold_two(reduction->along, reduction->size, to, earlier, later, reduction->length);
+}
+
+// The answer is 0 or 1, and so lies in the first byte.
+static bool is_settled(const sn_cpu_frame *frame, const sn_cpu_reduction *reduction) {
+    return reduction->may_stop && *frame->places[reduction->slot] == (reduction->along == SN_C_IALONG_MAX);
 }
 
 // The cascade counts in binary: level n holds the result of 2^n tiles while bit n of the count is set. After the last
@@ -143,8 +147,11 @@ static void run_sweep(const job *run, sn_cpu_frame *frame, const sn_cpu_sweep *s
         // A group of one tile has only to be found once.
         if (sweep == program->sweeps || program->tiling.tiles_per_group > 1) move_places(run, frame, tile);
         run_steps(program, frame, sweep, moved);
-        for (int i = sweep->first_reduction; count > 1 && i < sweep->end_reduction; i++)
+        if (count == 1) return;
+        for (int i = sweep->first_reduction; i < sweep->end_reduction; i++) {
+            if (is_settled(frame, &program->reductions[i])) return;
             add_tile(program, frame, &program->reductions[i], tile, tile == count - 1);
+        }
         moved = advance(program, frame, first_dim, end_dim);
     }
 }
@@ -183,11 +190,17 @@ static void run_groups(void *context, int64_t part, int thread) {
 static void run_share_of_sweep(void *context, int64_t part, __attribute__((unused)) int thread) {
     const job *run = context;
     const int64_t tiles = run->program->tiling.tiles_per_group, first = share_start(tiles, run->parts, part);
+    // Earlier sweeps left their results with the first part.
+    for (int i = 0; part > 0 && i < run->sweep->first_reduction; i++) {
+        const sn_cpu_reduction *reduction = &run->program->reductions[i];
+        memcpy(frame_of(run, part)->places[reduction->slot], frame_of(run, 0)->places[reduction->slot],
+               result_bytes(reduction));
+    }
     run_sweep(run, frame_of(run, part), run->sweep, first, share_start(tiles, run->parts, part + 1) - first);
     if (run->program->tiling.streams) sn_cpu_finish_streams();
 }
 
-// Combines the parts' results as a tree, and gives each part the whole.
+// Combines the parts' results as a tree, in the first part's slot.
 static void join_parts(const job *run, const sn_cpu_reduction *reduction) {
     for (int64_t distance = 1; distance < run->parts; distance *= 2) {
         for (int64_t part = 0; part + distance < run->parts; part += 2 * distance) {
@@ -195,9 +208,6 @@ static void join_parts(const job *run, const sn_cpu_reduction *reduction) {
             combine(run->program, reduction, slot, slot, frame_of(run, part + distance)->places[reduction->slot]);
         }
     }
-    for (int64_t part = 1; part < run->parts; part++)
-        memcpy(frame_of(run, part)->places[reduction->slot], frame_of(run, 0)->places[reduction->slot],
-               result_bytes(reduction));
 }
 
 static void run_split_groups(job *run) {

@@ -7,18 +7,19 @@
 #include "base/error.h"
 
 enum {
-    MOST_ELEMENTS = 512, // in a period
-    MOST_MOVES = 128,    // their tables stay in L1
-    LONG_PERIOD = 256,   // elements among which one partly filled vector hardly counts
-    SHORT_PERIOD = 64,   // elements that do not repay finding a period's addresses
+    MOST_ELEMENTS = 1024, // in a period
+    MOST_MOVES = 128,     // their tables stay in L1
+    LONG_PERIOD = 8,      // vectors among which one that is partly filled hardly counts
+    SHORT_PERIOD = 4,     // vectors that do not repay finding a period's addresses
     MOVE_CYCLES = 2,
+    BYTE_MOVE_CYCLES = 4,
     STORE_CYCLES = 2,
     PERIOD_CYCLES = 2,
     TRANSPOSE_CYCLES = 6, // for each vector that it writes
-    ELEMENT_CYCLES = 1,
+    BYTE_TRANSPOSE_CYCLES = 10,
 };
 
-// Where one element comes from and goes, in elements.
+// Where one element comes from and goes, in bytes.
 typedef struct route {
     int64_t from, to;
 } route;
@@ -29,7 +30,7 @@ static int by_destination(const void *a, const void *b) {
 }
 
 static int64_t offset_of(const sn_cpu_view *view, const int32_t *table, int size, int64_t row, int64_t column) {
-    return (row * view->row_step + sn_cpu_column_offset(table, size, view->column_step, column)) / size;
+    return row * view->row_step + sn_cpu_column_offset(table, size, view->column_step, column);
 }
 
 // Lists the routes of a period's elements in the order of their destinations.
@@ -48,23 +49,29 @@ static void list_routes(const sn_cpu_step *step, const sn_cpu_shuffle *shuffle, 
     if (!is_sorted) qsort(routes, rows * columns, sizeof *routes, by_destination);
 }
 
-// Adds the moves that fill one vector, whose loads start no later than `last_load`. Returns false if there is no room.
-static bool add_moves(sn_cpu_shuffle *shuffle, const route *routes, int count, int64_t last_load, int size) {
-    uint32_t filled = 0;
+// Where a period's loads may start.
+typedef struct starts {
+    int64_t first, last, step;
+} starts;
+
+// Adds the moves that fill one vector. Returns false if there is no room.
+static bool add_moves(sn_cpu_shuffle *shuffle, const route *routes, int count, starts loads, int size) {
+    uint64_t filled = 0;
     for (int left = count; left > 0;) {
         if (shuffle->move_count == MOST_MOVES) return false;
-        int64_t from = last_load;
+        int64_t from = INT64_MAX;
         for (int i = 0; i < count; i++)
             if (!(filled >> (routes[i].to - routes->to) & 1)) from = sn_cpu_min(from, routes[i].from);
+        from = sn_cpu_min(from - (from - loads.first) % loads.step, loads.last);
 
         sn_cpu_move *move = &shuffle->moves[shuffle->move_count++];
-        *move = (sn_cpu_move){.from = from * size, .to = routes->to * size};
-        memset(move->lanes, -1, sizeof move->lanes);
+        *move = (sn_cpu_move){.from = from, .to = routes->to};
+        memset(move->picks, -1, sizeof move->picks);
         for (int i = 0; i < count; i++) {
-            const int64_t lane = routes[i].to - routes->to;
-            if ((filled >> lane & 1) || routes[i].from >= from + shuffle->loaded) continue;
-            move->lanes[lane] = (int32_t)(routes[i].from - from);
-            filled |= UINT32_C(1) << lane;
+            const int64_t at = routes[i].to - routes->to;
+            if ((filled >> at & 1) || routes[i].from >= from + shuffle->loaded) continue;
+            for (int byte = 0; byte < size; byte++) move->picks[at + byte] = (int8_t)(routes[i].from - from + byte);
+            filled |= ((UINT64_C(1) << size) - 1) << at;
             left--;
         }
     }
@@ -72,66 +79,81 @@ static bool add_moves(sn_cpu_shuffle *shuffle, const route *routes, int count, i
     return true;
 }
 
+// Loads that are whole vectors from the first are likely to be aligned, and are better unless it takes more of them.
+static bool add_best_moves(sn_cpu_shuffle *shuffle, const route *routes, int count, starts loads, int size) {
+    const starts anywhere = {loads.first, loads.last, 1};
+    const int before = shuffle->move_count;
+    if (!add_moves(shuffle, routes, count, anywhere, size)) return false;
+    const int fewest = shuffle->move_count;
+    shuffle->move_count = before;
+    if (add_moves(shuffle, routes, count, loads, size) && shuffle->move_count == fewest) return true;
+    shuffle->move_count = before;
+    return add_moves(shuffle, routes, count, anywhere, size);
+}
+
 // Finds the moves of a period, and returns its cycles, or 0 if it has too many. No load strays beyond its source.
-static int64_t plan_period(const sn_cpu_step *step, int lanes, sn_cpu_shuffle *shuffle) {
+static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shuffle *shuffle) {
     const int64_t count = shuffle->period * shuffle->item_length;
     if (count > MOST_ELEMENTS) return 0;
     route routes[MOST_ELEMENTS];
     list_routes(step, shuffle, routes);
-    int64_t lowest = INT64_MAX, highest = INT64_MIN;
+    int64_t lowest = INT64_MAX, end_of_source = INT64_MIN;
     for (int64_t i = 0; i < count; i++) {
         lowest = sn_cpu_min(lowest, routes[i].from);
-        highest = sn_cpu_max(highest, routes[i].from);
+        end_of_source = sn_cpu_max(end_of_source, routes[i].from + step->size);
     }
-    shuffle->loaded = (int)sn_cpu_min(highest - lowest + 1, lanes);
+    shuffle->loaded = (int)sn_cpu_min(end_of_source - lowest, vector_bytes);
     shuffle->move_count = 0;
+    const starts loads = {lowest, end_of_source - shuffle->loaded, shuffle->loaded};
     int64_t stores = 0;
     for (int first = 0, end = 0; first < count; first = end, stores++) {
-        while (end < count && routes[end].to < routes[first].to + lanes) end++;
-        if (!add_moves(shuffle, routes + first, end - first, highest + 1 - shuffle->loaded, step->size)) return 0;
+        while (end < count && routes[end].to < routes[first].to + vector_bytes) end++;
+        if (!add_best_moves(shuffle, routes + first, end - first, loads, step->size)) return 0;
     }
-    return PERIOD_CYCLES + (int64_t)shuffle->move_count * MOVE_CYCLES + stores * STORE_CYCLES;
+    const int64_t move_cycles = step->size == 1 ? BYTE_MOVE_CYCLES : MOVE_CYCLES;
+    return PERIOD_CYCLES + shuffle->move_count * move_cycles + stores * STORE_CYCLES;
 }
 
 // A period fills whole vectors if it can: of one item after another, or of each element's own row.
-static int64_t choose_period(const sn_cpu_step *step, const sn_cpu_shuffle *shuffle, int lanes, int64_t items) {
+static int64_t choose_period(const sn_cpu_step *step, const sn_cpu_shuffle *shuffle, int vector_bytes, int64_t items) {
     const int64_t to_step = shuffle->items == SN_ITEMS_ROWS ? step->out.row_step : step->out.column_step;
-    const int64_t length = shuffle->item_length;
+    const int64_t length = shuffle->item_length, lanes = vector_bytes / step->size;
     int64_t period = llabs(to_step) == step->size ? lanes : 1;
-    while (period * length % lanes != 0 && period * length < LONG_PERIOD) period *= 2;
-    while (period * length < SHORT_PERIOD && items >= 8 * period * SN_CPU_PERIODS_AT_ONCE) period *= 2;
+    while (period * length % lanes != 0 && period * length < LONG_PERIOD * lanes) period *= 2;
+    while (period * length < SHORT_PERIOD * lanes && items >= 8 * period * SN_CPU_PERIODS_AT_ONCE) period *= 2;
+    // A short run is shared among the periods that go at once.
+    if (llabs(to_step) != step->size) period = sn_cpu_min(period, sn_cpu_pieces(items, SN_CPU_PERIODS_AT_ONCE));
     return sn_cpu_min(period, items);
 }
 
-// The cycles that sn_copy takes without a shuffle.
-static int64_t plain_cycles(const sn_cpu_step *step, int lanes, int64_t rows, int64_t columns) {
+// The cycles that a copy takes without a shuffle.
+static int64_t plain_cycles(const sn_cpu_step *step, int vector_bytes, int64_t rows, int64_t columns) {
     const int size = step->size;
-    const int64_t vector_bytes = lanes * sn_cpu_max(size, sizeof(float));
-    if (sn_cpu_copies_rows(step))
-        return rows * (1 + sn_cpu_pieces(columns * size, vector_bytes) * (MOVE_CYCLES + STORE_CYCLES));
-    if (!sn_cpu_transposes(step, rows, columns)) return rows * columns * ELEMENT_CYCLES;
+    if (sn_cpu_copies_rows(step)) return rows * (1 + sn_cpu_pieces(columns * size, vector_bytes) * (1 + STORE_CYCLES));
+    if (!sn_cpu_transposes(step, rows, columns)) return rows * columns;
     const bool to_rows = step->out.column_step == size;
-    return sn_cpu_round_up((to_rows ? rows : columns) * size, SN_CPU_PIECE) / size *
-           sn_cpu_pieces((to_rows ? columns : rows) * size, vector_bytes) * TRANSPOSE_CYCLES;
+    const int64_t vectors = sn_cpu_round_up((to_rows ? rows : columns) * size, SN_CPU_PIECE) / size *
+                            sn_cpu_pieces((to_rows ? columns : rows) * size, vector_bytes);
+    return vectors * (size == 1 ? BYTE_TRANSPOSE_CYCLES : TRANSPOSE_CYCLES);
 }
 
 static size_t shuffle_bytes(int moves) {
     return sizeof(sn_cpu_shuffle) + moves * sizeof(sn_cpu_move);
 }
 
-sn_status sn_cpu_plan_shuffle(sn_cpu_step *step, int lanes, int64_t rows, int64_t columns) {
+sn_status sn_cpu_plan_shuffle(sn_cpu_step *step, int vector_bytes, int64_t rows, int64_t columns) {
     sn_cpu_shuffle *trial = malloc(shuffle_bytes(MOST_MOVES));
     if (!trial) return sn_fail_memory();
-    int64_t least = plain_cycles(step, lanes, rows, columns);
+    int64_t least = plain_cycles(step, vector_bytes, rows, columns);
     const sn_cpu_items last = step->from_columns || step->to_columns ? SN_ITEMS_ROWS : SN_ITEMS_ELEMENTS;
     sn_status status = SN_OK;
     for (sn_cpu_items items = SN_ITEMS_ROWS; items <= last && status == SN_OK; items++) {
         const int64_t count = items == SN_ITEMS_ROWS ? rows : columns, runs = items == SN_ITEMS_ELEMENTS ? rows : 1;
         trial->items = items;
         trial->item_length = rows * columns / count / runs;
-        trial->period = choose_period(step, trial, lanes, count);
+        trial->period = choose_period(step, trial, vector_bytes, count);
         const int64_t periods = sn_cpu_round_up(sn_cpu_pieces(count, trial->period), SN_CPU_PERIODS_AT_ONCE);
-        const int64_t cycles = plan_period(step, lanes, trial) * periods * runs;
+        const int64_t cycles = plan_period(step, vector_bytes, trial) * periods * runs;
         if (cycles == 0 || cycles >= least) continue;
         least = cycles;
         free(step->shuffle);

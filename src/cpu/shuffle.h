@@ -7,13 +7,13 @@
 
 #include "cpu/level.h"
 
-enum { SN_CPU_MOST_LANES = 16, SN_CPU_PERIODS_AT_ONCE = 4, SN_CPU_PIECE = 16 };
+enum { SN_CPU_PERIODS_AT_ONCE = 4, SN_CPU_PIECE = 16 };
 
 // Loads a vector, gaps and all, and puts some of its elements in the one that is being filled.
 typedef struct sn_cpu_move {
-    int32_t lanes[SN_CPU_MOST_LANES]; // for each lane to fill, the one to take. Negative for the others
-    int64_t from, to;                 // in bytes from the period's first item
-    uint32_t stored;                  // a bit for each lane to store at `to`, or 0 if more moves fill this vector
+    int8_t picks[SN_CPU_LINE]; // for each byte to fill, the one to take. Negative for the others
+    int64_t from, to;          // in bytes from the period's first item
+    uint64_t stored;           // a bit for each byte to store at `to`, or 0 if more moves fill this vector
 } sn_cpu_move;
 
 // The tile is seen as a run of items, of which the moves copy `period` at a time.
@@ -27,7 +27,7 @@ struct sn_cpu_shuffle {
     sn_cpu_items items;
     int64_t item_length; // a tile that is cropped to shorter items, or to less than a period, is copied otherwise
     int64_t period;
-    int loaded; // the elements in a load: a whole vector, unless a period's source is shorter
+    int loaded; // the bytes in a load: a whole vector, unless a period's source is shorter
     int move_count;
     sn_cpu_move moves[];
 };
@@ -52,6 +52,6 @@ static inline bool sn_cpu_transposes(const sn_cpu_step *step, int64_t rows, int6
 }
 
 // Gives a copy step over tiles of this size a shuffle, for `free`, if that is the quickest way to do it.
-sn_status sn_cpu_plan_shuffle(sn_cpu_step *step, int lanes, int64_t rows, int64_t columns);
+sn_status sn_cpu_plan_shuffle(sn_cpu_step *step, int vector_bytes, int64_t rows, int64_t columns);
 
 #endif

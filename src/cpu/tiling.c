@@ -9,10 +9,11 @@
 #include "cpu/program.h"
 
 enum {
-    SHORT_ROW = 32,         // below this many columns, a chain's cost for each row outweighs its work
-    WORTHWHILE_TILE = 512,  // points that make a tile's fixed cost small
-    WIDTH_UNIT = 128,       // a whole number of blocks at every level
-    TRANSPOSED_HEIGHT = 32, // rows of a tile that has a transposed operand
+    SHORT_ROW = 32,                // below this many columns, a chain's cost for each row outweighs its work
+    WORTHWHILE_TILE = 512,         // points that make a tile's fixed cost small
+    WIDTH_UNIT = 128,              // a whole number of blocks at every level
+    TRANSPOSED_HEIGHT = 32,        // rows of a tile that has a transposed operand
+    LARGE_TRANSPOSED_HEIGHT = 256, // where the tile has room for as long rows
     ACROSS_HEIGHT = 2 * SN_CPU_SEQUENTIAL_TERMS,                  // rows that are added one after another
     FOLDED_HEIGHT = SN_CPU_FOLDED_ROWS * SN_CPU_SEQUENTIAL_TERMS, // the same in a fold step
     ALONG_HEIGHT = 1024,  // results that a fold step combines as one row, in as few as two lanes
@@ -21,9 +22,13 @@ enum {
     ACCESS_COST = 2,      // in the same unit
     RANDOM_COST = 30,
     DEEP_PRODUCT_TILE = 24 << 10, // points
-    KEPT_POINTS = 1 << 19,        // of a group, up to which reading a kept value back beats computing it again
-    PREFETCH_BYTES = 1 << 22,     // of all operands, from which they are unlikely to be near
-    STREAM_BYTES = 1 << 25,       // of all operands, from which the output will not stay in the caches
+    TILES_PER_THREAD = 6,
+    L1_SLOT_BYTES = 16 << 10, // half of L1, which leaves the rest for the operands
+    L2_SLOT_BYTES = 256 << 10,
+    STREAMED_ROW = 768,       // columns from which a chain aligns its stores, at every level
+    KEPT_POINTS = 1 << 19,    // of a group, up to which reading a kept value back beats computing it again
+    PREFETCH_BYTES = 1 << 22, // of all operands, from which they are unlikely to be near
+    STREAM_BYTES = 1 << 25,   // of all operands, from which the output will not stay in the caches
 };
 
 static bool is_reduced(const sn_kernel *kernel, int dim) {
@@ -145,7 +150,7 @@ static bool is_better_flat(const sn_kernel *kernel, const sn_cpu_level *level, c
     const int64_t small_blocks = short_blocks + (last > 0 && last < lanes);
     const double vectors = (double)columns / (double)lanes;
     const double idle_vectors = last == 0 ? 0 : (last >= lanes ? 4 : 1) - (double)last / (double)lanes;
-    const double copy = (level->narrow->shuffles ? 0 : 4) + 4 * vectors;
+    const double copy = (level->narrow->shuffles ? 0 : 4) + 6 * vectors;
     double alone = 0, flat = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         const sn_instr *instr = &kernel->instrs[i];
@@ -174,22 +179,21 @@ static bool is_better_side_by_side(const sn_kernel *kernel, const sn_cpu_level *
     return columns < (has_later_sweeps(kernel) ? 3 * lanes / 4 : lanes / 3);
 }
 
-// Returns whether an operand is transposed.
-static bool choose_dims(const sn_kernel *kernel, const sn_cpu_level *level, sn_cpu_tiling *tiling) {
+static void choose_dims(const sn_kernel *kernel, const sn_cpu_level *level, sn_cpu_tiling *tiling) {
     tiling->x = tiling->y = SN_NONE;
-    if (kernel->rank == 0) return false;
+    if (kernel->rank == 0) return;
     const int x = natural_dim(kernel, kernel->rank), transposed = transposed_dim(kernel, x);
     choose_columns(kernel, x, tiling);
     if (transposed != SN_NONE && !(tiling->x_dims >> transposed & 1) && column_count(kernel, tiling) >= SHORT_ROW) {
         tiling->y = transposed;
-        return true;
+        tiling->transposes = true;
+        return;
     }
     if (is_better_side_by_side(kernel, level, tiling)) {
         choose_columns(kernel, natural_dim(kernel, kernel->row_rank), tiling);
-        if (tiling->y == x) return false;
+        if (tiling->y == x) return;
     }
     tiling->flat = is_better_flat(kernel, level, tiling);
-    return false;
 }
 
 // The smallest multiple of `unit` that cuts `size` into no more pieces than `limit` does, or else the whole size.
@@ -198,9 +202,9 @@ static int64_t even_extent(int64_t size, int64_t limit, int64_t unit) {
     return sn_cpu_min(size, sn_cpu_round_up(sn_cpu_pieces(size, sn_cpu_pieces(size, limit)), unit));
 }
 
-static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, bool transposed, int64_t points,
-                           sn_cpu_tiling *tiling) {
+static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, int64_t points, sn_cpu_tiling *tiling) {
     const int x = tiling->x, y = tiling->y;
+    const bool transposed = tiling->transposes;
     const int64_t columns = column_count(kernel, tiling), rows = y == SN_NONE ? 1 : kernel->sizes[y];
     const bool along = is_reduced(kernel, x), across = !along && is_reduced(kernel, y);
     const int64_t along_width =
@@ -221,7 +225,9 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, b
         tiling->height = even_extent(rows, ACROSS_HEIGHT, transposed ? 16 : 1);
         tiling->width = even_extent(columns, sn_cpu_min(points / tiling->height, ACROSS_WIDTH), WIDTH_UNIT);
     } else {
-        int64_t width = transposed ? points / sn_cpu_min(rows, TRANSPOSED_HEIGHT) : points;
+        const int64_t height =
+            points > (int64_t)LARGE_TRANSPOSED_HEIGHT * WIDTH_UNIT ? LARGE_TRANSPOSED_HEIGHT : TRANSPOSED_HEIGHT;
+        const int64_t width = transposed ? points / sn_cpu_min(rows, height) : points;
         tiling->width = even_extent(columns, along ? sn_cpu_min(width, along_width) : width, WIDTH_UNIT);
         bool row_at_a_time = along && !transposed && tiling->width < columns;
         tiling->height = even_extent(rows, row_at_a_time ? 1 : points / tiling->width, transposed ? 16 : 1);
@@ -292,16 +298,39 @@ static void share_tiles(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
     tiling->keeps_values = own_tiles <= sn_cpu_max(1, KEPT_POINTS / (tiling->pitch * tiling->height));
 }
 
+// Whether every row of the tiles starts a cache line of the output, if the first does.
+static bool has_aligned_rows(const sn_kernel *kernel, const sn_cpu_tiling *tiling) {
+    for (const sn_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (instr->kind != SN_I_STORE || tiling->y == SN_NONE) continue;
+        const int64_t stride = kernel->accesses[instr->access].strides[tiling->y];
+        if (stride * (int64_t)sn_element_size(instr->type) % SN_CPU_LINE != 0) return false;
+    }
+    return true;
+}
+
+// Only whole cache lines can be streamed. Where a transposition's rows are not aligned, the lines at a tile's edges
+// come from memory twice, so it takes large tiles, which stay in L2.
+static void choose_caching(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
+    const bool is_aligned = has_aligned_rows(kernel, tiling);
+    const bool has_long_rows = tiling->flat || tiling->width >= STREAMED_ROW;
+    tiling->prefetches = operand_bytes(kernel) >= PREFETCH_BYTES;
+    tiling->streams = operand_bytes(kernel) >= STREAM_BYTES && (is_aligned || has_long_rows);
+    tiling->slot_bytes = tiling->transposes && tiling->prefetches && !is_aligned ? L2_SLOT_BYTES : L1_SLOT_BYTES;
+}
+
 sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points) {
     sn_cpu_tiling tiling = {.threads = depth == SN_CPU_SPARSE ? 1 : count_threads(kernel, depth)};
-    double share = points_in(kernel, UINT32_MAX) / tiling.threads;
-    if (tiling.threads > 1 && share < (double)points) points = (int64_t)share;
-    if (depth && kernel->rank == 2)
+    const bool is_product = depth && kernel->rank == 2;
+    // With several tiles each, the threads end nearly together however the tiles divide among them.
+    const double share = points_in(kernel, UINT32_MAX) / tiling.threads / (is_product ? 1 : TILES_PER_THREAD);
+    if (tiling.threads > 1 && share < (double)points) points = sn_cpu_max((int64_t)share, 1);
+    if (is_product) {
         choose_product_tile(kernel, level, depth, points, &tiling);
-    else
-        choose_extents(kernel, level, choose_dims(kernel, level, &tiling), points, &tiling);
+    } else {
+        choose_dims(kernel, level, &tiling);
+        choose_extents(kernel, level, points, &tiling);
+    }
     share_tiles(kernel, &tiling);
-    tiling.prefetches = operand_bytes(kernel) >= PREFETCH_BYTES;
-    tiling.streams = operand_bytes(kernel) >= STREAM_BYTES;
+    choose_caching(kernel, &tiling);
     return tiling;
 }

@@ -1,35 +1,12 @@
 // The interpreter for kernels whose values all fit a byte, which takes four times the elements in a vector.
 //
 // It has the integer codes of chain.c, and its operands are all bytes. A number that is stored wider gives its lowest.
-#include "cpu/simd/vector.h"
+#include "cpu/simd/bytes.h"
 
 #if NARROW
-typedef uint8_t vbyte __attribute__((vector_size(SN_VECTOR_BYTES)));
 typedef uint16_t vbyte_pairs __attribute__((vector_size(SN_VECTOR_BYTES)));
 
 enum { WIDTH = SN_VECTOR_BYTES, FULL = SN_CPU_BLOCK_VECTORS };
-
-#if AVX512
-#define X86_BYTES(name, a, b) ((vbyte)_mm512_##name((__m512i)(a), (__m512i)(b)))
-#elif AVX2
-#define X86_BYTES(name, a, b) ((vbyte)_mm256_##name((__m256i)(a), (__m256i)(b)))
-#endif
-
-INLINE vbyte least(vbyte a, vbyte b) {
-#if PORTABLE
-    return b ^ ((a ^ b) & (vbyte)(a < b));
-#else
-    return X86_BYTES(min_epu8, a, b);
-#endif
-}
-
-INLINE vbyte greatest(vbyte a, vbyte b) {
-#if PORTABLE
-    return a ^ b ^ least(a, b);
-#else
-    return X86_BYTES(max_epu8, a, b);
-#endif
-}
 
 INLINE vbyte repeated(uint8_t value) {
     return (vbyte){0} + value;

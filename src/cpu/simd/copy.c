@@ -1,7 +1,7 @@
 // The step that copies a tile between any two layouts: by a shuffle, by rows, by transposing, or by single elements.
 #include "cpu/scalar.h"
 #include "cpu/shuffle.h"
-#include "cpu/simd/convert.h"
+#include "cpu/simd/vector.h"
 
 // Calls function(arguments..., size) with the size as a constant.
 #define WITH_CONSTANT_SIZE(size, function, ...) \
@@ -9,56 +9,63 @@
      : NARROW && (size) == 2 ? function(__VA_ARGS__, 2) \
                              : function(__VA_ARGS__, LANE_BYTES))
 
-// Elements of `size` bytes travel in lanes, one to each.
-INLINE vreal load_elements(const char *from, int count, int size) {
-#if NARROW
-    if (size == 1) return (vreal)widen_bytes(load_vbytes(from, count));
-    if (size == 2) return (vreal)widen_halves(load_vhalves(from, count));
-#endif
-    return load_up_to(from, count * size / LANE_BYTES);
-}
-
-INLINE void store_elements(char *to, vreal value, int count, int size) {
-#if NARROW
-    if (size == 1) store_vbytes(to, narrow_to_bytes((vint)value), count);
-    if (size == 2) store_vhalves(to, narrow_to_halves((vnat)value), count);
-#endif
-    if (size == LANE_BYTES) store_up_to(to, value, count);
+INLINE vreal load_bytes(const char *from, int bytes) {
+    return __builtin_expect(bytes == SN_VECTOR_BYTES, 1) ? load(from) : load_part(from, bytes);
 }
 
 // Shuffles. The portable level has no permutation by a variable.
 #if !PORTABLE
 
-// Takes the lanes of `source` that `lanes` names, and keeps those of `value` where it is negative.
-INLINE vreal permute_into(vreal value, vreal source, vint lanes) {
 #if AVX512
-    return X86(mask_permutexvar)(value, MASK_BITS(~lanes), (__m512i)lanes, source);
-#else
-    // A wide lane is two narrow ones.
-    const vnat words = NARROW ? (vnat)lanes : ((vnat)lanes & 3) * (natural)0x200000002 + (natural)0x100000000;
-    return X86(blendv)((vreal)_mm256_permutevar8x32_ps((__m256)source, (__m256i)words), value, (vreal)lanes);
-#endif
+// Only later processors permute bytes. So each pair is fetched twice, for its even byte and for its odd one.
+INLINE vreal permute_bytes_into(__m512i value, __m512i source, __m512i picks) {
+    const __mmask64 wanted = ~_mm512_movepi8_mask(picks), even = UINT64_MAX / 3;
+    const __m512i own_pair = _mm512_set4_epi32(0x0e0e0c0c, 0x0a0a0808, 0x06060404, 0x02020000);
+    const __m512i in_pair = own_pair | (picks & _mm512_set1_epi8(1));
+    const __m512i for_even = _mm512_permutexvar_epi16(_mm512_srli_epi16(picks, 1), source);
+    const __m512i for_odd = _mm512_permutexvar_epi16(_mm512_srli_epi16(picks, 9), source);
+    value = _mm512_mask_shuffle_epi8(value, wanted & even, for_even, in_pair);
+    return (vreal)_mm512_mask_shuffle_epi8(value, wanted & ~even, for_odd, in_pair);
 }
 
-// Stores the lanes that have a bit in `stored`, and touches no others.
-INLINE void store_lanes(char *to, vreal value, uint32_t stored, int size) {
-#if AVX512 && NARROW
-    if (size == 1) _mm_mask_storeu_epi8(to, (__mmask16)stored, (__m128i)narrow_to_bytes((vint)value));
-    if (size == 2) _mm256_mask_storeu_epi16(to, (__mmask16)stored, (__m256i)narrow_to_halves((vnat)value));
-#endif
-#if AVX512
-    if (size == LANE_BYTES) X86(mask_storeu)(to, stored, value);
+// Takes the elements of `source` that a move picks, and keeps the others of `value`.
+INLINE vreal permute_into(vreal value, vreal source, vint picks, int size) {
+    if (size == 1) return permute_bytes_into((__m512i)value, (__m512i)source, (__m512i)picks);
+    if (size == 2)
+        return (vreal)_mm512_mask_permutexvar_epi16((__m512i)value, ~_mm512_movepi16_mask((__m512i)picks),
+                                                    _mm512_srli_epi16((__m512i)picks, 1), (__m512i)source);
+    return X86(mask_permutexvar)(value, MASK_BITS(~picks), (__m512i)((vnat)picks / LANE_BYTES), source);
+}
+
+INLINE void store_some(char *to, vreal value, uint64_t stored, __attribute__((unused)) int size) {
+    _mm512_mask_storeu_epi8(to, stored, (__m512i)value);
+}
 #else
-    if (stored == (UINT32_C(1) << LANES) - 1) {
-        store_elements(to, value, LANES, size);
+INLINE vreal permute_into(vreal value, vreal source, vint picks, int size) {
+    const __m256i bytes = (__m256i)source, which = (__m256i)picks;
+    __m256i taken = _mm256_permutevar8x32_epi32(bytes, _mm256_srli_epi32(which, 2));
+    if (size < LANE_BYTES) {
+        const __m256i lower = _mm256_shuffle_epi8(_mm256_permute2x128_si256(bytes, bytes, 0x00), which);
+        const __m256i upper = _mm256_shuffle_epi8(_mm256_permute2x128_si256(bytes, bytes, 0x11), which);
+        taken = _mm256_blendv_epi8(lower, upper, _mm256_slli_epi16(which, 3));
+    }
+    return (vreal)_mm256_blendv_epi8(taken, (__m256i)value, which);
+}
+
+INLINE void store_some(char *to, vreal value, uint64_t stored, int size) {
+    if (stored == UINT32_MAX) {
+        store(to, value);
         return;
     }
-    for (; stored; stored &= stored - 1) {
-        const int64_t lane = __builtin_ctz(stored);
-        memcpy(to + lane * size, (const char *)&value + lane * LANE_BYTES, size);
+    char bytes[sizeof value];
+    store(bytes, value);
+    while (stored) {
+        const int at = __builtin_ctzll(stored);
+        memcpy(to + at, bytes + at, size);
+        stored = stored >> (at + size) << (at + size);
     }
-#endif
 }
+#endif
 
 // Copies a run of at least one period. The last periods overlap the ones before.
 INLINE void shuffle_run(const sn_cpu_shuffle *shuffle, char *to, int64_t to_step, const char *from, int64_t from_step,
@@ -77,15 +84,15 @@ INLINE void shuffle_run(const sn_cpu_shuffle *shuffle, char *to, int64_t to_step
             sources[k] = from + item * from_step;
         }
         for (const sn_cpu_move *move = shuffle->moves; move < end; move++) {
-            const vint lanes = load_words(move->lanes, LANES);
+            const vint picks = (vint)load(move->picks);
             const int64_t from_offset = move->from, to_offset = move->to;
-            const uint32_t stored = move->stored;
+            const uint64_t stored = move->stored;
             if (ahead)
                 UNROLLED for (int k = 0; k < AT_ONCE; k++) prefetch_far((uintptr_t)sources[k] + from_offset + ahead);
             UNROLLED for (int k = 0; k < AT_ONCE; k++) values[k] =
-                permute_into(values[k], load_elements(sources[k] + from_offset, loaded, size), lanes);
+                permute_into(values[k], load_bytes(sources[k] + from_offset, loaded), picks, size);
             if (!stored) continue;
-            UNROLLED for (int k = 0; k < AT_ONCE; k++) store_lanes(targets[k] + to_offset, values[k], stored, size);
+            UNROLLED for (int k = 0; k < AT_ONCE; k++) store_some(targets[k] + to_offset, values[k], stored, size);
         }
     }
 }
@@ -133,8 +140,8 @@ INLINE void copy_rows(const sn_cpu_step *step, char *to, const char *from, int64
 
 enum { PIECE = SN_CPU_PIECE, PIECES = SN_VECTOR_BYTES / PIECE };
 
-// Piece i of the result is at from + offsets[i * apart].
-INLINE vreal load_pieces(const char *from, const int64_t *offsets, int64_t apart) {
+// Piece i of the result is at from + offsets[i * apart]. Left alone, GCC would keep the offsets in vector registers.
+INLINE vreal load_pieces(const char *from, const volatile int64_t *offsets, int64_t apart) {
 #if PORTABLE
     (void)apart;
     return load(from + offsets[0]);

@@ -1,133 +1,202 @@
 // Steps that reduce a tile where it lies, along its rows or across them, with the partial results in registers.
 #include "cpu/simd/arithmetic.h"
+#include "cpu/simd/bytes.h"
 
-typedef vreal combiner(vreal a, vreal x, vreal unused);
+enum { WIDTH = SN_VECTOR_BYTES };
+
+// One kind of reduction. It is a constant wherever it is used.
+typedef struct kind {
+    vreal (*combine)(vreal a, vreal x, vreal unused);
+    vreal identity;
+    int size; // of an element: a lane's, or 1
+} kind;
+
+// Rows of contiguous elements. Everything is in bytes.
+typedef struct source {
+    const char *first;
+    int64_t row_step, rows, length;
+    int64_t ahead; // how far to prefetch, or 0
+} source;
+
+// A mask of a vector's first bytes.
+INLINE vint first_bytes(kind k, int64_t count) {
+    if (k.size == LANE_BYTES) return lane_numbers() < (integer)(count / LANE_BYTES);
+    vbyte numbers;
+    for (int i = 0; i < WIDTH; i++) numbers[i] = (uint8_t)i;
+    return (vint)(numbers < (uint8_t)count);
+}
+
+// Up to a vector of bytes, and the identity after them.
+INLINE vreal load_first(kind k, const char *from, int64_t count) {
+    const vint mask = first_bytes(k, count);
+    return pick(mask, k.size == LANE_BYTES ? load_where(from, mask) : load_part(from, (int)count), k.identity);
+}
+
+// Along rows.
 
 #define EVERY_OTHER_LANE(lane, first) (2 * (lane) + (first))
 
 // Halves the lanes that each row has in a and in b.
-INLINE vreal fold_pairs(combiner *combine, vreal a, vreal b) {
-    return combine(SHUFFLE(a, b, EVERY_OTHER_LANE, 0), SHUFFLE(a, b, EVERY_OTHER_LANE, 1), NONE);
+INLINE vreal fold_pairs(kind k, vreal a, vreal b) {
+    return k.combine(SHUFFLE(a, b, EVERY_OTHER_LANE, 0), SHUFFLE(a, b, EVERY_OTHER_LANE, 1), NONE);
 }
 
-// Reduces a row of at least one vector to one. The last vector overlaps the one before.
-INLINE vreal fold_to_vector(combiner *combine, vreal identity, const char *from, int64_t length) {
-    enum { RUN = SN_CPU_SEQUENTIAL_TERMS * LANES };
-    const int64_t whole = (length - 1) / LANES * LANES;
-    const vint is_new = lane_numbers() >= (integer)(whole + LANES - length);
-    vreal all = pick(is_new, load(from + (length - LANES) * LANE_BYTES), identity);
-    for (int64_t at = 0; at < whole;) {
-        const int64_t end = sn_cpu_min(at + RUN, whole);
-        vreal run = identity;
-        for (; at < end; at += LANES) run = combine(run, load(from + at * LANE_BYTES), NONE);
-        all = combine(all, run, NONE);
+// Stores a result from each lane, which for bytes still holds four partial ones.
+INLINE void store_results(__attribute__((unused)) kind k, char *to, vreal results) {
+#if NARROW
+    if (k.size == 1) {
+        results = k.combine(results, (vreal)((vnat)results >> 16), NONE);
+        results = k.combine(results, (vreal)((vnat)results >> 8), NONE);
+        store_vbytes(to, narrow_to_bytes((vint)results & UINT8_MAX), LANES);
+        return;
     }
-    return all;
+#endif
+    store(to, results);
 }
 
-// The same for up to LANES rows at once, of a few vectors each. Rows past the last repeat it.
-INLINE void fold_to_vectors(combiner *combine, vreal identity, vreal *vectors, const char *from, int64_t row_step,
-                            int64_t rows, int64_t length, int64_t ahead) {
+// Reduces LANES rows from number `first` to a vector each. Rows past the last repeat it.
+INLINE void fold_to_vectors(kind k, vreal *vectors, const source *from, int64_t first) {
+    const int64_t whole = (from->length - 1) / WIDTH * WIDTH, ahead = from->ahead;
     const char *starts[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++) starts[i] = from + sn_cpu_min(i, rows - 1) * row_step;
-    const int64_t whole = (length - 1) / LANES * LANES;
-    const vint is_inside = lane_numbers() < (integer)(length - whole);
-    UNROLLED for (int i = 0; i < LANES; i++) vectors[i] =
-        pick(is_inside, load_where(starts[i] + whole * LANE_BYTES, is_inside), identity);
-    if (ahead) UNROLLED for (int i = 0; i < LANES; i++) prefetch_far((uintptr_t)starts[i] + whole * LANE_BYTES + ahead);
-    for (int64_t at = 0; at < whole * LANE_BYTES; at += SN_VECTOR_BYTES) {
+    if (first + LANES <= from->rows)
+        UNROLLED for (int i = 0; i < LANES; i++) starts[i] = from->first + (first + i) * from->row_step;
+    else
+        UNROLLED for (int i = 0; i < LANES; i++) starts[i] =
+            from->first + sn_cpu_min(first + i, from->rows - 1) * from->row_step;
+    UNROLLED for (int i = 0; i < LANES; i++) vectors[i] = load_first(k, starts[i] + whole, from->length - whole);
+    if (ahead) UNROLLED for (int i = 0; i < LANES; i++) prefetch_far((uintptr_t)starts[i] + whole + ahead);
+    for (int64_t at = 0; at < whole; at += WIDTH) {
         if (ahead) UNROLLED for (int i = 0; i < LANES; i++) prefetch_far((uintptr_t)starts[i] + at + ahead);
-        UNROLLED for (int i = 0; i < LANES; i++) vectors[i] = combine(vectors[i], load(starts[i] + at), NONE);
+        UNROLLED for (int i = 0; i < LANES; i++) vectors[i] = k.combine(vectors[i], load(starts[i] + at), NONE);
     }
 }
 
 // Each round halves both the vectors and the lanes that a row has in them.
-INLINE void fold_along(combiner *combine, vreal identity, char *to, const char *from, int64_t row_step, int64_t rows,
-                       int64_t length, int64_t ahead) {
-    for (int64_t first = 0; first < rows; first += LANES) {
+INLINE void fold_rows(kind k, char *to, const source *from) {
+    for (int64_t first = 0; first < from->rows; first += LANES) {
         vreal tree[2 * LANES - 1];
-        fold_to_vectors(combine, identity, tree, from + first * row_step, row_step, rows - first, length, ahead);
-        UNROLLED for (int64_t i = 0; i < LANES - 1; i++) tree[LANES + i] =
-            fold_pairs(combine, tree[2 * i], tree[2 * i + 1]);
-        store(to + first * LANE_BYTES, tree[2 * LANES - 2]);
+        fold_to_vectors(k, tree, from, first);
+        UNROLLED for (int64_t i = 0; i < LANES - 1; i++) tree[LANES + i] = fold_pairs(k, tree[2 * i], tree[2 * i + 1]);
+        store_results(k, to + first * k.size, tree[2 * LANES - 2]);
     }
 }
 
-// The one row of a step that has no others, of any length.
-INLINE void fold_row(combiner *combine, vreal identity, char *to, const char *from, int64_t length) {
-    vreal all = length >= LANES ? fold_to_vector(combine, identity, from, length)
-                                : pick(lane_numbers() < (integer)length, load_up_to(from, length), identity);
-    UNROLLED for (int lanes = LANES; lanes > 1; lanes /= 2) all = fold_pairs(combine, all, all);
-    store(to, all);
+// A row on its own may be longer, and so is combined in runs.
+INLINE void fold_row(kind k, char *to, const source *from) {
+    enum { RUN = SN_CPU_SEQUENTIAL_TERMS * WIDTH };
+    const int64_t whole = (from->length - 1) / WIDTH * WIDTH;
+    vreal all = load_first(k, from->first + whole, from->length - whole);
+    for (int64_t at = 0; at < whole;) {
+        vreal run = k.identity;
+        for (const int64_t end = sn_cpu_min(at + RUN, whole); at < end; at += WIDTH)
+            run = k.combine(run, load(from->first + at), NONE);
+        all = k.combine(all, run, NONE);
+    }
+    UNROLLED for (int lanes = LANES; lanes > 1; lanes /= 2) all = fold_pairs(k, all, all);
+    store_results(k, to, all);
 }
 
-// Combines several rows into `to`, or with it. It writes whole vectors.
-INLINE void fold_some_rows(combiner *combine, char *to, bool keeps, const char *from, int64_t row_step, int rows,
-                           int64_t length, int64_t ahead) {
-    for (int64_t column = 0; column < length; column += LANES) {
-        const char *top = from + column * LANE_BYTES;
-        vreal tree[2 * SN_CPU_FOLDED_ROWS - 1];
-        if (ahead) UNROLLED for (int i = 0; i < rows; i++) prefetch_far((uintptr_t)top + i * row_step + ahead);
-        UNROLLED for (int i = 0; i < rows; i++) tree[i] = load_up_to(top + i * row_step, length - column);
-        UNROLLED for (int64_t i = 0; i < rows - 1; i++) tree[rows + i] = combine(tree[2 * i], tree[2 * i + 1], NONE);
-        const vreal all = tree[2 * rows - 2];
-        store(to + column * LANE_BYTES, keeps ? combine(load(to + column * LANE_BYTES), all, NONE) : all);
+// Across rows.
+
+// Combines one vector's worth, or less, of `count` rows as a tree.
+INLINE vreal fold_column(kind k, const char *top, int64_t row_step, int count, int64_t bytes) {
+    vreal tree[2 * SN_CPU_FOLDED_ROWS - 1];
+    UNROLLED for (int i = 0; i < count; i++) tree[i] =
+        bytes == WIDTH ? load(top + i * row_step) : load_first(k, top + i * row_step, bytes);
+    UNROLLED for (int64_t i = 0; i < count - 1; i++) tree[count + i] = k.combine(tree[2 * i], tree[2 * i + 1], NONE);
+    return tree[2 * count - 2];
+}
+
+// Combines `count` rows from number `first` into `to`, or with it.
+INLINE void fold_some_rows(kind k, char *to, bool keeps, const source *from, int64_t first, int count) {
+    const int64_t row_step = from->row_step, length = from->length, ahead = from->ahead;
+    const char *row = from->first + first * row_step;
+    for (int64_t at = 0; at < length; at += WIDTH) {
+        if (ahead) UNROLLED for (int i = 0; i < count; i++) prefetch_far((uintptr_t)row + at + i * row_step + ahead);
+        const vreal all = length - at >= WIDTH ? fold_column(k, row + at, row_step, count, WIDTH)
+                                               : fold_column(k, row + at, row_step, count, length - at);
+        store(to + at, keeps || first ? k.combine(load(to + at), all, NONE) : all);
     }
 }
 
-INLINE void fold_across(combiner *combine, char *to, bool keeps, const char *from, int64_t row_step, int64_t rows,
-                        int64_t length, int64_t ahead) {
-    enum { MANY = SN_CPU_FOLDED_ROWS, FEW = 3 };
+INLINE void fold_columns(kind k, char *to, bool keeps, const source *from) {
+    enum { MANY = SN_CPU_FOLDED_ROWS };
     int64_t row = 0;
-    for (; row + MANY <= rows; row += MANY)
-        fold_some_rows(combine, to, keeps || row, from + row * row_step, row_step, MANY, length, ahead);
-    for (; row + FEW <= rows; row += FEW)
-        fold_some_rows(combine, to, keeps || row, from + row * row_step, row_step, FEW, length, ahead);
-    for (; row < rows; row++)
-        fold_some_rows(combine, to, keeps || row, from + row * row_step, row_step, 1, length, ahead);
+    for (; row + MANY <= from->rows; row += MANY) fold_some_rows(k, to, keeps, from, row, MANY);
+    for (; row + 2 <= from->rows; row += 2) fold_some_rows(k, to, keeps, from, row, 2);
+    if (row < from->rows) fold_some_rows(k, to, keeps, from, row, 1);
 }
 
-// The functions for each kind of reduction, in the order of their codes.
+// The functions for each kind.
 
-#define DEFINE_FOLDS(I, name, identity) \
-    static void along_##I##name(char *to, const char *from, int64_t row_step, int64_t rows, int64_t length, \
-                                int64_t ahead) { \
-        if (row_step == 0) \
-            fold_row(apply_##I##name, (vreal)(identity), to, from, length); \
+typedef struct folds {
+    void (*along)(char *to, const source *from);
+    void (*across)(char *to, bool keeps, const source *from);
+} folds;
+
+#define DEFINE_FOLDS(name, combine, identity, size) \
+    static void along_##name(char *to, const source *from) { \
+        if (from->row_step == 0) \
+            fold_row((kind){combine, (vreal)(identity), size}, to, from); \
         else \
-            fold_along(apply_##I##name, (vreal)(identity), to, from, row_step, rows, length, ahead); \
+            fold_rows((kind){combine, (vreal)(identity), size}, to, from); \
     } \
-    static void across_##I##name(char *to, bool keeps, const char *from, int64_t row_step, int64_t rows, \
-                                 int64_t length, int64_t ahead) { \
-        fold_across(apply_##I##name, to, keeps, from, row_step, rows, length, ahead); \
+    static void across_##name(char *to, bool keeps, const source *from) { \
+        fold_columns((kind){combine, (vreal)(identity), size}, to, keeps, from); \
     }
-REDUCTIONS(DEFINE_FOLDS)
+#define DEFINE_LANE_FOLDS(I, name, identity) DEFINE_FOLDS(I##name, apply_##I##name, identity, LANE_BYTES)
+REDUCTIONS(DEFINE_LANE_FOLDS)
 
-#define FOLDS(I, name, identity) [SN_C_##I##ALONG_##name - SN_C_ALONG_ADD] = {along_##I##name, across_##I##name},
-static const struct folds {
-    __typeof__(along_ADD) *along;
-    __typeof__(across_ADD) *across;
-} folds[] = {REDUCTIONS(FOLDS)};
+#if NARROW
+INLINE vreal greatest_bytes(vreal a, vreal x, __attribute__((unused)) vreal unused) {
+    return (vreal)greatest((vbyte)a, (vbyte)x);
+}
+
+INLINE vreal least_bytes(vreal a, vreal x, __attribute__((unused)) vreal unused) {
+    return (vreal)least((vbyte)a, (vbyte)x);
+}
+
+DEFINE_FOLDS(greatest, greatest_bytes, splat_int(0), 1)
+DEFINE_FOLDS(least, least_bytes, splat_int(-1), 1)
+#endif
+
+#define LANE_FOLDS(I, name, identity) [SN_C_##I##ALONG_##name - SN_C_ALONG_ADD] = {along_##I##name, across_##I##name},
+
+static const folds *folds_of(sn_cpu_opcode along, __attribute__((unused)) int size) {
+    static const folds of_lanes[] = {REDUCTIONS(LANE_FOLDS)};
+#if NARROW
+    static const folds of_bytes[] = {{along_greatest, across_greatest}, {along_least, across_least}};
+    if (size == 1) return &of_bytes[along == SN_C_IALONG_MIN];
+#endif
+    return &of_lanes[along - SN_C_ALONG_ADD];
+}
 
 void OF_LEVEL(sn_fold_along)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const sn_cpu_view *in = &step->in[0];
-    folds[step->along - SN_C_ALONG_ADD].along(frame->places[step->out.place], frame->places[in->place], in->row_step,
-                                              rows, in->column_step ? columns : LANES, step->ahead);
+    const source from = {frame->places[in->place], in->row_step, rows, in->column_step ? columns * step->size : WIDTH,
+                         step->ahead};
+    folds_of(step->along, step->size)->along(frame->places[step->out.place], &from);
 }
 
 // Short rows that lie end to end are first taken many at a time as one, so that they fill the vectors.
 void OF_LEVEL(sn_fold_across)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     enum { JOINED = SN_CPU_JOINED_ROWS };
-    const struct folds *fold = &folds[step->along - SN_C_ALONG_ADD];
-    const int64_t row_step = step->in[0].row_step;
-    const bool joins = row_step == columns * LANE_BYTES && columns < SN_CPU_JOINED_BELOW && rows >= (int64_t)4 * JOINED;
-    const int64_t joined = joins ? rows / JOINED * JOINED : 0;
+    const folds *fold = folds_of(step->along, step->size);
     char *to = frame->places[step->out.place];
-    const char *from = frame->places[step->in[0].place];
+    source from = {frame->places[step->in[0].place], step->in[0].row_step, rows, columns * step->size, step->ahead};
+    const bool joins = from.row_step == from.length && columns < SN_CPU_JOINED_BELOW && rows >= (int64_t)4 * JOINED;
     if (joins) {
         vreal partial[JOINED * SN_CPU_JOINED_BELOW / LANES];
-        fold->across((char *)partial, false, from, JOINED * row_step, rows / JOINED, JOINED * columns, step->ahead);
-        fold->across(to, false, (char *)partial, row_step, JOINED, columns, 0);
+        const int64_t length = JOINED * from.length;
+        fold->across((char *)partial, false, &(source){from.first, length, rows / JOINED, length, from.ahead});
+        fold->across(to, false, &(source){(char *)partial, from.length, JOINED, from.length, 0});
+        from.first += rows / JOINED * length;
+        from.rows %= JOINED;
     }
-    fold->across(to, joins, from + joined * row_step, row_step, rows - joined, columns, step->ahead);
+    fold->across(to, joins, &from);
+}
+
+void OF_LEVEL(sn_fold_two)(sn_cpu_opcode along, int size, char *to, const char *first, const char *second,
+                           int64_t columns) {
+    folds_of(along, size)->across(to, false, &(source){first, second - first, 2, columns * size, 0});
 }

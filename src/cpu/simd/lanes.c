@@ -10,6 +10,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .copy = OF_LEVEL(sn_copy),
     .gather = OF_LEVEL(sn_gather),
     .fold_along = OF_LEVEL(sn_fold_along),
+    .fold_two = OF_LEVEL(sn_fold_two),
     .fold_across = OF_LEVEL(sn_fold_across),
     .bound = OF_LEVEL(sn_bound),
     .multiply = OF_LEVEL(sn_multiply),
