@@ -21,6 +21,7 @@ from bench.results import FirstCall, Results, Timing
 from bench.suite import Case
 from bench.worker import OURS, SPARSE_PEERS, Setting, Worker, WorkerError, cores
 
+BATCH_SECONDS = 0.003
 # The part of the cores that a contender gets while compiling.
 COMPILING_SHARE = {"sinter": 0.25, "compile": 0.6, "jax": 0.25}
 # A rival that takes this many times the fastest one's time is not timed beyond the first rounds.
@@ -240,9 +241,14 @@ class Session:
         return min(timing.samples) > HOPELESS * min(min(other.samples) for other in rivals)
 
     def sample(self, entry: Entry, timing: Timing, case: Case, is_first: bool) -> None:
+        def time_calls(calls: int) -> float:
+            return float(entry.worker.ask("time", timing.variant, calls)["seconds"])
+
         with self.recording_failure(timing.contender, f"{case.label}, {timing.variant}"):
             # A variant that fails loses its batch, and is not tried again.
-            batch = Batch(entry.worker, timing.variant) if is_first else entry.batches.pop(timing.variant, None)
+            batch = entry.batches.pop(timing.variant, None)
+            if is_first:
+                batch = Batch(time_calls, self.options.device, BATCH_SECONDS)
             if batch:
                 timing.samples.append(float(f"{batch.sample() * 1e6:.5g}"))
                 entry.batches[timing.variant] = batch

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from bench import pages
 from bench.pages import number, table
+from bench.targets import LEVEL
 from bench.wide.causes import CAUSES
-from bench.wide.results import INTERFACES, LEVEL, Result, Sweep
+from bench.wide.results import INTERFACES, Result, Sweep
 
 PEER_TITLES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "scipy": "SciPy"}
 

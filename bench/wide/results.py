@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 INTERFACES = ("macros", "formula", "plan")
-LEVEL = 0.95  # of a peer's speed; below it, Sinter counts as slower
 FLOOR = "floor:copy"
 
 

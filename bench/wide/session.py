@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.wide.results import LEVEL, Result, Sweep
+from bench.targets import LEVEL
+from bench.wide.results import Result, Sweep
 from bench.worker import Setting, Worker, WorkerError
 
 ROUND_SECONDS = 0.001

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from bench.batch import Batch
 from bench.wide import table
 from bench.wide.contender import Contender, Runner, Way
 from bench.wide.native import Sinter
@@ -19,41 +20,32 @@ from bench.wide.peers import PEERS
 from bench.wide.results import FLOOR, is_peer
 
 HOPELESS = 1.6  # a peer's way that takes this many times as long as the best peer's is timed no further
+SHORT_SECONDS = 0.002  # a shorter call is timed in batches
 LONG_SECONDS = 0.02  # a longer call is timed only twice
 SPIN_SECONDS = 0.03  # OpenBLAS's threads spin for about this long after their work
 GPU_CACHE_BYTES = 2 << 30  # of freed memory that PyTorch may keep, since other workers share the GPU
 
 
 class Stopwatch:
-    """Times one way in rounds, and keeps the fastest."""
+    """Times one way in rounds, and keeps the fastest. The first round is a single call."""
 
-    def __init__(self, runner: Runner, clock: Callable[[], float], round_seconds: float, waits: bool) -> None:
-        self._runner, self._clock, self._round_seconds, self._waits = runner, clock, round_seconds, waits
-        self._single = self._batch = math.inf
-        self._calls = 0
+    def __init__(self, runner: Runner, clock: Callable[[], float], device: str, round_seconds: float) -> None:
+        self._runner, self._clock, self._device, self._round_seconds = runner, clock, device, round_seconds
+        self._batch: Batch | None = None
+        self.seconds = math.inf
 
-    def _run(self, calls: int) -> float:
+    def _time_calls(self, calls: int) -> float:
         started = self._clock()
         self._runner(calls)
         return self._clock() - started
 
     def round(self) -> None:
-        """A single call, which also warms the caches; and from the second round a batch, unless a call is long."""
-        is_first = self._single == math.inf
-        self._single = min(self._single, self._run(1))
-        if not is_first and self._single < 2 * self._round_seconds:
-            self._calls = self._calls or 1 + math.ceil(self._round_seconds / self._single)
-            self._batch = min(self._batch, self._run(self._calls))
-
-    @property
-    def seconds(self) -> float:
-        if not self._calls:
-            return self._single
-        mean = self._batch / self._calls
-        if self._waits and self._single > mean:
-            # Taking a single call off leaves out the wait for the device. One that was disturbed takes too much.
-            return max((self._batch - self._single) / (self._calls - 1), 0.9 * mean)
-        return min(mean, self._single)
+        is_first = self.seconds == math.inf
+        # Before a batch, this also warms the caches.
+        self.seconds = min(self.seconds, self._time_calls(1))
+        if not is_first and self.seconds < SHORT_SECONDS:
+            self._batch = self._batch or Batch(self._time_calls, self._device, self._round_seconds)
+            self.seconds = min(self.seconds, self._batch.sample())
 
 
 @dataclass
@@ -110,7 +102,7 @@ class Trials:
         operands.reset()
         # One thread's time on the processor leaves out what other programs take from it.
         clock = time.process_time if self.device == "cpu" and self.threads == 1 else time.perf_counter
-        watch = functools.partial(Stopwatch, clock=clock, round_seconds=float(seconds), waits=self.device == "cuda")
+        watch = functools.partial(Stopwatch, clock=clock, device=self.device, round_seconds=float(seconds))
         watches = {key: watch(way(operands.tensors)) for key, way in checked.ways.items()}
         if self.threads > 1:
             for _, keys in itertools.groupby(watches, lambda key: key.partition(":")[0]):
@@ -140,7 +132,7 @@ def _interleave(watches: dict[str, Stopwatch], rounds: int) -> None:
     for done in range(1 + rounds):
         best_peer = min((watch.seconds for key, watch in watches.items() if is_peer(key)), default=math.inf)
         # A first call may be slow for reasons that do not last.
-        limit = best_peer * (math.inf if done == 0 else 10 * HOPELESS if done == 1 else HOPELESS)
+        limit = max(10 * HOPELESS * best_peer, SHORT_SECONDS) if done < 2 else HOPELESS * best_peer
         for key, watch in watches.items():
             is_settled = done > 1 and watch.seconds > LONG_SECONDS
             if not is_settled and (not is_peer(key) or watch.seconds <= limit):
