@@ -22,9 +22,11 @@ class Batch:
         while True:
             fixed = self.single - each if self.has_lead else 0
             goal = max(seconds, min(LONGEST, 10 * fixed))
-            if self.calls * each > 0.6 * goal:
+            # Until a batch has been tried, a single call may be all waiting.
+            is_known = not self.has_lead or self.calls > 1 or each > LONGEST / 4
+            if is_known and self.calls * each > 0.6 * goal:
                 break
-            self.calls = math.ceil(min(goal / each, 100 * self.calls))
+            self.calls = max(self.calls + 1, math.ceil(min(goal / each, 100 * self.calls)))
             each = min(self.single, self.sample())
 
     def sample(self) -> float:
