@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from bench.options import names, positive, processor, stop_on_time_limit
@@ -15,6 +16,7 @@ from bench.wide.session import Session, SweepSetting
 from bench.worker import ROOT, WorkerError
 
 PEERS = {"cpu": ("numpy", "torch", "jax"), "cuda": ("torch", "jax")}
+SIZES = ["small", "large"]
 MOST_GPU_WORKERS = 12  # each holds a few GB of the GPU's memory
 EXAMPLES = """examples:
   ./run bench wide cpu                           every case
@@ -53,7 +55,7 @@ def command_line() -> argparse.ArgumentParser:
     add("cases", nargs="?", type=pattern, default="", help="a regular expression for FAMILY/ROW/DTYPE/SIZE")
     add("--list", action="store_true", help="time nothing, and list the cases")
     add("--compile", action="store_true", help="time nothing, and compile the cases' C; this needs no peers")
-    add("--sizes", type=sizes, default="small,large", help="small, large or numbers of elements")
+    add("--sizes", type=sizes, default=SIZES, help="small, large or numbers of elements")
     add("--seed", type=int, default=1, help="from which the shapes are drawn")
     add("--threads", type=counts, default=[1], help="on the CPU; with several counts, a table compares them")
     add("--scaling", action="store_true", help="a dozen large cases on 1, 2, 4 and so on up to all the cores")
@@ -100,13 +102,14 @@ def reuse_peers(sweep: Sweep, saved: Sweep) -> None:
     times = {(each.name, each.threads): each.peers for each in saved.results}
     for result in sweep.results:
         result.seconds = times.get((result.name, result.threads), {})
-    sweep.reuses_peers = True
 
 
 def measure(args: argparse.Namespace, cases: list[Case]) -> Sweep:
     thread_counts = [2**i for i in range(len(os.sched_getaffinity(0)).bit_length())] if args.scaling else args.threads
-    sweep = Sweep(args.device, args.seed, processor())
-    sweep.results = [Result(case.name, threads) for case in cases for threads in thread_counts]
+    of_cases = [Result(case.name, threads) for case in cases for threads in thread_counts]
+    of_files = [Result(name, threads) for name in selected_files(args) for threads in thread_counts]
+    is_changed = args.cases.pattern or args.peers or args.reuse or (args.sizes, args.threads) != (SIZES, [1])
+    sweep = Sweep(args.device, args.seed, processor(), is_standard=not is_changed, results=of_cases + of_files)
     if args.reuse:
         reuse_peers(sweep, Sweep.load(args.reuse))
     path = args.json or args.programs / f"wide-{'scaling' if args.scaling else args.device}.json"
@@ -114,26 +117,22 @@ def measure(args: argparse.Namespace, cases: list[Case]) -> Sweep:
     with contextlib.suppress(KeyboardInterrupt):
         if cases:
             with contextlib.closing(Session(sweep, settings(args, cases, thread_counts), args.rounds)) as session:
-                session.run(0 if args.reuse else args.again, path)
-        of_files = [Result(name, threads) for name in selected_files(args) for threads in thread_counts]
-        sweep.results += of_files
-        sweep.is_complete = False
+                session.run(of_cases, 0 if args.reuse else args.again, path)
         if of_files:
             files.measure(of_files, args.programs.resolve(), args.seed, args.rounds)
-        sweep.is_complete = True
     sweep.save(path)
     return sweep
 
 
 def show(args: argparse.Namespace, sweep: Sweep) -> None:
+    shown = replace(sweep, results=[each for each in sweep.results if args.cases.search(each.name)])
+    if args.ways:
+        print(report.ways(shown))
+    print(report.ranking(shown, args.top, args.by_floor))
+    if shown.compared and (shown.varies_threads or not args.cases.pattern):
+        print(f"\n{report.markdown(shown)}", end="")
     if args.docs:
         report.update_page(ROOT / "docs/performance.md", sweep)
-    sweep.results = [each for each in sweep.results if args.cases.search(each.name)]
-    if args.ways:
-        print(report.ways(sweep))
-    print(report.ranking(sweep, args.top, args.by_floor))
-    if sweep.compared and (sweep.varies_threads or not args.cases.pattern):
-        print(f"\n{report.markdown(sweep)}", end="")
 
 
 def main() -> int:

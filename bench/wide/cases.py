@@ -12,9 +12,13 @@ import math
 import random
 import re
 from dataclasses import dataclass
+from types import CodeType
 
 # Small operands stay in a core's or the GPU's L2 cache. Large ones do not.
 ELEMENTS = {"cpu": {"small": 12_000, "large": 4_500_000}, "cuda": {"small": 100_000, "large": 30_000_000}}
+# In the order of sn_dtype, with the peers' names for them.
+DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
+DTYPES |= {"i32": "int32", "i64": "int64", "u8": "uint8", "bool": "bool"}
 SPARSE_LAWS = ("csr", "power", "pattern")
 PACKED_LAWS = ("symmetric", "lower")
 HOST_LAWS = ("host", "pinned")
@@ -53,12 +57,12 @@ class Operand:
 
 
 @functools.cache
-def _compiled(text: str) -> object:
+def _compiled(text: str) -> CodeType:
     return compile(text, "size", "eval")
 
 
 def evaluate(text: str, sizes: dict[str, int]) -> int:
-    return int(eval(_compiled(text), {}, sizes))  # type: ignore[arg-type]
+    return int(eval(_compiled(text), {}, sizes))
 
 
 def _operands(text: str, dtype: str, sizes: dict[str, int]) -> list[Operand]:
@@ -103,9 +107,8 @@ class Case:
         return _operands(self.row.operands, self.dtype, self.sizes)
 
     def spell(self, text: str) -> str:
-        """Puts numbers in place of the sizes' letters, and the case's dtype in place of DTYPE."""
-        words = {letter: str(size) for letter, size in self.sizes.items()} | {"DTYPE": self.dtype}
-        return re.sub(r"(?<![\w.])\w+\b(?!=)", lambda found: words.get(found[0], found[0]), text)
+        """Puts numbers in place of the sizes' letters."""
+        return re.sub(r"(?<![\w.])[a-z]\b(?!=)", lambda found: str(self.sizes.get(found[0], found[0])), text)
 
     @property
     def formula(self) -> str:

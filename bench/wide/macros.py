@@ -4,14 +4,13 @@ import ast
 import re
 
 from bench.wide import spelling
-from bench.wide.cases import Case
+from bench.wide.cases import DTYPES, Case
 
 OPERATORS = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.FloorDiv: "floordiv", ast.Mod: "mod",
     ast.Pow: "pow", ast.MatMult: "dot", ast.USub: "neg", ast.Invert: "not", ast.BitAnd: "and", ast.BitOr: "or",
     ast.BitXor: "xor", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne",
 }  # fmt: skip
-DTYPES = ("f16", "bf16", "f32", "f64", "i32", "i64", "u8", "bool")
 
 # The macros that are not sn_NAME with the same arguments. A tuple becomes a list of arguments.
 MACROS = {

@@ -11,15 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from bench.wide import macros
-from bench.wide.cases import PACKED_LAWS, Case
+from bench.wide.cases import DTYPES, PACKED_LAWS, Case
 from bench.wide.contender import Contender, Runner, Tensors, Way
 from bench.worker import ROOT
 
 FUNCTIONS_IN_A_FILE = 100
-# In the order of sn_dtype.
-TORCH_DTYPES = [
-    f"torch.{name}" for name in ("float16", "bfloat16", "float32", "float64", "int32", "int64", "uint8", "bool")
-]
 
 
 class SinterError(Exception):
@@ -74,7 +70,8 @@ class Sinter(Contender):
             raise SinterError(self._sweep.sn_error().decode())
 
     def _wrap(self, position: int, x: Any, law: str) -> None:
-        dtype, shape = TORCH_DTYPES.index(str(x.dtype)), (ctypes.c_int64 * x.ndim)(*x.shape)
+        dtype = list(DTYPES.values()).index(str(x.dtype).removeprefix("torch."))
+        shape = (ctypes.c_int64 * x.ndim)(*x.shape)
         if x.is_sparse_csr:
             arrays = map(_address, (x.values(), x.crow_indices(), x.col_indices()))
             count = ctypes.c_int64(len(x.values()))

@@ -170,7 +170,7 @@ class Operands:
         """The bytes that must be read and written."""
         case = self.case
         if case.row.traffic:
-            return evaluate(case.row.traffic, case.sizes) * TORCH_DTYPES[case.dtype].itemsize
+            return evaluate(case.row.traffic, case.sizes) * int(TORCH_DTYPES[case.dtype].itemsize)
         packed = [operand.name for operand in case.operands if operand.law in PACKED_LAWS]
         total = 0
         for name in case.sinter_names + ["d"] * case.updates:

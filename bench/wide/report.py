@@ -119,6 +119,6 @@ def markdown(sweep: Sweep) -> str:
 
 
 def update_page(page: Path, sweep: Sweep) -> None:
-    if sweep.reuses_peers or not sweep.is_complete or any(each.failures for each in sweep.results):
+    if not sweep.is_standard or any(each.failures or not each.ours for each in sweep.results):
         raise ValueError("the manual takes only a whole run without failures, with the peers timed in it")
     pages.replace_section(page, "threads" if sweep.varies_threads else f"wide {sweep.device}", markdown(sweep))

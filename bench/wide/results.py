@@ -65,8 +65,7 @@ class Sweep:
     seed: int
     host: str
     versions: str = ""
-    reuses_peers: bool = False
-    is_complete: bool = False
+    is_standard: bool = True  # nothing was left out by choice, and no time was reused
     results: list[Result] = field(default_factory=list)
 
     @property
@@ -79,11 +78,17 @@ class Sweep:
         return len({each.threads for each in self.results}) > 1
 
     def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(path.name + ".partial")
         partial.write_text(json.dumps(asdict(self)))
         partial.replace(path)
 
     @staticmethod
     def load(path: Path) -> "Sweep":
-        fields = json.loads(path.read_text())
-        return Sweep(**fields | {"results": [Result(**each) for each in fields["results"]]})
+        try:
+            fields = json.loads(path.read_text())
+            about = [fields[name] for name in ("device", "seed", "host", "versions")]
+            results = [Result(**each) for each in fields["results"]]
+            return Sweep(*about, is_standard=fields.get("is_standard", False), results=results)
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{path} does not hold a sweep's results: {error}") from error

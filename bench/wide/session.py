@@ -89,14 +89,15 @@ class Session:
     def _lane(self, result: Result) -> Lane:
         return self.lane_of.get((result.name, result.threads), self.lanes[0])
 
-    def run(self, again: int, path: Path) -> None:
+    def run(self, results: list[Result], again: int, path: Path) -> None:
+        """Fills in these results of the sweep's, and times up to `again` of the worst a second time."""
         for lane in self.lanes:
             self.sweep.versions = lane.worker.wait_until_ready()
             if lane.setting.threads > 1:
                 # It has started on the last cores, which may be the two threads of one.
                 lane.worker.pin(sorted(os.sched_getaffinity(0)))
-        self.progress(f"{len(self.sweep.results)} cases; {self.sweep.versions}")
-        results = sorted(self.sweep.results, key=lambda result: result.name.endswith("/small"))
+        self.progress(f"{len(results)} cases; {self.sweep.versions}")
+        results = sorted(results, key=lambda result: result.name.endswith("/small"))
         for start in range(0, len(results), WAVE):
             wave = results[start : start + WAVE]
             if len(self.lanes) > 1:
@@ -106,9 +107,8 @@ class Session:
             self.sweep.save(path)
             self.progress(f"timed {start + len(wave)}")
         for result in self.sweep.compared[:again]:
-            if result.lead() < LEVEL:
+            if result.lead() < LEVEL and result in results:
                 self._lane(result).time(result, self.rounds, 3 * ROUND_SECONDS)
-        self.sweep.is_complete = True
         self.progress("done")
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""A formula as Python source for each way to run it. All of them are statements that leave their result in `d`."""
+"""A formula as Python source for each way to run it. A formula is one statement, whose result is `d`."""
 
 import ast
 
@@ -27,12 +27,12 @@ def _as_call(node: ast.expr) -> ast.expr:
     return node
 
 
-def _last(formula: str) -> tuple[list[str], ast.stmt]:
-    *others, last = ast.parse(formula).body
-    return [ast.unparse(statement) for statement in others], last
+def _parse(formula: str) -> ast.stmt:
+    (statement,) = ast.parse(formula).body
+    return statement
 
 
-def whole_value(statement: ast.stmt) -> ast.expr | None:
+def _whole_value(statement: ast.stmt) -> ast.expr | None:
     """The e of `d = e`."""
     is_whole = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)
     return statement.value if isinstance(statement, ast.Assign) and is_whole else None
@@ -55,45 +55,48 @@ def eager(formula: str, names: list[str]) -> dict[str, list[str]]:
 
     "new" keeps the array that the library made, "copy" copies that to d, and "out" passes d to the last operation.
     """
-    lines, last = _last(formula)
-    value = whole_value(last)
+    statement = _parse(formula)
+    value = _whole_value(statement)
     if value is None:
-        scatter = _scatter_add(last)
-        line = f"add_at(d, {scatter[0]}, {scatter[1]})" if scatter else ast.unparse(last)
-        return {"update": _loop(names, [*lines, line], "d")}
+        scatter = _scatter_add(statement)
+        line = f"add_at(d, {scatter[0]}, {scatter[1]})" if scatter else formula
+        return {"update": _loop(names, [line], "d")}
     # Dropping the last result first lets the next have the same memory.
     ways = {
-        "new": _loop(names, [*lines, "result = None", f"result = {ast.unparse(value)}"], "result"),
-        "copy": _loop(names, [*lines, f"assign(d, {ast.unparse(value)})"], "d"),
+        "new": _loop(names, ["result = None", f"result = {ast.unparse(value)}"], "result"),
+        "copy": _loop(names, [f"assign(d, {ast.unparse(value)})"], "d"),
     }
     call = _as_call(value)
     if isinstance(call, ast.Call) and "out=" not in formula:
         call.keywords.append(ast.keyword("out", ast.Name("d")))
-        ways["out"] = _loop(names, [*lines, ast.unparse(call)], "d")
+        ways["out"] = _loop(names, [ast.unparse(call)], "d")
     return ways
+
+
+def _part_assigned(statement: ast.stmt) -> tuple[str, str] | None:
+    """The `d[i]` and e of `d[i] = e`."""
+    if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Subscript):
+        return ast.unparse(statement.targets[0]), ast.unparse(statement.value)
+    return None
 
 
 def functional(formula: str, names: list[str]) -> list[str]:
     """For JAX: a function that gives the new d."""
-    lines, last = _last(formula)
-    if isinstance(last, ast.Assign) and isinstance(last.targets[0], ast.Subscript):
-        line = f"d = {ast.unparse(last.targets[0]).replace('d', 'd.at', 1)}.set({ast.unparse(last.value)})"
-    elif scatter := _scatter_add(last):
-        line = f"d = d.at[{scatter[0]}].add({scatter[1]})"
-    else:
-        line = ast.unparse(last)
-    return [f"def step({', '.join(names)}):", *(f"    {each}" for each in [*lines, line, "return stored(d)"])]
+    statement = _parse(formula)
+    if part := _part_assigned(statement):
+        formula = f"d = d.at{part[0].removeprefix('d')}.set({part[1]})"
+    elif scatter := _scatter_add(statement):
+        formula = f"d = d.at[{scatter[0]}].add({scatter[1]})"
+    return [f"def step({', '.join(names)}):", f"    {formula}", "    return stored(d)"]
 
 
 def reference(formula: str, names: list[str]) -> list[str]:
     """For PyTorch: a function that gives the new d, whatever overlaps."""
-    lines, last = _last(formula)
-    if scatter := _scatter_add(last):
-        line = f"d.index_add_(0, {scatter[0]}, d.new_zeros(len({scatter[0]}), *d.shape[1:]) + ({scatter[1]}))"
-    elif isinstance(last, ast.Assign) and isinstance(last.targets[0], ast.Subscript):
-        line = f"{ast.unparse(last.targets[0])} = ({ast.unparse(last.value)}).clone()"
-    elif value := whole_value(last):
-        line = f"d = {ast.unparse(_as_call(value))}"
-    else:
-        line = ast.unparse(last)
-    return [f"def reference({', '.join(names)}):", *(f"    {each}" for each in [*lines, line, "return d"])]
+    statement = _parse(formula)
+    if part := _part_assigned(statement):
+        formula = f"{part[0]} = ({part[1]}).clone()"
+    elif scatter := _scatter_add(statement):
+        formula = f"d.index_add_(0, {scatter[0]}, d.new_zeros(len({scatter[0]}), *d.shape[1:]) + ({scatter[1]}))"
+    elif value := _whole_value(statement):
+        formula = f"d = {ast.unparse(_as_call(value))}"
+    return [f"def reference({', '.join(names)}):", f"    {formula}", "    return d"]

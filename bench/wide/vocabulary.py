@@ -14,12 +14,11 @@ import scipy.special
 import torch
 import torch.nn.functional as F
 
+from bench.wide.cases import DTYPES
+
 Names = dict[str, Any]
 
-TORCH_DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
-TORCH_DTYPES |= {"i32": torch.int32, "i64": torch.int64, "u8": torch.uint8, "bool": torch.bool}
-NUMPY_DTYPES: Names = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
-NUMPY_DTYPES |= {"i32": np.int32, "i64": np.int64, "u8": np.uint8, "bool": np.bool_}
+TORCH_DTYPES = {name: getattr(torch, long_name) for name, long_name in DTYPES.items()}
 
 # These have one name everywhere.
 COMMON = """abs sign sqrt square exp expm1 log log1p log2 sin cos tan arctan arctan2 sinh cosh tanh floor ceil round
@@ -76,6 +75,7 @@ def _composed(f: Names) -> Names:
 
 def _vocabulary(library: Any, **own: Any) -> Names:
     names: Names = {name: getattr(library, name) for name in COMMON}
+    names |= {name: getattr(library, long_name, None) for name, long_name in DTYPES.items()}
     names.update(_composed(names), **own)
     return names
 
@@ -130,7 +130,7 @@ def numpy_names(dtype: str, _device: str) -> Names:
         top = x.max(axis, keepdims=True)
         return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
-    return NUMPY_DTYPES | _vocabulary(
+    return _vocabulary(
         np,
         np=np,
         lapack=scipy.linalg.lapack,
@@ -186,7 +186,7 @@ def torch_names(dtype: str, device: str) -> Names:
     def sum_unpool(x: Any, _p: Any, g: Any, ky: int, kx: int, stride: int, divisor: int | None = 1) -> Any:
         return torch.ops.aten.avg_pool2d_backward(g, x, (ky, kx), (stride, stride), (0, 0), False, True, divisor)
 
-    return TORCH_DTYPES | _vocabulary(
+    return _vocabulary(
         torch,
         torch=torch,
         F=F,
@@ -237,8 +237,6 @@ def jax_names(dtype: str, _device: str) -> Names:
     import jax.numpy as jnp
     from jax import lax
 
-    dtypes = NUMPY_DTYPES | {"bf16": jnp.bfloat16}
-
     def max_pool(x: Any, ky: int, kx: int, stride: int, *cut: int) -> Any:
         padding = _CUT if cut else "VALID"
         return lax.reduce_window(x, -np.inf, lax.max, (1, 1, ky, kx), (1, 1, stride, stride), padding)
@@ -253,7 +251,7 @@ def jax_names(dtype: str, _device: str) -> Names:
         return lax.reduce_window(x, start, op, (1, size, 1, 1), (1, 1, 1, 1), "SAME")
 
     own = ("equal", "max", "min", "var", "std", "flip", "transpose", "pad", "take", "arange", "astype")
-    names: Names = dtypes | _vocabulary(
+    names: Names = _vocabulary(
         jnp,
         jax=jax,
         jnp=jnp,
@@ -265,8 +263,8 @@ def jax_names(dtype: str, _device: str) -> Names:
         gelu_tanh=jax.nn.gelu,
         softmax=lambda x, axis=None: jax.nn.softmax(x, axis),
         windows=lambda x, _axis, size, _step: jnp.stack([x[i : len(x) - size + 1 + i] for i in range(size)], 1),
-        uniform=lambda seed, _offset, shape: jax.random.uniform(jax.random.key(seed), shape, dtypes[dtype]),
-        normal=lambda seed, _offset, shape: jax.random.normal(jax.random.key(seed), shape, dtypes[dtype]),
+        uniform=lambda seed, _offset, shape: jax.random.uniform(jax.random.key(seed), shape, names[dtype]),
+        normal=lambda seed, _offset, shape: jax.random.normal(jax.random.key(seed), shape, names[dtype]),
         max_pool=max_pool,
         sum_pool=sum_pool,
         max_unpool=lambda x, _p, g, *window: gradient(max_pool, x, g, *window),
