@@ -11,6 +11,9 @@ static const problem problems[] = {
     {2, 1, 9, 7, 2, 1, 3},   // gaps
     {1, 1, 3, 4, 3, 4, 5},   // one window
     {3, 5, 40, 37, 3, 3, 2}, // longer than a vector
+    {4, 5, 30, 67, 4, 5, 3}, // three phases, each with edges of its own
+    {2, 9, 43, 45, 7, 7, 4}, // too many phases along x
+    {1, 2, 20, 23, 8, 8, 2}, // too large to unroll
 };
 
 static const sn_reduction kinds[] = {SN_MAX, SN_SUM, SN_MEAN};

@@ -78,6 +78,42 @@ static void test_scatter_add_gives_the_same_bits_every_time(void) {
     for (int run = 0; run < 3; run++) model_check();
 }
 
+// Positions that are closer together than a line's elements, and few of many.
+static void test_scatter_into_columns(void) {
+    int64_t rows = 70, width = 5000, picks = 2000;
+    sn_set_threads(2);
+    for (sn_dtype dtype = SN_F16; dtype <= SN_F32; dtype++) {
+        sn_tensor at = random_integers(SN_I64, SHAPE(picks), -width, width - 1);
+        sn_tensor values = random_integers(dtype, SHAPE(rows, picks), 0, 2);
+        sn_tensor sums = filled_tensor(dtype, SHAPE(rows, width), 1);
+        number *index = read_tensor(at), *value = read_tensor(values), *sum = read_tensor(sums);
+        for (int64_t i = 0; i < rows * picks; i++)
+            sum[i / picks * width + ((int64_t)index[i % picks] + width) % width] += value[i];
+        must_run(sn_set_add(sn_take(sums, at, 1), values));
+        expect_values(sums, sum, rows * width);
+    }
+}
+
+// No strides lead through these reshapes. Each is done in its operand's shape, or from a copy, or by dividing.
+static void test_reshapes_of_transposes(void) {
+    int64_t m = 67, n = 45;
+    sn_tensor x = random_integers(SN_F32, SHAPE(m, n), -99, 99), row = random_integers(SN_F32, SHAPE(n), -9, 9);
+    sn_tensor y = filled_tensor(SN_F32, SHAPE(m, n), 1), part = blank_tensor(SN_F32, SHAPE(2, n));
+    sn_expr turned = sn_reshape(sn_transpose(sn_lazy(x)), m, n);
+    number *in = read_tensor(x), *bias = read_tensor(row), *expected = case_numbers(m * n);
+    for (int64_t i = 0; i < m * n; i++) expected[i] = 1 + 2 * in[i % m * n + i / m] + bias[i % n];
+    must_run(sn_set_add(y, turned));
+    must_run(sn_set_add(y, sn_add(turned, row)));
+    expect_values(y, expected, m * n);
+    assert_int_equal(summarize(sn_set_add(y, turned)).temp_bytes, 0);
+
+    for (int64_t i = 0; i < m * n; i++) expected[i] = in[i % m * n + i / m];
+    must_run(sn_set(part, sn_narrow(turned, 0, 3, 2)));
+    expect_values(part, expected + 3 * n, 2 * n);
+    must_run(sn_set(x, turned));
+    expect_values(x, expected, m * n);
+}
+
 static void test_indices_and_values_may_be_the_destination(void) {
     sn_tensor p = indices(VALUES(2, 0, 3, 1));
     must_run(sn_set(p, sn_gather(p, p)));
@@ -139,7 +175,8 @@ static void test_views_of_expressions_copy_nothing(void) {
     }
 }
 
-TEST_MAIN(ON_TARGETS_OR_DRY(test_gather_places_the_picked_axes, 1),
+TEST_MAIN(ON_DEVICES(test_scatter_into_columns), ON_DEVICES(test_reshapes_of_transposes),
+          ON_TARGETS_OR_DRY(test_gather_places_the_picked_axes, 1),
           ON_TARGETS_OR_DRY(test_gather_fuses_into_its_consumer, 1),
           ON_DEVICES_OR_DRY(test_scatter, COUNT_OF(scatters)),
           ON_DEVICES_OR_DRY(test_scatter_add_gives_the_same_bits_every_time, COUNT_OF(scatters)),

@@ -159,6 +159,53 @@ static void test_sums_are_as_accurate_as_pairwise(void) {
     }
 }
 
+static int64_t first_extreme(const number *values, int64_t length, int sign) {
+    int64_t best = 0;
+    for (int64_t i = 1; i < length && !isnan(values[best]); i++)
+        if (isnan(values[i]) || sign * values[i] > sign * values[best]) best = i;
+    return best;
+}
+
+// Lengths around a vector and a group of them, and one that threads share. Ties are common, and so are NaNs.
+static void test_positions_are_the_first(void) {
+    static const int64_t lengths[] = {7, 15, 16, 17, 63, 64, 65, 200, 300007};
+    int64_t length = lengths[test_variant()], rows = length < 1000 ? 37 : 1;
+    sn_set_threads(2);
+    for (sn_dtype dtype = SN_F16; dtype <= SN_BOOL; dtype++) {
+        describe_case("%s", sn_dtype_name(dtype));
+        sn_tensor x = filled_tensor(dtype, SHAPE(rows, length), dtype != SN_BOOL);
+        number *values = read_tensor(x);
+        const number odd[] = {0, 1, dtype == SN_BOOL ? 1 : 2, is_float(dtype) ? NAN : 0};
+        for (int64_t i = 0; i < 6 * rows; i++) values[random_int(0, rows * length - 1)] = odd[random_int(0, 24) / 8];
+        write_tensor(x, values);
+        sn_tensor top = blank_tensor(SN_I64, SHAPE(rows)), bottom = blank_tensor(SN_I32, SHAPE(rows));
+        sn_tensor least = blank_tensor(SN_F32, SHAPE(rows));
+        must_run(sn_set(top, sn_argmax(x, 1)));
+        must_run(sn_set(least, sn_min(x, 1)), sn_set(bottom, sn_argmin(x, 1)));
+
+        number *expected = case_numbers(3 * rows);
+        for (int64_t row = 0; row < rows; row++) {
+            const number *line = values + row * length;
+            expected[row] = first_extreme(line, length, 1);
+            expected[rows + row] = first_extreme(line, length, -1);
+            expected[2 * rows + row] = line[(int64_t)expected[rows + row]];
+        }
+        expect_values(top, expected, rows);
+        expect_values(bottom, expected + rows, rows);
+        expect_values(least, expected + 2 * rows, rows);
+        end_case();
+    }
+}
+
+// Bytes are added in 32 bits only while their sum must fit.
+static void test_sums_of_bytes_do_not_wrap(void) {
+    sn_tensor byte = filled_tensor(SN_U8, SHAPE(1), 255), total = blank_tensor(SN_I64, SCALAR);
+    for (int64_t length = INT32_MAX / 255; length <= INT32_MAX / 255 + 1; length++) {
+        must_run(sn_set(total, sn_sum(sn_broadcast(byte, length))));
+        expect_all(total, 255 * length);
+    }
+}
+
 static void test_empty_axes(void) {
     model_begin();
     term *x = t_input(blank_tensor(SN_F32, SHAPE(0, 3)));
@@ -185,5 +232,6 @@ TEST_MAIN(EACH_CLASS(test_each_kind), ON_DEVICES_OR_DRY(test_several_kinds_toget
           ON_DEVICES_OR_DRY(test_chain_in_place, COUNT_OF(classes)), EACH_CLASS(test_other_dtypes),
           EACH_CLASS(test_nan_and_infinity), ON_DEVICES_OR_DRY(test_rows_of_a_million, 1),
           ON_TARGETS_OR_DRY(test_softmax_after_a_long_mask, 4),
-          ON_TARGETS_OR_DRY(test_sums_are_as_accurate_as_pairwise, 4), ON_DEVICES_OR_DRY(test_empty_axes, 1),
-          ON_DEVICES_OR_DRY(test_chains_are_one_step, 1))
+          ON_TARGETS_OR_DRY(test_sums_are_as_accurate_as_pairwise, 4),
+          ON_TARGETS_TIMES(test_positions_are_the_first, 9), ON_DEVICES(test_sums_of_bytes_do_not_wrap),
+          ON_DEVICES_OR_DRY(test_empty_axes, 1), ON_DEVICES_OR_DRY(test_chains_are_one_step, 1))

@@ -230,7 +230,7 @@ static sn_status emit_program(sn_cpu_builder *builder, const schedule *order) {
 sn_status sn_cpu_compile(sn_program *program) {
     const sn_kernel *kernel = program->kernel;
     sn_program built = {.kernel = kernel,
-                        .dots = program->dots,
+                        .whole_rows = program->whole_rows,
                         .level = program->level,
                         .in_bytes = program->in_bytes,
                         .tiling = program->tiling};

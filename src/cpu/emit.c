@@ -188,8 +188,8 @@ static void emit_load(sn_cpu_builder *builder, int index) {
 
     if (gathers || !sn_cpu_is_contiguous(builder, home, sn_cpu_shape_of(builder, state->dims))) {
         const sn_cpu_home memory = home;
-        // Only a chain can stream.
-        const bool may_store = !gathers && (!builder->tiling->streams || sn_is_half(dtype));
+        // Only a chain can stream, which does not repay the extra pass over a gather's rows.
+        const bool may_store = gathers || !builder->tiling->streams || sn_is_half(dtype);
         home = converts    ? sn_cpu_add_slot(builder, state->dims, home.size)
                : may_store ? result_home(builder, index, home.size)
                            : sn_cpu_add_home(builder, index, home.size);

@@ -26,8 +26,8 @@ static sn_status prepare(const sn_kernel *kernel, UNUSED sn_device device, sn_pr
 
 static sn_status run(sn_program *program, void *const *buffers, const sn_value *params) {
     if (program->in_bytes && !sn_cpu_params_are_bytes(program->kernel, params)) program = program->in_words;
-    if (!program->dots) return sn_cpu_run(program, buffers, params, NULL);
-    const sn_cpu_dot_factors rows = {{.multiply = program->dots->multiply}, program->dots, buffers};
+    if (!program->whole_rows) return sn_cpu_run(program, buffers, params, NULL);
+    const sn_cpu_row_factors rows = {{.multiply = program->whole_rows->work}, program->whole_rows, buffers};
     return sn_cpu_run(program, buffers, params, &rows.factors);
 }
 

@@ -19,7 +19,7 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *chain;
     // out = in[0], for elements no wider than a lane and any steps.
     sn_cpu_work *copy;
-    // out = source[shift] where the guard is not 0, for elements of the lane's size.
+    // out = source[shift] where the guard is not 0, for elements no wider than a lane.
     sn_cpu_work *gather;
     // These combine in[0] as the code step->along would, and write whole vectors. out[row] = the row's elements, which
     // are one vector if the column step is 0. A sum has at most 32 vectors of them, or 512 in the one row that a row
@@ -35,8 +35,8 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *multiply;
     // Packs b for it, given sn_cpu_dense_operands.
     sn_cpu_task *pack_panels;
-    // As `multiply`, for the inner products of sparse/dots.h, and the sums of a sparse product.
-    sn_cpu_work *dots;
+    // As `multiply`, for the two steps of whole_rows.h, and the sums of a sparse product.
+    sn_cpu_work *dots, *search;
     sn_cpu_sparse_rows *sparse_rows;
     // out = the index map. The source's steps are the map's, in elements.
     sn_cpu_work *index;

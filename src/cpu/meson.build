@@ -17,9 +17,9 @@ sources += files(
   'scatter.c',
   'shuffle.c',
   'slots.c',
-  'sparse/dots.c',
   'sparse/engine.c',
   'tiling.c',
+  'whole_rows.c',
 )
 
 # Each level's name, the bytes in its vectors, and its instruction set.
@@ -39,7 +39,7 @@ if get_option('fuzz')
   # Their accesses are still checked, by calls. Inline checks and coverage would take minutes to compile at each level.
   simd_args += ['-fno-sanitize=fuzzer-no-link,undefined', '-fsanitize-address-outline-instrumentation', '-mllvm', '-asan-stack=0']
 endif
-simd_sources = files('simd/bytes.c', 'simd/copy.c', 'simd/fold.c', 'simd/gather.c', 'simd/lanes.c')
+simd_sources = files('simd/bytes.c', 'simd/copy.c', 'simd/fold.c', 'simd/gather.c', 'simd/lanes.c', 'simd/search.c')
 simd_sources += files('product/multiply.c', 'product/pack.c', 'sparse/dot_rows.c', 'sparse/rows.c')
 # These have long runs of dependent arithmetic on several vectors, which GCC interleaves only when asked.
 interleaved_sources = files('simd/chain.c', 'simd/generate.c', 'simd/library.c')

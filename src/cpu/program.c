@@ -43,9 +43,9 @@ static sn_status prepare(const sn_kernel *kernel, int64_t depth, bool in_bytes, 
     if (!program) return sn_fail_memory();
     program->level = sn_cpu_current_level();
     program->in_bytes = in_bytes;
-    program->dots = sn_cpu_find_dots(kernel, program->level);
-    program->kernel = program->dots ? &program->dots->epilogue : kernel;
-    sn_status status = compile_to_fit(program, program->dots ? program->dots->length : depth);
+    program->whole_rows = sn_cpu_find_whole_rows(kernel, program->level);
+    program->kernel = program->whole_rows ? &program->whole_rows->epilogue : kernel;
+    sn_status status = compile_to_fit(program, program->whole_rows ? program->whole_rows->length : depth);
     if (status == SN_OK) status = plan_shuffles(program);
     if (status == SN_OK)
         *prepared = program;
@@ -71,7 +71,7 @@ void sn_cpu_discard(sn_program *program) {
     sn_cpu_discard(program->in_words);
     for (int i = 0; program->steps && i < program->step_count; i++) free(program->steps[i].shuffle);
     sn_cpu_free_steps(program);
-    free(program->dots);
+    free(program->whole_rows);
     free(program);
 }
 
@@ -80,7 +80,7 @@ void sn_cpu_describe(const sn_program *program, FILE *out) {
     fprintf(out, "%s on %d thread%s, tiles of %" PRId64 "x%" PRId64, program->level->name, tiling->threads,
             tiling->threads == 1 ? "" : "s", tiling->height, tiling->width);
     if (program->in_bytes) fputs(" bytes", out);
-    if (program->dots) fputs(" inner products, each read in place", out);
+    if (program->whole_rows) fprintf(out, " %s, each read in place", program->whole_rows->phrase);
     if (tiling->flat) fputs(" with the rows end to end", out);
     if (program->reduction_count > 0)
         fprintf(out, ", reducing %s", tiling->x >= program->kernel->row_rank ? "along vectors" : "across vectors");

@@ -6,7 +6,7 @@
 #define SN_CPU_PROGRAM_H
 
 #include "cpu/level.h"
-#include "cpu/sparse/dots.h"
+#include "cpu/whole_rows.h"
 #include "engine/engine.h"
 
 typedef struct sn_cpu_tiling {
@@ -60,7 +60,7 @@ typedef struct sn_cpu_sweep {
 
 struct sn_program {
     const sn_kernel *kernel;
-    sn_cpu_dots *dots; // NULL, or what `kernel` was rewritten as and lies in
+    sn_cpu_whole_rows *whole_rows; // NULL, or what `kernel` was rewritten as and lies in
     const sn_cpu_level *level;
     bool in_bytes;        // its chains have lanes of one byte
     sn_program *in_words; // NULL, or the same in wider lanes, for parameters that are not bytes

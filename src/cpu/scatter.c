@@ -1,187 +1,334 @@
-// Each thread owns a range of the destination's positions and takes their updates in order, so the result does not
-// depend on the thread count.
+// Each thread owns some lines of the destination, or else a range of its positions, and takes their updates in order.
+// So the result does not depend on the thread count.
 #include "cpu/scatter.h"
 
+#include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <sinter/runtime.h>
 
 #include "base/error.h"
+#include "cpu/memory.h"
 #include "cpu/opcodes.h"
 #include "cpu/pool.h"
 
+#define INLINE static inline __attribute__((always_inline))
+
+// Measured on Zen 4.
 enum {
-    VECTOR_LINE = 16,          // elements from which a line repays a call to the vector code
+    SHARED_LINE = 16,          // elements from which a line repays every thread's reading every position
+    LONG_LINE_BYTES = 512,     // from which a line repays a call to the widest vector code
     THREAD_ELEMENTS = 1 << 16, // that repay another thread
-    HALF_PIECE = 256,
+    UPDATES_AHEAD = 12,        // that cover the latency of memory
+    // Of a destination, up to which prefetching does not pay for lines, and for single elements.
+    NEAR_LINES = 1 << 15,
+    NEAR_ELEMENTS = 1 << 22,
 };
 
-// An update of a 16-bit float. These are sorted, so that all of one position's can be added in f32 and rounded once.
-typedef struct update {
-    int64_t position, index;
-} update;
-
+// A scatter's inner space is taken as lines along its last dimension, or else an element at a time.
 typedef struct job {
     const sn_scatter *scatter;
     const sn_cpu_level *level;
-    const int64_t *positions;
-    const update *sorted;
+    const char *positions;
     char *destination;
     const char *values;
-    int64_t size, value_size; // of an element, in bytes
-    // The inner space, as lines along its last dimension. Steps are in elements.
+    int64_t size;  // of an element, in bytes
+    int line_rank; // the dimensions that number the lines
     int64_t lines, length, to_step, from_step;
     int parts;
+    _Atomic bool failed; // a position is out of range
 } job;
 
-static int64_t line_offset(const sn_scatter *scatter, const sn_access *access, int64_t line) {
+static int64_t line_offset(const job *run, const sn_access *access, int64_t line) {
     int64_t offset = access->offset;
-    for (int d = scatter->rank - 2; d >= 0 && line; d--) {
-        offset += line % scatter->sizes[d] * access->strides[d];
-        line /= scatter->sizes[d];
+    for (int d = run->line_rank - 1; d >= 0 && line; d--) {
+        offset += line % run->scatter->sizes[d] * access->strides[d];
+        line /= run->scatter->sizes[d];
     }
     return offset;
 }
 
-static int64_t owned_from(const job *run, int64_t part) {
-    return sn_cpu_pieces(run->scatter->position_limit, run->parts) * part;
+INLINE int64_t given_position(const char *positions, bool is_wide, int64_t i) {
+    return is_wide ? ((const int64_t *)positions)[i] : ((const int32_t *)positions)[i];
 }
 
-// Defines a function that applies `statement` to *to and *from for one line of every update that the part owns.
-#define DEFINE_UPDATE(name, T, statement) \
-    static void name(const job *run, char *destination, const char *values, int64_t low, int64_t high) { \
-        const job own = *run; \
-        const sn_scatter scatter = *run->scatter; \
-        for (int64_t i = 0; i < scatter.count; i++) { \
-            if (own.positions[i] < low || own.positions[i] >= high) continue; \
-            for (int64_t j = 0; j < own.length; j++) { \
-                T *to = (T *)destination + (own.positions[i] * scatter.position_stride + j * own.to_step); \
-                const T *from = (const T *)values + (i * scatter.value_stride + j * own.from_step); \
-                statement; \
-            } \
-        } \
-    }
-DEFINE_UPDATE(set_8, uint8_t, *to = *from)
-DEFINE_UPDATE(set_32, uint32_t, memcpy(to, from, sizeof *to))
-DEFINE_UPDATE(set_64, uint64_t, memcpy(to, from, sizeof *to))
-DEFINE_UPDATE(add_f32, float, *to += *from)
-DEFINE_UPDATE(add_f64, double, *to += *from)
-DEFINE_UPDATE(add_i32, uint32_t, *to += *from)
-DEFINE_UPDATE(add_i64, uint64_t, *to += *from)
-DEFINE_UPDATE(add_u8, uint8_t, *to += *from)
-DEFINE_UPDATE(add_bool, uint8_t, *to = *to || *from)
+// A negative position counts from the limit. The result is at least the limit if that is out of range too.
+INLINE uint64_t wrapped(int64_t position, int64_t limit) {
+    return position < 0 ? position + limit : position;
+}
 
-static void update_contiguous(const job *run, char *destination, const char *values, int64_t low, int64_t high) {
-    const sn_scatter *scatter = run->scatter;
+static sn_status refuse_position(const sn_scatter *scatter, const char *positions) {
+    int64_t position = 0;
     for (int64_t i = 0; i < scatter->count; i++) {
-        if (run->positions[i] < low || run->positions[i] >= high) continue;
-        char *to = destination + run->positions[i] * scatter->position_stride * run->size;
-        const char *from = values + i * scatter->value_stride * run->size;
-        if (scatter->add)
-            sn_cpu_compute(run->level, SN_OP_ADD, scatter->dtype, to, to, from, run->length);
-        else
-            memcpy(to, from, run->length * run->size);
+        position = given_position(positions, scatter->position_dtype == SN_I64, i);
+        if (wrapped(position, scatter->position_limit) >= (uint64_t)scatter->position_limit) break;
     }
+    return sn_fail(SN_ERR_INDEX, NULL, "index %" PRId64 " is out of range for an axis of size %" PRId64, position,
+                   scatter->position_limit);
 }
 
-// Reads `count` elements of a 16-bit float or f32, `step` apart.
-static void read_piece(const job *run, float *out, const void *line, sn_dtype dtype, int64_t step, int64_t count) {
-    if (dtype == SN_F32) {
-        for (int64_t j = 0; j < count; j++) out[j] = ((const float *)line)[j * step];
-        return;
+// Updating a line.
+
+// Steps are in elements.
+typedef struct line {
+    int64_t length, to_step, from_step;
+} line;
+
+typedef void line_update(const job *run, char *to, const char *from, line shape);
+
+// Defines `name`, which does `target OPERATOR value` along a line, in short vectors where it is contiguous.
+#define DEFINE_LINE_UPDATE(name, T, OPERATOR) \
+    INLINE void name(__attribute__((unused)) const job *run, char *to, const char *from, line shape) { \
+        typedef T element __attribute__((may_alias)); \
+        typedef T vector __attribute__((vector_size(16), aligned(1), may_alias)); \
+        const int64_t lanes = sizeof(vector) / sizeof(T); \
+        element *targets = (element *)to; \
+        const element *values = (const element *)from; \
+        int64_t j = 0; \
+        for (; shape.to_step == 1 && shape.from_step == 1 && j + lanes <= shape.length; j += lanes) \
+            *(vector *)&targets[j] OPERATOR *(const vector *)&values[j]; \
+        for (; j < shape.length; j++) targets[j * shape.to_step] OPERATOR values[j * shape.from_step]; \
     }
-    uint16_t halves[HALF_PIECE];
-    for (int64_t j = 0; j < count; j++) halves[j] = ((const uint16_t *)line)[j * step];
-    sn_cpu_convert(run->level, out, SN_F32, halves, dtype, count);
+
+INLINE void update_long_line(const job *run, char *to, const char *from, line shape) {
+    if (run->scatter->add)
+        sn_cpu_compute(run->level, SN_OP_ADD, run->scatter->dtype, to, to, from, shape.length);
+    else
+        memcpy(to, from, shape.length * run->size);
 }
 
-// Updates `count` elements of a line, given all the updates of its position.
-static void update_half_piece(const job *run, uint16_t *to, const char *from, const update *updates,
-                              int64_t update_count, int64_t count) {
+INLINE void or_line(__attribute__((unused)) const job *run, char *to, const char *from, line shape) {
+    for (int64_t j = 0; j < shape.length; j++)
+        to[j * shape.to_step] = (char)(to[j * shape.to_step] || from[j * shape.from_step]);
+}
+
+// Updating a line at every position.
+
+// The positions that a part owns.
+typedef struct range {
+    uint64_t first, count;
+} range;
+
+// Wraps the position if that is needed.
+INLINE bool owns(job *run, range owned, int64_t *position) {
+    if (__builtin_expect(*position - owned.first < owned.count, 1)) return true;
+    const uint64_t limit = run->scatter->position_limit, inside = wrapped(*position, (int64_t)limit);
+    if (inside >= limit) atomic_store_explicit(&run->failed, true, memory_order_relaxed);
+    *position = (int64_t)inside;
+    return inside - owned.first < owned.count;
+}
+
+INLINE void update_positions(line_update *update, job *run, char *destination, const char *values, range owned,
+                             line shape, bool is_wide) {
     const sn_scatter *scatter = run->scatter;
-    uint16_t halves[HALF_PIECE];
-    float sums[HALF_PIECE], terms[HALF_PIECE];
-    read_piece(run, sums, to, scatter->dtype, run->to_step, count);
-    for (int64_t i = scatter->add ? 0 : update_count - 1; i < update_count; i++) {
-        const char *line = from + updates[i].index * scatter->value_stride * run->value_size;
-        read_piece(run, terms, line, scatter->value_dtype, run->from_step, count);
-        for (int64_t j = 0; j < count; j++) sums[j] = (scatter->add ? sums[j] : -0.0F) + terms[j];
+    const char *positions = run->positions;
+    const int64_t count = scatter->count, limit = scatter->position_limit;
+    const int64_t position_step = scatter->position_stride * run->size, value_step = scatter->value_stride * run->size;
+    const int64_t line_bytes = shape.to_step == 1 ? sn_cpu_min(shape.length * run->size, LONG_LINE_BYTES) : 1;
+    const bool is_far = llabs(position_step) * limit > (shape.length > 1 ? NEAR_LINES : NEAR_ELEMENTS);
+    int64_t i = 0;
+    for (; is_far && i + UPDATES_AHEAD < count; i++) {
+        const uint64_t later = given_position(positions, is_wide, i + UPDATES_AHEAD);
+        for (int64_t done = 0; later - owned.first < owned.count && done < line_bytes; done += SN_CPU_LINE)
+            __builtin_prefetch(destination + (int64_t)later * position_step + done, 1);
+        int64_t position = given_position(positions, is_wide, i);
+        if (owns(run, owned, &position))
+            update(run, destination + position * position_step, values + i * value_step, shape);
     }
-    sn_cpu_convert(run->level, halves, scatter->dtype, sums, SN_F32, count);
-    for (int64_t j = 0; j < count; j++) to[j * run->to_step] = halves[j];
-}
-
-// NOLINTNEXTLINE(readability-non-const-parameter)
-static void update_halves(const job *run, char *destination, const char *values, int64_t low, int64_t high) {
-    const sn_scatter *scatter = run->scatter;
-    for (int64_t first = 0, end = 0; first < scatter->count; first = end) {
-        const int64_t position = run->sorted[first].position;
-        while (end < scatter->count && run->sorted[end].position == position) end++;
-        if (position < low || position >= high) continue;
-        uint16_t *to = (uint16_t *)destination + position * scatter->position_stride;
-        for (int64_t done = 0; done < run->length; done += HALF_PIECE)
-            update_half_piece(run, to + done * run->to_step, values + done * run->from_step * run->value_size,
-                              run->sorted + first, end - first, sn_cpu_min(HALF_PIECE, run->length - done));
+#pragma GCC unroll 4
+    for (; i < count; i++) {
+        int64_t position = given_position(positions, is_wide, i);
+        if (owns(run, owned, &position))
+            update(run, destination + position * position_step, values + i * value_step, shape);
     }
 }
 
-typedef void updater(const job *run, char *destination, const char *values, int64_t low, int64_t high);
+typedef void updater(job *run, char *destination, const char *values, range owned);
+
+// Single elements have loops of their own.
+#define DEFINE_UPDATER(name, update) \
+    static void name(job *run, char *destination, const char *values, range owned) { \
+        const bool is_wide = run->scatter->position_dtype == SN_I64; \
+        const line element = {1, 0, 0}, shape = {run->length, run->to_step, run->from_step}; \
+        if (run->length > 1) \
+            update_positions(update, run, destination, values, owned, shape, is_wide); \
+        else if (is_wide) \
+            update_positions(update, run, destination, values, owned, element, true); \
+        else \
+            update_positions(update, run, destination, values, owned, element, false); \
+    }
+#define DEFINE_PLAIN_UPDATER(name, T, OPERATOR) \
+    DEFINE_LINE_UPDATE(name##_line, T, OPERATOR) \
+    DEFINE_UPDATER(name, name##_line)
+DEFINE_PLAIN_UPDATER(set_8, uint8_t, =)
+DEFINE_PLAIN_UPDATER(set_16, uint16_t, =)
+DEFINE_PLAIN_UPDATER(set_32, uint32_t, =)
+DEFINE_PLAIN_UPDATER(set_64, uint64_t, =)
+DEFINE_PLAIN_UPDATER(add_f32, float, +=)
+DEFINE_PLAIN_UPDATER(add_f64, double, +=)
+DEFINE_PLAIN_UPDATER(add_i32, uint32_t, +=)
+DEFINE_PLAIN_UPDATER(add_i64, uint64_t, +=)
+DEFINE_PLAIN_UPDATER(add_u8, uint8_t, +=)
+DEFINE_UPDATER(add_bool, or_line)
+DEFINE_UPDATER(update_long_lines, update_long_line)
 
 static updater *choose_updater(const job *run) {
+    static updater *const setters[] = {[1] = set_8, [2] = set_16, [4] = set_32, [8] = set_64};
     static updater *const adders[SN_DTYPE_COUNT] = {[SN_F32] = add_f32, [SN_F64] = add_f64, [SN_I32] = add_i32,
                                                     [SN_I64] = add_i64, [SN_U8] = add_u8,   [SN_BOOL] = add_bool};
-    if (run->sorted) return update_halves;
-    bool contiguous = run->length >= VECTOR_LINE && run->to_step == 1 && run->from_step == 1;
-    if (contiguous && (run->size > 1 || !run->scatter->add)) return update_contiguous;
-    if (run->scatter->add) return adders[run->scatter->dtype];
-    return run->size == 1 ? set_8 : run->size == 4 ? set_32 : set_64;
+    bool is_long = run->length * run->size >= LONG_LINE_BYTES && run->to_step == 1 && run->from_step == 1;
+    if (is_long && (run->size > 1 || !run->scatter->add)) return update_long_lines;
+    return run->scatter->add ? adders[run->scatter->dtype] : setters[run->size];
+}
+
+static range share_of(int64_t total, int64_t parts, int64_t part) {
+    const int64_t each = sn_cpu_pieces(total, parts), first = sn_cpu_min(each * part, total);
+    return (range){first, sn_cpu_min(each, total - first)};
 }
 
 static void run_part(void *context, int64_t part, __attribute__((unused)) int thread) {
-    const job *run = context;
+    job *run = context;
     const sn_scatter *scatter = run->scatter;
-    updater *update_line = choose_updater(run);
-    for (int64_t line = 0; line < run->lines; line++)
-        update_line(run, run->destination + line_offset(scatter, &scatter->destination, line) * run->size,
-                    run->values + line_offset(scatter, &scatter->values, line) * run->value_size, owned_from(run, part),
-                    owned_from(run, part + 1));
+    const bool by_lines = run->lines >= run->parts;
+    const range lines = by_lines ? share_of(run->lines, run->parts, part) : (range){0, run->lines};
+    const range owned =
+        by_lines ? (range){0, scatter->position_limit} : share_of(scatter->position_limit, run->parts, part);
+    updater *update = choose_updater(run);
+    for (int64_t at = (int64_t)lines.first; at < (int64_t)(lines.first + lines.count); at++)
+        update(run, run->destination + line_offset(run, &scatter->destination, at) * run->size,
+               run->values + line_offset(run, &scatter->values, at) * run->size, owned);
 }
 
-static int compare_updates(const void *first, const void *second) {
-    const update *a = first, *b = second;
-    if (a->position != b->position) return a->position < b->position ? -1 : 1;
-    return a->index < b->index ? -1 : a->index > b->index;
-}
-
-sn_status sn_cpu_scatter(const sn_scatter *scatter, __attribute__((unused)) sn_device device, void *const *buffers) {
+// A scatter whose values have the destination's dtype, and are not halves to be added.
+static sn_status scatter_plainly(const sn_scatter *scatter, const char *positions, char *destination, // NOLINT
+                                 const char *values) {
+    // Where the positions are closer together than a line's elements, they are the inner loop.
     const int last = scatter->rank - 1;
+    const bool has_lines = last >= 0 && (llabs(scatter->destination.strides[last]) < llabs(scatter->position_stride) ||
+                                         scatter->count < SHARED_LINE);
     job run = {
         .scatter = scatter,
         .level = sn_cpu_current_level(),
-        .positions = buffers[scatter->positions],
-        .destination = buffers[scatter->destination.buffer],
-        .values = buffers[scatter->values.buffer],
+        .positions = positions,
+        .destination = destination,
+        .values = values,
         .size = (int64_t)sn_element_size(scatter->dtype),
-        .value_size = (int64_t)sn_element_size(scatter->value_dtype),
+        .line_rank = scatter->rank - has_lines,
         .lines = 1,
-        .length = last < 0 ? 1 : scatter->sizes[last],
-        .to_step = last < 0 ? 0 : scatter->destination.strides[last],
-        .from_step = last < 0 ? 0 : scatter->values.strides[last],
+        .length = has_lines ? scatter->sizes[last] : 1,
+        .to_step = has_lines ? scatter->destination.strides[last] : 0,
+        .from_step = has_lines ? scatter->values.strides[last] : 0,
     };
-    for (int d = 0; d < last; d++) run.lines *= scatter->sizes[d];
-    // Every thread reads every position, which only long lines repay.
-    int64_t worthwhile = run.length < VECTOR_LINE ? 1 : scatter->count * run.lines * run.length / THREAD_ELEMENTS;
-    run.parts = (int)sn_cpu_max(1, sn_cpu_min(worthwhile, sn_threads()));
-
-    update *sorted = NULL;
-    if (sn_is_half(scatter->dtype)) {
-        run.sorted = sorted = malloc(scatter->count * sizeof *sorted);
-        if (!sorted) return sn_fail_memory();
-        for (int64_t i = 0; i < scatter->count; i++) sorted[i] = (update){run.positions[i], i};
-        qsort(sorted, scatter->count, sizeof *sorted, compare_updates);
-    }
+    for (int d = 0; d < run.line_rank; d++) run.lines *= scatter->sizes[d];
+    int64_t parts = sn_cpu_min(scatter->count * run.lines * run.length / THREAD_ELEMENTS, sn_threads());
+    run.parts = (int)sn_cpu_max(1, run.length < SHARED_LINE ? sn_cpu_min(parts, run.lines) : parts);
     sn_cpu_parallel(run.parts, run.parts, run_part, &run);
-    free(sorted);
-    return SN_OK;
+    return run.failed ? refuse_position(scatter, positions) : SN_OK;
+}
+
+// Adding to 16-bit floats. Each position that occurs gets a slot of f32 sums, so that it is rounded only once.
+
+typedef struct slots {
+    int64_t count;
+    int64_t *of_update, *positions;
+    int64_t *table; // by a position's hash: one more than its slot, or 0
+    int table_bits;
+    float *sums;
+    uint16_t *halves;
+} slots;
+
+// Returns false if a position is out of range.
+static bool assign_slots(slots *s, const sn_scatter *scatter, const char *positions) {
+    const uint64_t mask = (UINT64_C(1) << s->table_bits) - 1, limit = scatter->position_limit;
+    int64_t count = 0;
+    memset(s->table, 0, (mask + 1) * sizeof *s->table);
+    for (int64_t i = 0; i < scatter->count; i++) {
+        const uint64_t position =
+            wrapped(given_position(positions, scatter->position_dtype == SN_I64, i), (int64_t)limit);
+        if (position >= limit) return false;
+        uint64_t at = position;
+        if (limit > mask + 1) {
+            at = position * UINT64_C(0x9E3779B97F4A7C15) >> (64 - s->table_bits);
+            while (s->table[at] && s->positions[s->table[at] - 1] != (int64_t)position) at = (at + 1) & mask;
+        }
+        // Whether a position is new is too hard to predict for a branch.
+        const int64_t known = s->table[at], slot = known ? known - 1 : count;
+        count += !known;
+        s->table[at] = slot + 1;
+        s->positions[slot] = (int64_t)position;
+        s->of_update[i] = slot;
+    }
+    s->count = count;
+    return true;
+}
+
+// The halves at each slot's position, in row-major order.
+static void collect_halves(const slots *s, const sn_scatter *scatter, const uint16_t *destination, int64_t points) {
+    const int last = scatter->rank - 1;
+    const job lines = {.scatter = scatter, .line_rank = last};
+    const line shape = last < 0 ? (line){1, 0, 0} : (line){scatter->sizes[last], 1, scatter->destination.strides[last]};
+    for (int64_t at = 0; at < points / shape.length; at++) {
+        const uint16_t *first = destination + line_offset(&lines, &scatter->destination, at);
+        for (int64_t slot = 0; slot < s->count; slot++)
+            set_16_line(NULL, (char *)(s->halves + slot * points + at * shape.length),
+                        (const char *)(first + s->positions[slot] * scatter->position_stride), shape);
+    }
+}
+
+static sn_status add_in_slots(const slots *s, const sn_scatter *scatter, char *destination, const char *values,
+                              int64_t points) {
+    const sn_cpu_level *level = sn_cpu_current_level();
+    sn_access in_slot = {0};
+    for (int64_t d = scatter->rank - 1, step = 1; d >= 0; step *= scatter->sizes[d--]) in_slot.strides[d] = step;
+    collect_halves(s, scatter, (const uint16_t *)destination, points);
+    sn_cpu_convert(level, s->sums, SN_F32, s->halves, scatter->dtype, s->count * points);
+
+    sn_scatter adding = *scatter;
+    adding.dtype = SN_F32;
+    adding.position_dtype = SN_I64;
+    adding.position_limit = s->count;
+    adding.position_stride = points;
+    adding.destination = in_slot;
+    SN_TRY(scatter_plainly(&adding, (const char *)s->of_update, (char *)s->sums, values));
+
+    sn_cpu_convert(level, s->halves, scatter->dtype, s->sums, SN_F32, s->count * points);
+    sn_scatter setting = *scatter;
+    setting.add = false;
+    setting.count = s->count;
+    setting.position_dtype = SN_I64;
+    setting.value_stride = points;
+    setting.values = in_slot;
+    return scatter_plainly(&setting, (const char *)s->positions, destination, (const char *)s->halves);
+}
+
+static sn_status add_to_halves(const sn_scatter *scatter, const char *positions, char *destination,
+                               const char *values) {
+    int64_t points = 1;
+    for (int d = 0; d < scatter->rank; d++) points *= scatter->sizes[d];
+    const int64_t most = sn_cpu_min(scatter->count, scatter->position_limit);
+    slots s = {.table_bits = 64 - __builtin_clzll(sn_cpu_min(2 * scatter->count, scatter->position_limit))};
+    const int64_t words = scatter->count + most + (INT64_C(1) << s.table_bits);
+    const size_t bytes = words * sizeof(int64_t) + most * points * (sizeof *s.sums + sizeof *s.halves);
+    s.of_update = sn_cpu_allocate(bytes, false);
+    if (!s.of_update) return sn_fail_memory();
+    s.positions = s.of_update + scatter->count;
+    s.table = s.positions + most;
+    s.sums = (float *)(s.of_update + words);
+    s.halves = (uint16_t *)(s.sums + most * points);
+
+    sn_status status = assign_slots(&s, scatter, positions) ? add_in_slots(&s, scatter, destination, values, points)
+                                                            : refuse_position(scatter, positions);
+    sn_cpu_release(s.of_update, bytes);
+    return status;
+}
+
+sn_status sn_cpu_scatter(const sn_scatter *scatter, __attribute__((unused)) sn_device device, void *const *buffers) {
+    const char *positions = buffers[scatter->positions];
+    positions += scatter->position_offset * (int64_t)sn_element_size(scatter->position_dtype);
+    char *destination = buffers[scatter->destination.buffer];
+    const char *values = buffers[scatter->values.buffer];
+    if (scatter->add && sn_is_half(scatter->dtype)) return add_to_halves(scatter, positions, destination, values);
+    return scatter_plainly(scatter, positions, destination, values);
 }

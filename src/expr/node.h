@@ -28,7 +28,7 @@ typedef enum sn_node_kind {
     SN_N_CONCAT,    // x, y; whether they are only some parts of a list; axis
     SN_N_UNWINDOW,  // x, like; ; axis, size, step, like axis
     SN_N_GATHER,    // x, indices; in front; axes
-    SN_N_INDEX,     // like; whether i32 will do if they fit; axes
+    SN_N_INDEX,     // like; ; axes
     SN_N_COUNT,     // x; the sn_reduction that asks; axes
     SN_N_ZERO,      // any number, which is ignored
     SN_N_RANDOM,    // like, seed, offset; normal
@@ -41,7 +41,8 @@ typedef enum sn_node_kind {
 // Leaves floats alone, and makes anything else a float that takes the type it meets.
 enum { SN_ANY_FLOAT = SN_DTYPE_COUNT };
 
-// `named` is the sn_reduction that messages blame. With SN_ALLOW_EMPTY, the maximum of nothing is the lowest value.
+// `named` is the sn_reduction that messages blame; SN_ARGMAX and SN_ARGMIN also ask for the position of the extreme.
+// With SN_ALLOW_EMPTY, the maximum of nothing is the lowest value.
 enum { SN_KEEP_AXES = 1 << 16, SN_ALLOW_EMPTY = 1 << 17 };
 #define SN_REDUCE_CODE(op, named, flags) ((uint32_t)(op) | (uint32_t)(named) << 8 | (uint32_t)(flags))
 const char *sn_reduction_name(sn_reduction kind);

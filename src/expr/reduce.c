@@ -1,4 +1,4 @@
-// Reductions. Sum, product, maximum and minimum are nodes, and the others are written with them.
+// Reductions. Sums, products, extremes and their positions are nodes, and the others are written with them.
 #include <sinter/reduce.h>
 
 #include "base/error.h"
@@ -55,15 +55,6 @@ static sn_expr variance(const request *r, sn_expr x) {
     return mean(r, sn_expr_map(sn_op_square, deviation, r->site), r->keep);
 }
 
-// The lowest position that holds the extreme. A NaN is the extreme wherever there is one.
-static sn_expr position_of(const request *r, sn_op_id extreme, sn_expr x) {
-    sn_expr equal = sn_expr_binary(x, fold(r, extreme, x, SN_KEEP_AXES), sn_op_eq, r->site);
-    sn_expr found = sn_expr_binary(equal, sn_expr_map(sn_op_isnan, x, r->site), sn_op_bit_or, r->site);
-    sn_expr position = sn_node_over_axes(SN_N_INDEX, true, x, r->axes, r->site);
-    position = sn_expr_ternary(sn_op_where, found, position, count(r, x), r->site);
-    return sn_expr_astype(fold(r, SN_OP_MINIMUM, position, r->keep), SN_I64, r->site);
-}
-
 // The three that exponentiate, after a shift by the maximum that keeps exp from overflowing.
 static sn_expr exponential(const request *r, sn_expr x) {
     const char *site = r->site;
@@ -102,8 +93,8 @@ sn_expr sn_expr_reduce(sn_reduction kind, sn_expr x, sn_ints axes, const char *s
     case SN_MEAN: return mean(&r, floating(&r, x), r.keep);
     case SN_VAR: return variance(&r, floating(&r, x));
     case SN_STD: return sn_expr_map(sn_op_sqrt, variance(&r, floating(&r, x)), site);
-    case SN_ARGMAX: return position_of(&r, SN_OP_MAXIMUM, x);
-    case SN_ARGMIN: return position_of(&r, SN_OP_MINIMUM, x);
+    case SN_ARGMAX: return fold(&r, SN_OP_MAXIMUM, x, r.keep);
+    case SN_ARGMIN: return fold(&r, SN_OP_MINIMUM, x, r.keep);
     case SN_LOGSUMEXP:
     case SN_SOFTMAX:
     case SN_LOG_SOFTMAX: return exponential(&r, floating(&r, x));

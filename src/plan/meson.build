@@ -13,6 +13,7 @@ sources += files(
   'graph/indexing.c',
   'graph/layouts.c',
   'graph/products.c',
+  'graph/reductions.c',
   'graph/sample.c',
   'graph/scalars.c',
   'graph/terms.c',

@@ -53,7 +53,7 @@ static uint64_t sparse_traffic(const sn_step *step, const sn_compressed *s) {
 
 static uint64_t scatter_traffic(const sn_scatter *scatter) {
     int64_t count = scatter->count * sn_shape_count(scatter->rank, scatter->sizes);
-    return bytes_of(scatter->count, SN_I64) + bytes_of(count, scatter->value_dtype) +
+    return bytes_of(scatter->count, scatter->position_dtype) + bytes_of(count, scatter->value_dtype) +
            bytes_of(scatter->add ? 2 * count : count, scatter->dtype);
 }
 

@@ -52,6 +52,14 @@ INLINE uintptr_t row_origin(const gather *g, int64_t row) {
     return g->from + row * g->row_step + shift * g->size;
 }
 
+static gather from_row(gather g, int64_t row) {
+    g.to += row * g.to_step;
+    g.from += row * g.row_step;
+    g.shifts.first += row * g.shifts.row_step;
+    g.guards.first += row * g.guards.row_step;
+    return g;
+}
+
 // An element at a time.
 
 INLINE void pick_elements(char *to, uintptr_t from, const char *shifts, int64_t count, bool wide, int size) {
@@ -94,32 +102,54 @@ static void gather_elements(const gather *g, int64_t rows, int64_t first, int64_
 
 // Contiguous rows.
 
-INLINE void copy_bytes(char *to, const char *from, int64_t bytes) {
-    if (bytes < SN_VECTOR_BYTES) {
-        store_part(to, load_part(from, (int)bytes), (int)bytes);
-        return;
-    }
-    const int64_t last = bytes - SN_VECTOR_BYTES;
-    for (int64_t done = 0; done < last; done += SN_VECTOR_BYTES) store(to + done, load(from + done));
-    store(to + last, load(from + last));
+// Copies in pieces of a constant size, of which the last overlaps the one before. Only vectors are more than two.
+INLINE void copy_pieces(char *to, const char *from, int64_t bytes, int piece) {
+    memcpy(to, from, piece);
+    for (int64_t done = piece; piece == SN_VECTOR_BYTES && done < bytes - piece; done += piece)
+        memcpy(to + done, from + done, piece);
+    if (bytes > piece) memcpy(to + bytes - piece, from + bytes - piece, piece);
 }
 
-INLINE void prefetch_row(uintptr_t origin, int64_t bytes) {
-    for (int64_t done = 0; done < bytes; done += SN_CPU_LINE) prefetch_near(origin + done);
+INLINE void prefetch_row(uintptr_t origin, int64_t bytes, int piece) {
+    prefetch_near(origin);
+    if (piece < SN_VECTOR_BYTES && piece < SN_CPU_LINE / 2) return;
+    for (int64_t done = SN_CPU_LINE; done < bytes; done += SN_CPU_LINE) prefetch_near(origin + done);
     prefetch_near(origin + bytes - 1);
 }
 
-static void gather_rows(gather g, int64_t rows, int64_t bytes) {
-    // The hardware cannot foresee where the next rows are.
+// The hardware cannot foresee where the next rows are.
+INLINE void pick_rows(gather g, int64_t rows, int64_t bytes, int piece) {
     const int64_t fetched = sn_cpu_min(bytes, (int64_t)LINES_OF_A_ROW * SN_CPU_LINE);
-    const int64_t ahead = g.shifts.row_step ? LINES_AHEAD / sn_cpu_pieces(fetched, SN_CPU_LINE) : 0;
-    for (int64_t row = 1; row < sn_cpu_min(ahead, rows); row++) prefetch_row(row_origin(&g, row), fetched);
+    const int64_t ahead = sn_cpu_min(LINES_AHEAD / sn_cpu_pieces(fetched, SN_CPU_LINE), rows);
+    g.shifts.column_step = 0;
+    for (int64_t row = 1; row < ahead; row++) prefetch_row(row_origin(&g, row), fetched, piece);
     for (int64_t row = 0; row < rows; row++) {
-        if (ahead && row + ahead < rows) prefetch_row(row_origin(&g, row + ahead), fetched);
-        if (is_wanted(&g, row, 0))
-            copy_bytes(g.to + row * g.to_step, (const char *)row_origin(&g, row), bytes);
-        else
-            memset(g.to + row * g.to_step, 0, bytes);
+        if (row + ahead < rows) prefetch_row(row_origin(&g, row + ahead), fetched, piece);
+        copy_pieces(g.to + row * g.to_step, (const char *)row_origin(&g, row), bytes, piece);
+    }
+}
+
+static void gather_rows(const gather *g, int64_t rows, int64_t bytes) {
+    switch (sn_cpu_min(INT64_C(1) << (63 - __builtin_clzll(bytes)), SN_VECTOR_BYTES)) {
+    case 1: pick_rows(*g, rows, bytes, 1); break;
+    case 2: pick_rows(*g, rows, bytes, 2); break;
+    case 4: pick_rows(*g, rows, bytes, 4); break;
+    case 8: pick_rows(*g, rows, bytes, 8); break;
+    case 16: pick_rows(*g, rows, bytes, 16); break;
+    case 32: pick_rows(*g, rows, bytes, 32); break;
+    default: pick_rows(*g, rows, bytes, SN_VECTOR_BYTES);
+    }
+}
+
+// Each run of rows that are wanted is gathered, and the others are cleared.
+static void gather_wanted_rows(const gather *g, int64_t rows, int64_t bytes) {
+    for (int64_t first = 0; first < rows; first++) {
+        int64_t end = !g->guards.row_step && is_wanted(g, 0, 0) ? rows : first;
+        while (end < rows && is_wanted(g, end, 0)) end++;
+        const gather wanted = from_row(*g, first);
+        if (end > first) gather_rows(&wanted, end - first, bytes);
+        if (end < rows) memset(g->to + end * g->to_step, 0, bytes);
+        first = end;
     }
 }
 
@@ -198,14 +228,6 @@ static void gather_alike_rows(const gather *g, int64_t rows, int64_t columns) {
     }
 }
 
-static gather from_row(gather g, int64_t row) {
-    g.to += row * g.to_step;
-    g.from += row * g.row_step;
-    g.shifts.first += row * g.shifts.row_step;
-    g.guards.first += row * g.guards.row_step;
-    return g;
-}
-
 static bool is_words(grid values) {
     return values.column_step == 0 || values.column_step == sizeof(int32_t);
 }
@@ -259,7 +281,7 @@ void OF_LEVEL(sn_gather)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t r
     const bool is_contiguous = g.column_step == g.size && !g.shifts.column_step;
     const bool are_alike = !g.shifts.row_step && !g.guards.row_step && rows >= FEWEST_SHARERS;
     if (is_contiguous && !g.guards.column_step) {
-        gather_rows(g, rows, columns * g.size);
+        gather_wanted_rows(&g, rows, columns * g.size);
     } else if (!suits_vectors(&g) || (g.shifts.column_step && !are_alike)) {
         gather_elements(&g, rows, 0, columns);
     } else if (is_contiguous) {
@@ -274,19 +296,30 @@ void OF_LEVEL(sn_gather)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t r
     }
 }
 
+// Checking indices.
+
+// Returns the lanes in which an index is out of range.
+INLINE vint bound_vector(char *to, const char *from, vnat size, int64_t count) {
+    vnat index = (vnat)load_up_to(from, count);
+    index += size & (vnat)((vint)index < 0);
+    store_up_to(to, (vreal)index, count);
+    return index >= size;
+}
+
 // The scalar code takes over if any index is out of range, to find whether that counts.
 void OF_LEVEL(sn_bound)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const vnat size = (vnat)load_number(frame->places[step->in[1].place]);
+    const int64_t whole = columns / LANES * SN_VECTOR_BYTES;
     vint outside = splat_int(-(step->in[0].column_step != LANE_BYTES));
     for (int64_t row = 0; row < rows && !any(outside); row++) {
         const char *from = sn_cpu_at(frame->places, &step->in[0], row, 0);
         char *to = sn_cpu_at(frame->places, &step->out, row, 0);
-        for (int64_t column = 0; column < columns; column += LANES) {
-            vnat index = (vnat)load_up_to(from + column * LANE_BYTES, columns - column);
-            index += size & (vnat)((vint)index < 0);
-            outside |= index >= size;
-            store_up_to(to + column * LANE_BYTES, (vreal)index, columns - column);
+        for (int64_t at = 0; at < whole; at += SN_VECTOR_BYTES) {
+            // The next tile's indices arrive while this one's elements are picked.
+            prefetch_far((uintptr_t)from + whole + at);
+            outside |= bound_vector(to + at, from + at, size, LANES);
         }
+        if (columns % LANES) outside |= bound_vector(to + whole, from + whole, size, columns % LANES);
     }
     if (any(outside)) sn_cpu_check_bounds(step, frame, rows, columns);
 }

@@ -16,6 +16,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .multiply = OF_LEVEL(sn_multiply),
     .pack_panels = OF_LEVEL(sn_pack_panels),
     .dots = OF_LEVEL(sn_dots),
+    .search = OF_LEVEL(sn_search),
     .sparse_rows = OF_LEVEL(sn_sparse_rows),
     .index = OF_LEVEL(sn_index),
 #if NARROW

@@ -23,6 +23,17 @@ INLINE vreal permute(vreal source, vint lanes) {
 }
 #endif
 
+// A bit for each lane of a mask.
+INLINE uint64_t lane_bits(vint mask) {
+#if PORTABLE
+    uint64_t bits = 0;
+    UNROLLED for (int i = 0; i < LANES; i++) bits |= (uint64_t)(mask[i] & 1) << i;
+    return bits;
+#else
+    return MASK_BITS(mask);
+#endif
+}
+
 INLINE integer smallest(vint a) {
     if (LANES > 8) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 8));
     if (LANES > 4) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 4));

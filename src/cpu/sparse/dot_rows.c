@@ -1,7 +1,7 @@
-// The step that computes a tile of inner products (dots.h). It is built for each SIMD level and lane width.
+// The step that computes a tile of inner products (whole_rows.h). It is built for each SIMD level and lane width.
 #include "cpu/scalar.h"
 #include "cpu/simd/vector.h"
-#include "cpu/sparse/dots.h"
+#include "cpu/whole_rows.h"
 
 enum { WAYS = 4 };
 
@@ -16,15 +16,15 @@ typedef struct row_finder {
 
 static row_finder finder_of(const sn_cpu_step *step, const sn_cpu_frame *frame, int side) {
     static const int32_t no_shift = 0;
-    const sn_cpu_dot_factors *factors = (const sn_cpu_dot_factors *)frame->factors;
-    const sn_access *access = factors->dots->rows[side].access;
+    const sn_cpu_row_factors *factors = (const sn_cpu_row_factors *)frame->factors;
+    const sn_access *access = factors->whole->rows[side].access;
     const sn_cpu_view *shifts = &step->in[side];
     return (row_finder){
         .first = (const real *)factors->buffers[access->buffer] + sn_cpu_position(access, frame, 1),
         .stride = access->strides[0],
         .shifts = shifts->place == SN_NONE ? (const char *)&no_shift : frame->places[shifts->place],
         .shift_step = shifts->place == SN_NONE ? 0 : shifts->column_step,
-        .wide = factors->dots->rows[side].wide_shift,
+        .wide = factors->whole->rows[side].wide_shift,
     };
 }
 
@@ -57,7 +57,7 @@ INLINE real dot(const real *x, const real *y, int64_t length, uintptr_t soon) {
 
 void OF_LEVEL(sn_dots)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribute__((unused)) int64_t rows,
                        int64_t columns) {
-    const int64_t length = ((const sn_cpu_dot_factors *)frame->factors)->dots->length;
+    const int64_t length = ((const sn_cpu_row_factors *)frame->factors)->whole->length;
     const int64_t ahead = sn_cpu_pieces(SN_CPU_SPARSE_PREFETCH, sn_cpu_pieces(length * LANE_BYTES, SN_CPU_LINE));
     const row_finder x = finder_of(step, frame, 0), y = finder_of(step, frame, 1);
     real *out = (real *)frame->places[step->out.place];

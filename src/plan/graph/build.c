@@ -64,6 +64,10 @@ static const sn_op *op_of(const sn_form_node *node) {
                             : sn_op_by_id(id); // NOLINT(performance-no-int-to-ptr)
 }
 
+static sn_reduction reduction_of(const sn_form_node *node) {
+    return (sn_reduction)(SN_HEAD_CODE(node->head) >> 8 & 255);
+}
+
 // What messages call the node. Views name themselves.
 static const char *title_of(const sn_form_node *node) {
     uint32_t code = SN_HEAD_CODE(node->head);
@@ -78,23 +82,12 @@ static const char *title_of(const sn_form_node *node) {
     case SN_N_INDEX: return "index";
     case SN_N_COUNT: return sn_reduction_name((sn_reduction)code);
     case SN_N_RANDOM: return code ? "normal" : "uniform";
-    case SN_N_REDUCE: return sn_reduction_name((sn_reduction)(code >> 8 & 255));
+    case SN_N_REDUCE: return sn_reduction_name(reduction_of(node));
     case SN_N_STRETCH: return "broadcast";
     case SN_N_RANK:
     case SN_N_SAME_SIZE: return (const char *)(uintptr_t)node->params[2]; // NOLINT(performance-no-int-to-ptr)
     default: return NULL;
     }
-}
-
-static int64_t count_along(const sn_term *x, unsigned axes) {
-    int64_t count = 1;
-    for (int axis = 0; axis < x->rank; axis++) count *= axes >> axis & 1 ? x->shape[axis] : 1;
-    return count;
-}
-
-static sn_term *index_term(sn_graph *graph, const sn_term *like, unsigned axes, bool narrow) {
-    sn_term *index = sn_term_index(graph, like, axes);
-    return narrow && count_along(like, axes) <= INT32_MAX ? sn_term_cast(graph, index, SN_I32) : index;
 }
 
 static int64_t size_along(const sn_graph *graph, const sn_term *x, int64_t axis) {
@@ -135,11 +128,14 @@ static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const 
     case SN_N_UNWINDOW:
         return sn_term_unwindow(graph, x, sn_checked_axis(graph, p[0], x), p[1], p[2], size_along(graph, y, p[3]));
     case SN_N_GATHER: return sn_term_gather(graph, operands, list, code);
-    case SN_N_INDEX: return index_term(graph, x, sn_checked_axes(graph, list, x), code);
-    case SN_N_COUNT: return sn_term_size(graph, count_along(x, sn_checked_axes(graph, list, x)));
+    case SN_N_INDEX: return sn_term_index(graph, x, sn_checked_axes(graph, list, x));
+    case SN_N_COUNT: return sn_term_size(graph, sn_count_along(x, sn_checked_axes(graph, list, x)));
     case SN_N_ZERO: return sn_term_integer(graph, 0);
     case SN_N_RANDOM: return sn_term_random(graph, x, y, operands[2].term, code);
-    case SN_N_REDUCE: return sn_term_reduce(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
+    case SN_N_REDUCE:
+        if (reduction_of(node) == SN_ARGMAX || reduction_of(node) == SN_ARGMIN)
+            return sn_term_position(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
+        return sn_term_reduce(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
     case SN_N_STRETCH: return sn_term_stretch(graph, operands);
     case SN_N_SAME_SIZE: return check_same_size(graph, operands, p);
     case SN_N_RANK:

@@ -51,7 +51,7 @@ typedef struct sn_place {
 } sn_place;
 
 // Whether a reduction is written out term by term, and why.
-typedef enum sn_unrolling { SN_ROLLED, SN_UNROLLED_FEW, SN_UNROLLED_WINDOW } sn_unrolling;
+typedef enum sn_unrolling { SN_ROLLED, SN_UNROLLED_FEW, SN_UNROLLED_MANY } sn_unrolling;
 
 typedef struct sn_term sn_term;
 struct sn_term {
@@ -179,14 +179,6 @@ int sn_constant_slot(sn_graph *graph, int64_t value, sn_dtype type);
 
 static inline int64_t sn_term_count(const sn_term *term) {
     return sn_shape_count(term->rank, term->shape);
-}
-
-// How many elements go into each one of a REDUCE term.
-static inline int64_t sn_reduced_count(const sn_term *reduce) {
-    int64_t count = 1;
-    for (int axis = 0; axis < reduce->rank; axis++)
-        if (reduce->params[0] >> axis & 1) count *= reduce->operands[0]->shape[axis];
-    return count;
 }
 
 static inline bool sn_term_is_number(const sn_term *term) {

@@ -1,53 +1,5 @@
-// Terms for reductions and products, and the scale factors that a BLAS call can take.
-#include <math.h>
-
+// Terms for products, and the scale factors that a BLAS call can take.
 #include "plan/graph/terms.h"
-
-static sn_term *identity_of_empty(sn_graph *graph, const sn_op *op, const sn_term *result) {
-    bool lowest = op->id == SN_OP_MAXIMUM;
-    sn_term *value = sn_is_float(result->dtype) ? sn_term_real(graph, lowest                ? -(double)INFINITY
-                                                                      : op->id == SN_OP_ADD ? 0
-                                                                                            : 1)
-                                                : sn_term_integer(graph, !lowest && op->id != SN_OP_ADD);
-    return sn_term_filled(graph, value, result);
-}
-
-sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
-    if (sn_is_sparse(x->layout)) {
-        if (op->id != SN_OP_ADD) sn_refuse_dense(graph, "only sums and means skip unstored elements");
-        int64_t shape[] = {axes & 1 ? 1 : x->shape[0], axes & 2 ? 1 : x->shape[1]};
-        sn_term *sum = sn_term_sparse_sum(graph, x, axes);
-        return flags & SN_KEEP_AXES ? sn_term_reshape(graph, sum, 2, shape) : sum;
-    }
-    bool extreme = op->id == SN_OP_MAXIMUM || op->id == SN_OP_MINIMUM;
-    if (!extreme && !sn_is_float(x->dtype)) x = sn_term_cast(graph, x, SN_I64);
-    sn_term draft = sn_draft_like(SN_T_REDUCE, x);
-    draft.rounded &= extreme;
-    int64_t reduced = 0;
-    int64_t length = 1;
-    int64_t kept[SN_MAX_RANK] = {0};
-    int kept_count = 0;
-    for (int axis = 0; axis < x->rank; axis++) {
-        if (!(axes >> axis & 1)) {
-            kept[kept_count++] = x->shape[axis];
-            continue;
-        }
-        if (x->shape[axis] != 1) reduced |= 1 << axis;
-        length *= x->shape[axis];
-        draft.shape[axis] = 1;
-    }
-    if (length == 0 && extreme && !(flags & SN_ALLOW_EMPTY))
-        sn_refuse(graph, SN_ERR_SHAPE, "the operand is %s, and no elements have no extreme", SN_SHAPE_OF(x));
-
-    draft.op = op;
-    draft.operands = &x;
-    draft.operand_count = draft.param_count = 1;
-    draft.params = &reduced;
-    sn_term *result = length == 0   ? identity_of_empty(graph, op, &draft)
-                      : length == 1 ? x
-                                    : sn_term_intern(graph, &draft);
-    return flags & SN_KEEP_AXES ? result : sn_term_reshape(graph, result, kept_count, kept);
-}
 
 static sn_term *times(sn_graph *graph, sn_term *factor, sn_term *number) {
     return factor->kind == SN_T_LITERAL ? number : sn_term_binary(graph, sn_op_mul, factor, number);
@@ -123,7 +75,9 @@ static sn_term *expand(sn_graph *graph, const sn_term *dot, sn_term *a, sn_term 
     sn_term *result = sn_term_binary(graph, sn_op_mul, a, b);
     if (!outer) {
         const sn_op *combine = dot->dtype == SN_BOOL ? sn_op_maximum : sn_op_add;
-        result = sn_term_reduce(graph, combine, result, 1U << (result->rank - 2), SN_KEEP_AXES | SN_ALLOW_EMPTY);
+        // The result wraps, so the sum may too.
+        if (dot->dtype == SN_U8) result = sn_term_cast(graph, result, SN_I32);
+        result = sn_term_fold(graph, combine, result, 1U << (result->rank - 2), SN_KEEP_AXES | SN_ALLOW_EMPTY);
     }
     if (!sn_is_float(dot->dtype)) result = sn_term_cast(graph, result, dot->dtype);
     return sn_term_reshape(graph, result, dot->rank, dot->shape);

@@ -86,8 +86,20 @@ sn_term *sn_term_pick(sn_graph *graph, sn_term *x, sn_term *const *indices, int 
 sn_term *sn_term_index(sn_graph *graph, const sn_term *like, unsigned axes);
 sn_term *sn_term_random(sn_graph *graph, const sn_term *like, sn_term *seed, sn_term *offset, bool normal);
 
-// products.c. `flags` are those of SN_REDUCE_CODE.
+// reductions.c. `flags` are those of SN_REDUCE_CODE.
+int64_t sn_count_along(const sn_term *x, unsigned axes);
+// How many elements go into each one of a REDUCE term.
+static inline int64_t sn_reduced_count(const sn_term *reduce) {
+    return sn_count_along(reduce->operands[0], (unsigned)reduce->params[0]);
+}
+// Combines a dense x in its own dtype. For a sum or a product that is a float, i32 or i64.
+sn_term *sn_term_fold(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags);
+// The same as NumPy has it, with i64 for a sum or product of integers.
 sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags);
+// The position of the maximum or the minimum.
+sn_term *sn_term_position(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags);
+
+// products.c
 sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands);
 
 // windows.c: what is best for a REDUCE term, if the kernel has room.

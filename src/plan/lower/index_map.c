@@ -200,6 +200,12 @@ const sn_point *sn_point_through_view(sn_lowering *l, const sn_point *point, con
 const sn_point *sn_point_through_reshape(sn_lowering *l, const sn_point *point, const sn_term *reshape) {
     const sn_term *x = reshape->operands[0];
     sn_point inner = {.guard = point->guard, .has_position = true, .position = sn_point_position(l, point, reshape)};
+    if (point->has_position && point->position.shift == SN_NONE) {
+        uint32_t axes = 0;
+        for (int axis = 0; axis < x->rank; axis++) axes |= (uint32_t)(x->shape[axis] > 1) << axis;
+        split_position(l, point->position, &inner, x->shape, axes);
+        return sn_point_intern(l, &inner, x);
+    }
     // Axes are taken in the smallest groups that have as many elements on both sides.
     int outer = 0;
     for (int axis = 0; axis < x->rank;) {

@@ -66,6 +66,7 @@ typedef struct sn_outcome {
     bool shares; // the last task uses a value of an earlier one, or reads a whole operand that one has read
     SN_LIST(sn_want) wants;
     sn_term *culprit;
+    sn_term *divided; // a RESHAPE in the last task whose elements are found by dividing, if any
 } sn_outcome;
 
 // A space of just the task's own axes, which it maps to them.

@@ -3,8 +3,9 @@
 
 #include "plan/lower/lowering.h"
 
-// On Zen 4, a sliver that is cut off short rows costs more than guarding them does.
-enum { SHORT_ROW = 256, SLIVER = 8, LONGEST_PERIOD = 8 };
+// Each phase of the innermost dimension goes over all the same cache lines. On Zen 4, more than a few cost more than a
+// division does whose quotients are the same in every row.
+enum { LONGEST_PERIOD = 16, LONGEST_INNER_PERIOD = 3 };
 
 // The dimension along which the current task's stores are closest together, or SN_NONE.
 static int innermost_dim(const sn_lowering *l) {
@@ -20,11 +21,6 @@ static int innermost_dim(const sn_lowering *l) {
         innermost = d;
     }
     return innermost;
-}
-
-static bool leaves_a_sliver(const sn_lowering *l, int dim, int64_t edge) {
-    int64_t size = l->space->dims[dim].size;
-    return dim == innermost_dim(l) && size > SLIVER && size < SHORT_ROW && (edge < SLIVER || size - edge < SLIVER);
 }
 
 // Looks along the row dimension that moves x most for where it first may, or else last may not, have crossed the bound.
@@ -43,15 +39,15 @@ void sn_note_edge(sn_lowering *l, const sn_affine *x, int64_t least, int64_t gre
     int64_t others = greatest - least - widest;
     int64_t distance = x->steps[dim] > 0 ? bound - least : greatest - bound + 1;
     int64_t edge = ((distance > others ? distance - others : distance) + step - 1) / step;
-    if (edge < l->space->dims[dim].size && !leaves_a_sliver(l, dim, edge)) *seam = (sn_seam){.dim = dim, .edge = edge};
+    if (edge < l->space->dims[dim].size) *seam = (sn_seam){.dim = dim, .edge = edge};
 }
 
-// Along the innermost dimension the division is better kept: every row has the same quotients, and rows stay whole.
 void sn_note_period(sn_lowering *l, const sn_affine *x, int64_t divisor) {
     sn_seam *seam = &l->outcome.draft.seam;
     uint32_t dims = sn_moving_dims(x->steps);
     if (seam->period || x->shift != SN_NONE || __builtin_popcount(dims) != 1 || (dims & l->space->reduced)) return;
     int dim = __builtin_ctz(dims);
     int64_t period = divisor / sn_gcd(x->steps[dim], divisor);
-    if (period <= LONGEST_PERIOD && dim != innermost_dim(l)) *seam = (sn_seam){.dim = dim, .period = period};
+    if (period <= (dim == innermost_dim(l) ? LONGEST_INNER_PERIOD : LONGEST_PERIOD))
+        *seam = (sn_seam){.dim = dim, .period = period};
 }

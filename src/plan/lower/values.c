@@ -103,6 +103,18 @@ static int lower_reduce(sn_lowering *l, sn_term *term, const sn_point *point) {
     return sn_emit(l, instr, NULL);
 }
 
+static int lower_reshape(sn_lowering *l, sn_term *term, const sn_point *point) {
+    sn_term *x = term->operands[0];
+    const sn_point *inner = sn_point_through_reshape(l, point, term);
+    int value = sn_lower_as(l, x, inner, term->dtype, false);
+    // With a plain position, any shift is a quotient or a remainder.
+    bool may_divide = l->is_new && inner->has_position && inner->position.shift == SN_NONE;
+    for (int axis = 0; may_divide && !l->outcome.divided && axis < x->rank; axis++)
+        if (inner->at[axis].shift != SN_NONE && sn_value_depends(l, value, (int)inner->at[axis].shift))
+            l->outcome.divided = term;
+    return value;
+}
+
 static int compute(sn_lowering *l, sn_term *term, const sn_point *point) {
     switch (term->kind) {
     case SN_T_MAP: return lower_map(l, term, point);
@@ -111,8 +123,7 @@ static int compute(sn_lowering *l, sn_term *term, const sn_point *point) {
     case SN_T_PACKED:
     case SN_T_LET: return sn_lower_as(l, term->operands[0], point, term->dtype, false);
     case SN_T_VIEW: return sn_lower_as(l, term->operands[0], sn_point_through_view(l, point, term), term->dtype, false);
-    case SN_T_RESHAPE:
-        return sn_lower_as(l, term->operands[0], sn_point_through_reshape(l, point, term), term->dtype, false);
+    case SN_T_RESHAPE: return lower_reshape(l, term, point);
     case SN_T_SPARSE_DOT:
     case SN_T_DOT:
         return sn_emit(l, sn_instr_of(SN_I_PRODUCT, sn_register_type(term->dtype), SN_NONE, SN_NONE, SN_NONE), NULL);
@@ -121,7 +132,7 @@ static int compute(sn_lowering *l, sn_term *term, const sn_point *point) {
 }
 
 static bool is_needed_too_often(sn_lowering *l, const sn_term *term) {
-    bool is_window = term->unrolling == SN_UNROLLED_WINDOW;
+    bool is_window = term->unrolling == SN_UNROLLED_MANY;
     bool is_work = term->kind == SN_T_MAP && !term->reduces;
     if (!is_window && !(is_work && sn_worth_storing(l->graph, term->work / 2, sn_term_count(term)))) return false;
     int64_t key[] = {term->id, l->task->number};

@@ -5,6 +5,8 @@ enum {
     // Up to this many points, one launch or pass fewer is worth more than any order of memory access.
     SMALL_SPACE = 16384,
     MOST_MAPPINGS = 8,
+    // Elements of a reshape whose divisions cost a Zen 4 core more than a step does.
+    MANY_DIVISIONS = 1024,
 };
 
 void sn_want_stored(sn_scheduler *s, sn_term *term) {
@@ -180,6 +182,34 @@ static const char *try_to_join(sn_scheduler *s, sn_task task) {
     return NULL;
 }
 
+// A statement whose destination is in one piece can be done in any shape, such as the one that a reshape in it has
+// inside. Returns whether that has rid the task of its divisions; the outcome is then the new one.
+static bool take_shape_of(sn_scheduler *s, const sn_term *x, sn_task *task, sn_outcome *outcome) {
+    sn_task other = *task;
+    sn_geometry *geometry = &other.place.geometry;
+    int64_t count = sn_shape_count(geometry->rank, geometry->shape);
+    if (task->statement < 0 || sn_term_count(x) != count || sn_term_count(task->value) != count ||
+        !sn_geometry_reshape(geometry, x->rank, x->shape))
+        return false;
+    other.value = sn_term_reshape(s->graph, task->value, x->rank, x->shape);
+    sn_space space = sn_space_for(&other);
+    sn_outcome attempt = sn_lower(s->graph, s->scratch, &space, &other, 1);
+    if (attempt.verdict != SN_LOWERED || attempt.divided) return false;
+    *task = other;
+    *outcome = attempt;
+    return true;
+}
+
+// Returns false if the reshape's operand is to be put in order first. A GPU hides divisions behind memory.
+static bool avoid_divisions(sn_scheduler *s, sn_task *task, sn_outcome *outcome) {
+    sn_term *x = outcome->divided->operands[0];
+    int64_t count = sn_term_count(x);
+    if (count < MANY_DIVISIONS || take_shape_of(s, x, task, outcome)) return true;
+    if (s->graph->device != SN_CPU || x->stored || count / 4 > sn_space_points(&outcome->draft.space)) return true;
+    sn_want_stored(s, x);
+    return false;
+}
+
 bool sn_try_kernel(sn_scheduler *s, sn_term *value, const sn_place *place, int statement) {
     sn_task task = {.value = value, .place = *place, .number = s->task_count, .statement = statement};
     sn_space space = sn_space_for(&task);
@@ -188,6 +218,7 @@ bool sn_try_kernel(sn_scheduler *s, sn_term *value, const sn_place *place, int s
         clear_the_way(s, &task, &alone);
         return false;
     }
+    if (alone.divided && !avoid_divisions(s, &task, &alone)) return false;
     const char *reason = try_to_join(s, task);
     if (!reason) return true;
     sn_begin_step(s, SN_STEP_KERNEL, reason);

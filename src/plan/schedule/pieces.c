@@ -4,7 +4,10 @@
 // 256x256 matrices is then several times as fast. A GPU hides that work behind memory, and would pay for each launch.
 #include "plan/schedule/scheduler.h"
 
-enum { MOST_PIECES = 48, SMALLEST_CUT = 2048 };
+enum {
+    MOST_PIECES = 64,
+    SMALLEST_CUT = 4096, // in points times accesses
+};
 
 typedef struct cutter {
     sn_scheduler *s;
@@ -35,7 +38,8 @@ static sn_space part_of(const sn_draft *whole, int part) {
 static bool cut(cutter *c, int piece) {
     const sn_draft *whole = &c->pieces[piece];
     int parts = part_count(whole);
-    if (parts < 2 || c->count + parts > MOST_PIECES || sn_space_points(&whole->space) < SMALLEST_CUT) return false;
+    bool is_small = sn_space_points(&whole->space) < SMALLEST_CUT / whole->access_count;
+    if (parts < 2 || c->count + parts > MOST_PIECES || is_small) return false;
     for (int part = 0; part < parts; part++) {
         sn_space space = part_of(whole, part);
         sn_outcome outcome = sn_lower_again(c->s->graph, c->s->scratch, &space, c->s->tasks, c->s->open_count);

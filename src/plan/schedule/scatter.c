@@ -1,4 +1,4 @@
-// Scatters. A kernel turns the indices into checked positions, and the engine's scatter takes those and the values.
+// Scatters. The engine takes positions and values, each from where it lies if it can and else from a kernel.
 #include <stdlib.h>
 
 #include "plan/schedule/scheduler.h"
@@ -26,6 +26,51 @@ static sn_term *position_term(sn_graph *graph, const sn_term *gather, const sn_g
     scatter->destination.offset = target->offset + lowest * scatter->position_stride;
     if (lowest) sum = sn_term_binary(graph, sn_op_sub, sum, sn_term_size(graph, lowest));
     return sn_term_copy(graph, sum, SN_I64);
+}
+
+// The CPU's scatter checks its positions as it goes, so one contiguous index can serve as it is.
+static bool find_index(const sn_graph *graph, const sn_term *gather, const sn_place *target, sn_scatter *scatter) {
+    const sn_term *bound = gather->operands[1];
+    sn_place place;
+    if (graph->device != SN_CPU || gather->operand_count > 2 || target->geometry.strides[gather->params[2]] <= 0 ||
+        bound->kind != SN_T_BOUND || !sn_term_place(bound->operands[0], &place))
+        return false;
+    int64_t count = sn_term_count(bound);
+    if (place.dtype == SN_U8 || sn_places_overlap(graph, &place, target) ||
+        !sn_geometry_reshape(&place.geometry, 1, &count) || place.geometry.strides[0] != 1)
+        return false;
+    scatter->positions = place.buffer;
+    scatter->position_dtype = place.dtype;
+    scatter->position_offset = place.geometry.offset;
+    return true;
+}
+
+static bool find_positions(sn_scheduler *s, const sn_term *gather, const sn_place *target, sn_scatter *scatter) {
+    sn_term *positions = position_term(s->graph, gather, &target->geometry, scatter);
+    if (find_index(s->graph, gather, target, scatter)) return true;
+    if (!positions->home) {
+        sn_want_stored(s, positions);
+        return false;
+    }
+    scatter->positions = positions->home->buffer;
+    scatter->position_dtype = SN_I64;
+    return true;
+}
+
+// Joins the inner dimensions that both the destination and the values step through evenly.
+static void collapse(sn_scatter *scatter) {
+    int64_t *to = scatter->destination.strides;
+    int64_t *from = scatter->values.strides;
+    int rank = 0;
+    for (int d = 0; d < scatter->rank; d++) {
+        int64_t size = scatter->sizes[d];
+        bool joins = rank > 0 && to[rank - 1] == to[d] * size && from[rank - 1] == from[d] * size;
+        if (!joins) rank++;
+        scatter->sizes[rank - 1] = joins ? scatter->sizes[rank - 1] * size : size;
+        to[rank - 1] = to[d];
+        from[rank - 1] = from[d];
+    }
+    scatter->rank = rank;
 }
 
 // Describes the values, if their place steps evenly from one position to the next.
@@ -59,12 +104,13 @@ static bool find_values(sn_scheduler *s, const sn_statement *statement, const sn
     sn_graph *graph = s->graph;
     const sn_term *gather = statement->scatter;
     sn_term *value = statement->value;
-    // Halves are added in a wider type anyway.
-    bool widens = value->kind == SN_T_CAST && sn_is_half(target->dtype) && value->dtype == SN_F32 &&
-                  value->operands[0]->kind == SN_T_LOAD && value->operands[0]->dtype == target->dtype;
+    // A GPU widens halves as it adds them.
+    bool widens = graph->device != SN_CPU && value->kind == SN_T_CAST && sn_is_half(target->dtype) &&
+                  value->dtype == SN_F32 && value->operands[0]->kind == SN_T_LOAD &&
+                  value->operands[0]->dtype == target->dtype;
+    const sn_term *given = widens ? value->operands[0] : value;
     sn_place place;
-    if (sn_term_place(widens ? value->operands[0] : value, &place) &&
-        (place.dtype == target->dtype || place.dtype == value->dtype) && !sn_places_overlap(graph, &place, target) &&
+    if (sn_term_place(given, &place) && place.dtype == given->dtype && !sn_places_overlap(graph, &place, target) &&
         describe_values(graph, gather, place, scatter))
         return true;
 
@@ -86,10 +132,8 @@ bool sn_try_scatter(sn_scheduler *s, const sn_statement *statement) {
     const sn_access plain = {.shift = SN_NONE, .guard = SN_NONE};
     sn_scatter scatter = {.add = statement->adds, .dtype = target.dtype, .destination = plain, .values = plain};
 
-    sn_term *positions = position_term(graph, gather, &target.geometry, &scatter);
-    bool ready = find_values(s, statement, &target, &scatter);
-    if (!positions->home) sn_want_stored(s, positions);
-    if (!ready || !positions->home) return false;
+    bool has_values = find_values(s, statement, &target, &scatter);
+    if (!find_positions(s, gather, &target, &scatter) || !has_values) return false;
 
     uint32_t indexed = 0;
     for (int i = 2; i < gather->param_count; i++) indexed |= 1U << gather->params[i];
@@ -98,7 +142,7 @@ bool sn_try_scatter(sn_scheduler *s, const sn_statement *statement) {
             scatter.destination.strides[d++] = target.geometry.strides[axis];
     scatter.destination.buffer = target.buffer;
     scatter.destination.align = sn_graph_align(graph, target.buffer, scatter.destination.offset, target.dtype);
-    scatter.positions = positions->home->buffer;
+    collapse(&scatter);
     sn_begin_step(s, SN_STEP_SCATTER, "a scatter needs all its positions first")->step.scatter = scatter;
     return true;
 }

@@ -1,0 +1,202 @@
+// The step that finds the first position of each row's extreme, in one pass (whole_rows.h).
+//
+// Elements are compared as keys, of which the greatest is sought: a search for the least turns their order over first.
+#include <sinter/runtime.h>
+
+#include "cpu/simd/convert.h"
+#include "cpu/simd/permute.h"
+#include "cpu/whole_rows.h"
+
+enum {
+    GROUP = 4,                 // vectors that share one comparison with the best so far
+    AHEAD = 2048,              // bytes that cover the latency of memory on Zen 4
+    THREAD_ELEMENTS = 1 << 17, // of one row, that repay another thread
+    MOST_PARTS = 64,
+};
+
+typedef struct keys {
+    const char *first;
+    int64_t count;
+    vint flip; // the bits that turn the order over, or none
+} keys;
+
+INLINE keys moved(keys row, int64_t bytes) {
+    row.first += bytes;
+    return row;
+}
+
+INLINE vreal load_keys(keys row, sn_dtype dtype, int64_t at, int count) {
+    const char *from = row.first + at * (int64_t)sn_element_size(dtype);
+    vint value;
+    switch (dtype) {
+#if NARROW
+    case SN_F16: value = (vint)from_f16(load_vhalves(from, count)); break;
+    case SN_BF16: value = (vint)from_bf16(load_vhalves(from, count)); break;
+    case SN_U8: value = widen_bytes(load_vbytes(from, count)); break;
+    case SN_BOOL: value = minimum_int(widen_bytes(load_vbytes(from, count)), splat_int(1)); break;
+#endif
+    default: value = (vint)load_up_to(from, count);
+    }
+    return (vreal)(value ^ row.flip);
+}
+
+// A NaN is greater than any number, and equal to any other NaN.
+INLINE vreal greater_of(sn_dtype dtype, vreal a, vreal b) {
+    return sn_is_float(dtype) ? maximum(a, b) : (vreal)maximum_int((vint)a, (vint)b);
+}
+
+INLINE vint exceeds(sn_dtype dtype, vreal a, vreal b) {
+    return sn_is_float(dtype) ? ~(a <= b) & ~is_nan(b) : (vint)a > (vint)b;
+}
+
+// The lanes of `a` that are as great as `greatest`, which none exceeds.
+INLINE vint reaches(sn_dtype dtype, vreal a, vreal greatest) {
+    return sn_is_float(dtype) ? (a == greatest) | is_nan(a) : (vint)a == (vint)greatest;
+}
+
+INLINE vreal spread_greatest(sn_dtype dtype, vreal a) {
+    if (LANES > 8) a = greater_of(dtype, a, SHUFFLE(a, a, OPPOSITE_LANE, 8));
+    if (LANES > 4) a = greater_of(dtype, a, SHUFFLE(a, a, OPPOSITE_LANE, 4));
+    if (LANES > 2) a = greater_of(dtype, a, SHUFFLE(a, a, OPPOSITE_LANE, 2));
+    return greater_of(dtype, a, SHUFFLE(a, a, OPPOSITE_LANE, 1));
+}
+
+// Where a group's vector starts. In a row that is shorter than a group, the later ones overlap.
+INLINE int64_t start_of(int64_t which, int64_t span) {
+    return sn_cpu_min(which * LANES, span - LANES);
+}
+
+INLINE vreal greatest_in_group(keys row, sn_dtype dtype, int64_t at, int64_t span) {
+    vreal values[GROUP];
+    UNROLLED for (int i = 0; i < GROUP; i++) values[i] = load_keys(row, dtype, at + start_of(i, span), LANES);
+    return greater_of(dtype, greater_of(dtype, values[0], values[1]), greater_of(dtype, values[2], values[3]));
+}
+
+INLINE int64_t find_in_group(keys row, sn_dtype dtype, int64_t at, int64_t span, vreal greatest) {
+    uint64_t bits = 0;
+    UNROLLED for (int i = 0; i < GROUP; i++) bits |=
+        lane_bits(reaches(dtype, load_keys(row, dtype, at + start_of(i, span), LANES), greatest)) << start_of(i, span);
+    // Only a write by another thread can have taken it away.
+    return at + (bits ? __builtin_ctzll(bits) : 0);
+}
+
+// Each lane remembers the first group in which it saw its best. The last group overlaps the one before.
+INLINE int64_t search_groups(keys row, sn_dtype dtype) {
+    enum { SPAN = GROUP * LANES };
+    const int64_t size = (int64_t)sn_element_size(dtype);
+    vreal best = greatest_in_group(row, dtype, 0, SPAN);
+    vint groups = splat_int(0);
+    for (int64_t next = SPAN; next < row.count; next += SPAN) {
+        const int64_t at = sn_cpu_min(next, row.count - SPAN);
+        UNROLLED for (int64_t done = 0; done < SPAN * size; done += SN_CPU_LINE)
+            prefetch_near((uintptr_t)row.first + next * size + done + AHEAD);
+        const vreal value = greatest_in_group(row, dtype, at, SPAN);
+        const vint is_better = exceeds(dtype, value, best);
+        best = pick(is_better, value, best);
+        groups = pick_int(is_better, splat_int((integer)at), groups);
+    }
+    const vreal greatest = spread_greatest(dtype, best);
+    const int64_t first = smallest(pick_int(reaches(dtype, best, greatest), groups, splat_int(INTEGER_MAX)));
+    return find_in_group(row, dtype, first, SPAN, greatest);
+}
+
+// A row of up to a group as one vector, which for a row of less than one is the row itself.
+INLINE vreal load_short_row(keys row, sn_dtype dtype) {
+    if (row.count >= LANES) return greatest_in_group(row, dtype, 0, row.count);
+    const vreal lowest = sn_is_float(dtype) ? splat(-INFINITY) : (vreal)splat_int(INTEGER_MIN);
+    return pick(lane_numbers() < (integer)row.count, load_keys(row, dtype, 0, (int)row.count), lowest);
+}
+
+#define EVERY_OTHER_LANE(lane, first) (2 * (lane) + (first))
+
+// Up to LANES short rows, whose lanes are folded together.
+INLINE void search_short_rows(int32_t *positions, keys row, sn_dtype dtype, int64_t row_step, int64_t rows) {
+    vreal tree[2 * LANES - 1];
+    for (int64_t i = 0; i < LANES; i++) {
+        const keys own = moved(row, sn_cpu_min(i, rows - 1) * row_step);
+        prefetch_near((uintptr_t)own.first + row_step * 2 * LANES);
+        tree[i] = load_short_row(own, dtype);
+    }
+    UNROLLED for (int64_t i = 0; i < LANES - 1; i++) tree[LANES + i] =
+        greater_of(dtype, SHUFFLE(tree[2 * i], tree[2 * i + 1], EVERY_OTHER_LANE, 0),
+                   SHUFFLE(tree[2 * i], tree[2 * i + 1], EVERY_OTHER_LANE, 1));
+    for (int64_t i = 0; i < rows; i++) {
+        const vreal greatest = load_number((const real *)&tree[2 * LANES - 2] + i);
+        positions[i] =
+            (int32_t)(row.count < LANES ? __builtin_ctzll(lane_bits(reaches(dtype, tree[i], greatest)))
+                                        : find_in_group(moved(row, i * row_step), dtype, 0, row.count, greatest));
+    }
+}
+
+INLINE void search_rows_of(int32_t *positions, keys row, sn_dtype dtype, int64_t row_step, int64_t rows) {
+    if (row.count > (int64_t)GROUP * LANES) {
+        for (int64_t i = 0; i < rows; i++) positions[i] = (int32_t)search_groups(moved(row, i * row_step), dtype);
+        return;
+    }
+    for (int64_t i = 0; i < rows; i += LANES)
+        search_short_rows(positions + i, moved(row, i * row_step), dtype, row_step, sn_cpu_min(rows - i, LANES));
+}
+
+static void search_rows(int32_t *positions, const sn_cpu_whole_rows *whole, const char *first, int64_t count,
+                        int64_t row_step, int64_t rows) {
+    const integer flip = !whole->seeks_least ? 0 : sn_is_float(whole->dtype) ? INTEGER_MIN : -1;
+    const keys row = {first, count, splat_int(flip)};
+#define CASE(dtype) \
+    case dtype: search_rows_of(positions, row, dtype, row_step, rows); break;
+    switch (whole->dtype) {
+#if NARROW
+        CASE(SN_F16)
+        CASE(SN_BF16) CASE(SN_F32) CASE(SN_I32) CASE(SN_U8) CASE(SN_BOOL)
+#else
+        CASE(SN_F64)
+        CASE(SN_I64)
+#endif
+            default : break;
+    }
+}
+
+// A long row, shared among the threads.
+
+typedef struct shared_row {
+    const sn_cpu_whole_rows *whole;
+    const char *first;
+    int64_t parts;
+    int32_t positions[MOST_PARTS];
+} shared_row;
+
+static void search_part(void *context, int64_t part, __attribute__((unused)) int thread) {
+    shared_row *row = context;
+    const int64_t start = row->whole->length * part / row->parts, end = row->whole->length * (part + 1) / row->parts;
+    const char *first = row->first + start * (int64_t)sn_element_size(row->whole->dtype);
+    search_rows(&row->positions[part], row->whole, first, end - start, 0, 1);
+    row->positions[part] += (int32_t)start;
+}
+
+// Where the threads are busy with rows of their own, the caller does every part.
+static int32_t search_in_parts(const sn_cpu_whole_rows *whole, const char *first, int64_t parts) {
+    const size_t size = sn_element_size(whole->dtype);
+    shared_row row = {whole, first, parts, {0}};
+    sn_cpu_parallel((int)parts, parts, search_part, &row);
+    char winners[MOST_PARTS * LANE_BYTES];
+    for (int64_t part = 0; part < parts; part++)
+        memcpy(winners + part * size, first + row.positions[part] * size, size);
+    int32_t best = 0;
+    search_rows(&best, whole, winners, parts, 0, 1);
+    return row.positions[best];
+}
+
+void OF_LEVEL(sn_search)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribute__((unused)) int64_t rows,
+                         int64_t columns) {
+    const sn_cpu_row_factors *factors = (const sn_cpu_row_factors *)frame->factors;
+    const sn_cpu_whole_rows *whole = factors->whole;
+    const sn_access *access = whole->rows[0].access;
+    const int64_t size = (int64_t)sn_element_size(whole->dtype), row_step = access->strides[0] * size;
+    const char *first = factors->buffers[access->buffer];
+    first += sn_cpu_position(access, frame, whole->epilogue.rank) * size;
+    int32_t *positions = (int32_t *)frame->places[step->out.place];
+
+    const int64_t parts = sn_cpu_min(sn_cpu_min(whole->length / THREAD_ELEMENTS, MOST_PARTS), sn_threads());
+    if (parts < 2) search_rows(positions, whole, first, whole->length, row_step, columns);
+    for (int64_t i = 0; parts >= 2 && i < columns; i++)
+        positions[i] = search_in_parts(whole, first + i * row_step, parts);
+}

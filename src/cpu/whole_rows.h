@@ -1,0 +1,35 @@
+// Reductions that a step of their own does a whole row at a time, reading it where it lies:
+// - inner products of gathered rows, such as a sampled product's, which a chain would copy before it used them;
+// - the position of each row's extreme, for which a chain takes two sweeps.
+// The kernel is rewritten as the epilogue of a product, and that step stands for the product.
+#ifndef SN_CPU_WHOLE_ROWS_H
+#define SN_CPU_WHOLE_ROWS_H
+
+#include "cpu/level.h"
+
+typedef struct sn_cpu_whole_rows {
+    // Of rank 1 or 0. The args of its PRODUCT are the rows' shifts, which may be SN_NONE.
+    sn_kernel epilogue;
+    const char *phrase; // for an explanation
+    sn_cpu_work *work;
+    sn_dtype dtype;
+    int64_t length; // of a row
+    struct {
+        const sn_access *access;
+        bool wide_shift;
+    } rows[2];        // a search has one
+    bool seeks_least; // a search
+    sn_instr instrs[];
+} sn_cpu_whole_rows;
+
+// What the step finds through frame->factors.
+typedef struct sn_cpu_row_factors {
+    sn_cpu_factors factors;
+    const sn_cpu_whole_rows *whole;
+    void *const *buffers;
+} sn_cpu_row_factors;
+
+// Gives a block for `free`, which refers to the kernel, or NULL if the kernel has another form or memory is short.
+sn_cpu_whole_rows *sn_cpu_find_whole_rows(const sn_kernel *kernel, const sn_cpu_level *level);
+
+#endif
