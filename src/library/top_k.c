@@ -1,8 +1,10 @@
-// The largest stored values of each row of a sparse matrix, found on the host.
+// The largest stored values of each row of a sparse matrix: by a loop on the host, or by a formula on a GPU.
 #include <math.h>
 #include <stdlib.h>
 
 #include <sinter/access.h>
+#include <sinter/formula.h>
+#include <sinter/index.h>
 #include <sinter/sparse.h>
 
 #include "library/compose.h"
@@ -10,8 +12,12 @@
 #include "tensor/geometry.h"
 #include "tensor/storage.h"
 
-// Up to this k, entries are inserted in order, which is quicker than calling qsort.
-enum { FEW = 8 };
+enum {
+    FEW = 8, // up to this k, entries are inserted in order, which is quicker than calling qsort
+    // For each entry, on a GPU. The first bounds the memory, and the second the time: the host takes 10 ns an entry.
+    MOST_PADDING = 8,
+    MOST_COMPARISONS = 1024,
+};
 
 static bool ranks_before(const sn_entry *a, const sn_entry *b) {
     if (isnan(a->value) != isnan(b->value)) return isnan(a->value);
@@ -54,31 +60,72 @@ static int64_t rank_row(const sn_host_sparse *host, int64_t row, int64_t k, sn_e
     return count < k ? count : k;
 }
 
-static sn_status rank_rows(const sn_host_sparse *host, int64_t k, double *values, int32_t *columns, const char *site) {
+static sn_status rank_on_host(const sn_tensor *values, const sn_tensor *columns, const sn_tensor *s, const char *site) {
+    const int64_t k = values->shape[1];
     sn_entry *best = malloc(2 * (size_t)k * sizeof *best);
     if (!best) return sn_fail_at(sn_fail_memory(), site);
-    for (int64_t row = 0; row < host->lines->lines; row++)
-        for (int64_t i = 0, count = rank_row(host, row, k, best); i < k; i++) {
-            values[row * k + i] = i < count ? best[i].value : -INFINITY;
-            columns[row * k + i] = i < count ? best[i].column : -1;
+    sn_host_sparse host;
+    sn_status status = sn_host_sparse_of(s, &host, site);
+    for (int64_t row = 0; status == SN_OK && row < host.lines->lines; row++)
+        for (int64_t i = 0, count = rank_row(&host, row, k, best); i < k; i++) {
+            sn_value_set(values->data, values->dtype, row * k + i, i < count ? best[i].value : -INFINITY);
+            ((int32_t *)columns->data)[row * k + i] = i < count ? best[i].column : -1;
         }
+    sn_free(&host.fetched);
     free(best);
-    return SN_OK;
+    return status;
+}
+
+// With the rows padded to one width, an entry's rank is the number of entries that come before it.
+static const char ranking[] =
+    "start = offsets[:-1, None]; length = offsets[1:, None] - start; j = astype(arange(width), int32)\n"
+    "place = where(j < length, start + j, 0); v = stored[place]; c = indices[place]\n"
+    "a = v[:, :, None]; b = v[:, None, :]; is_left = c[:, None, :] < c[:, :, None]\n"
+    "is_before = where(isnan(a), isnan(b) & is_left, isnan(b) | (b > a) | ((b == a) & is_left))\n"
+    "rank = where(j < length, astype(sum(is_before & (j < length[:, None]), axis=2), int32), j)\n"
+    "chosen = sum(where(rank[:, None, :] == j[:values.shape[1], None], j, 0), axis=2)\n"
+    "place = where(chosen < length, start + chosen, 0)\n"
+    "values = where(chosen < length, stored[place], -inf); columns = where(chosen < length, indices[place], -1)";
+
+static sn_status rank_on_gpu(const sn_tensor *values, const sn_tensor *columns, const sn_tensor *s, int64_t width,
+                             const char *site) {
+    const sn_argument arguments[] = {
+        sn_bind("values", *values),
+        sn_bind("columns", *columns),
+        sn_bind("offsets", sn_sparse_offsets(*s)),
+        sn_bind("indices", sn_sparse_indices(*s)),
+        sn_bind("stored", s->data ? sn_lazy(sn_values(*s)) : sn_broadcast(1.0, sn_stored_count(*s))),
+        sn_bind("width", width),
+    };
+    return sn_formula_array(ranking, arguments, sizeof arguments / sizeof *arguments, site);
+}
+
+// The width to which a GPU would pad the rows, or 0 if the host is quicker because that means too many comparisons.
+static int64_t padded_width(const sn_tensor *s, int64_t k) {
+    const sn_compressed *lines = sn_pattern_on_host(s->storage_->pattern);
+    if (s->device == SN_CPU) return 0;
+    int64_t width = k;
+    for (int64_t row = 0; row < lines->lines; row++) {
+        const int64_t length = sn_line_start(lines, row + 1) - sn_line_start(lines, row);
+        if (length > width) width = length;
+    }
+    const double padded = (double)lines->lines * (double)width, count = (double)lines->count;
+    return padded <= MOST_PADDING * count && padded * (double)width <= MOST_COMPARISONS * count ? width : 0;
 }
 
 // s is stored by rows, and has no repeats.
 static sn_status write_top(const sn_tensor *values, const sn_tensor *columns, const sn_tensor *s, const char *site) {
     SN_TRY(sn_check(*s));
-    sn_tensor found = sn_empty_shaped(SN_CPU, SN_F64, 2, values->shape);
-    sn_tensor found_at = sn_empty_shaped(SN_CPU, SN_I32, 2, values->shape);
-    sn_host_sparse host;
-    sn_status status = sn_host_sparse_of(s, &host, site);
-    if (status == SN_OK) status = sn_check(found);
+    const int64_t width = padded_width(s, values->shape[1]);
+    const sn_device device = width ? s->device : SN_CPU;
+    sn_tensor found = sn_empty_shaped(device, s->dtype, 2, values->shape);
+    sn_tensor found_at = sn_empty_shaped(device, SN_I32, 2, values->shape);
+    sn_status status = sn_check(found);
     if (status == SN_OK) status = sn_check(found_at);
-    if (status == SN_OK) status = rank_rows(&host, values->shape[1], found.data, found_at.data, site);
+    if (status == SN_OK)
+        status = width ? rank_on_gpu(&found, &found_at, s, width, site) : rank_on_host(&found, &found_at, s, site);
     if (status == SN_OK) status = sn_copy(*values, found);
     if (status == SN_OK) status = sn_copy(*columns, found_at);
-    sn_free(&host.fetched);
     sn_free(&found);
     sn_free(&found_at);
     return status;
