@@ -25,8 +25,9 @@ def is_float(dtype: str) -> bool:
 def round_to_bf16(x: Array) -> Array:
     single = np.array(x, np.float32)
     bits = single.view(np.uint32)
-    if x.dtype == np.float64:
+    if x.dtype != np.float32:
         # Rounding to odd first makes the two roundings one.
+        x = x.astype(np.longdouble)
         bits = (bits - (abs(single) > abs(x))) | (single != x)
     bits = (bits + np.uint32(0x7FFF) + (bits >> 16 & 1)) & np.uint32(0xFFFF0000)
     return np.where(np.isnan(single), single, bits.view(np.float32))

@@ -72,6 +72,8 @@ FAILURES = [
         "d = concatenate([x, i, y, i / 3, y])",
         {"x": Tensor("f64", (3,)), "i": Tensor("i32", (3,), "wide"), "y": Tensor("f32", (3,))},
     ),
+    # Integers are rounded to bf16 once, and not through f32.
+    Program("d = i.astype(bfloat16)", {"i": Tensor("i64", (2190,), "wide", 83361)}),
     # A view that changes nothing still makes it an assignment to the temporary's elements.
     Program("u = M; u[...] = k; w = i; flip(w, ())[()] = 0.5; d = u + w", OPERANDS).without_unused(),
 ]
