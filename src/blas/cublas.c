@@ -11,12 +11,8 @@
 #define FUNCTIONS(X) \
     X(cublasCreate) \
     X(cublasDestroy) \
-    X(cublasDcopy) \
     X(cublasDgemv) \
     X(cublasDger) \
-    X(cublasDspmv) \
-    X(cublasDspr) \
-    X(cublasDtpmv) \
     X(cublasGemmEx) \
     X(cublasGemmStridedBatchedEx) \
     X(cublasGetProperty) \
@@ -24,12 +20,8 @@
     X(cublasSetMathMode) \
     X(cublasSetStream) \
     X(cublasSetWorkspace) \
-    X(cublasScopy) \
     X(cublasSgemv) \
-    X(cublasSger) \
-    X(cublasSspmv) \
-    X(cublasSspr) \
-    X(cublasStpmv)
+    X(cublasSger)
 
 // What NVIDIA recommends for Hopper.
 enum { WORKSPACE_BYTES = 32 << 20 };
@@ -224,36 +216,6 @@ static cublasStatus_t ger(const call *c) {
     return blas.cublasDger(c->handle, m, n, &c->alpha.f64, x, x_step, y, y_step, c->c, (int)p->c.step);
 }
 
-// A lower triangle packed by rows is, to cuBLAS, the upper triangle of the transpose.
-#define PACKED CUBLAS_FILL_MODE_UPPER
-
-static cublasStatus_t spmv(const call *c) {
-    const sn_product *p = c->product;
-    int n = (int)p->m, x_step = (int)p->b.step, y_step = (int)p->c.step;
-    if (p->dtype == SN_F32)
-        return blas.cublasSspmv(c->handle, PACKED, n, &c->alpha.f32, c->a, c->b, x_step, &c->beta.f32, c->c, y_step);
-    return blas.cublasDspmv(c->handle, PACKED, n, &c->alpha.f64, c->a, c->b, x_step, &c->beta.f64, c->c, y_step);
-}
-
-// It works in place, so the vector is first copied to the result.
-static cublasStatus_t tpmv(const call *c) {
-    const sn_product *p = c->product;
-    cublasOperation_t op = p->a.by_columns ? CUBLAS_OP_N : CUBLAS_OP_T;
-    int n = (int)p->m, x_step = (int)p->b.step, y_step = (int)p->c.step;
-    cublasStatus_t copied = p->dtype == SN_F32 ? blas.cublasScopy(c->handle, n, c->b, x_step, c->c, y_step)
-                                               : blas.cublasDcopy(c->handle, n, c->b, x_step, c->c, y_step);
-    if (copied != CUBLAS_STATUS_SUCCESS) return copied;
-    if (p->dtype == SN_F32) return blas.cublasStpmv(c->handle, PACKED, op, CUBLAS_DIAG_NON_UNIT, n, c->a, c->c, y_step);
-    return blas.cublasDtpmv(c->handle, PACKED, op, CUBLAS_DIAG_NON_UNIT, n, c->a, c->c, y_step);
-}
-
-static cublasStatus_t spr(const call *c) {
-    const sn_product *p = c->product;
-    if (p->dtype == SN_F32)
-        return blas.cublasSspr(c->handle, PACKED, (int)p->m, &c->alpha.f32, c->a, (int)p->a.step, c->c);
-    return blas.cublasDspr(c->handle, PACKED, (int)p->m, &c->alpha.f64, c->a, (int)p->a.step, c->c);
-}
-
 // Setting the stream discards the workspace. Each queue has its own, which repeatable results need.
 static sn_status bind_queue(session *own, sn_queue *queue) {
     CUdeviceptr workspace;
@@ -287,9 +249,6 @@ static sn_status multiply(sn_queue *queue, const sn_product *product, void *cons
     if (sn_is_layer(product)) return layer(&arguments, own, buffers);
     if (product->routine == SN_GEMV) return check(gemv(&arguments));
     if (product->routine == SN_GEMM) return check(gemm(&arguments));
-    if (product->routine == SN_SPMV) return check(spmv(&arguments));
-    if (product->routine == SN_TPMV) return check(tpmv(&arguments));
-    if (product->routine == SN_SPR) return check(spr(&arguments));
     if (beta != 0) return check(ger(&arguments));
     // ger can only add. To gemm, the two vectors are a matrix of one column and a matrix of one row.
     sn_product outer = *product;
