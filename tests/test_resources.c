@@ -166,6 +166,28 @@ static void test_cleanup_reports_a_deferred_error(void) {
     expect_error(sn_cleanup(), SN_ERR_INDEX, "9");
 }
 
+static void test_freed_host_memory_is_reused_zeroed_and_bounded(void) {
+    enum { COUNT = 3 << 18, TENSORS = 10, MAPPED_BYTES = 4 << 20 };
+    expect_ok(sn_cleanup());
+    sn_tensor many[TENSORS];
+    for (int i = 0; i < TENSORS; i++) many[i] = sn_ones(SN_CPU, SN_F32, COUNT);
+    size_t others = sn_held_bytes(SN_CPU) - (size_t)TENSORS * COUNT * sizeof(float);
+    for (int i = 0; i < TENSORS; i++) expect_ok(sn_free(&many[i]));
+    assert_int_equal(sn_held_bytes(SN_CPU) - others, 4 * MAPPED_BYTES);
+
+    sn_tensor again = sn_new(SN_CPU, SN_F32, COUNT);
+    assert_int_equal(sn_held_bytes(SN_CPU) - others, 3 * (size_t)MAPPED_BYTES + COUNT * sizeof(float));
+    bool has_old_values = true;
+    expect_ok(sn_item(sn_any(again), &has_old_values));
+    assert_false(has_old_values);
+
+    expect_ok(sn_set_pool_limit(SN_CPU, 0));
+    expect_ok(sn_free(&again));
+    size_t limited = sn_held_bytes(SN_CPU);
+    expect_ok(sn_set_pool_limit(SN_CPU, 1 << 30));
+    assert_true(limited < MAPPED_BYTES);
+}
+
 static void test_pool_limit(void) {
     expect_ok(sn_cleanup());
     expect_ok(sn_set_pool_limit(test_device(), 0));
@@ -205,4 +227,4 @@ TEST_MAIN(ON_DEVICES(test_cleanup_releases_memory_and_plans), ON_DEVICES(test_cl
           ON_HOST(test_cleanup_ends_the_workers), ON_DEVICES(test_only_plain_expressions_expire),
           ON_DEVICES(test_cleanup_reaches_idle_threads), ON_HOST(test_a_forked_child_can_clean_up),
           ON_DEVICES(test_cleanup_reports_a_deferred_error), ON_DEVICES(test_pool_limit),
-          ON_DEVICES(test_copies_that_do_not_wait))
+          ON_HOST(test_freed_host_memory_is_reused_zeroed_and_bounded), ON_DEVICES(test_copies_that_do_not_wait))

@@ -73,6 +73,11 @@ static size_t held_bytes(UNUSED sn_device device) {
     return sn_cpu_held_bytes();
 }
 
+static void clean_up(void) {
+    sn_cpu_stop_workers();
+    sn_cpu_release_spares();
+}
+
 const sn_engine sn_cpu_engine = {
     .open = open_host,
     .print_info = print_info,
@@ -88,5 +93,5 @@ const sn_engine sn_cpu_engine = {
     .copy = copy,
     .limit_pool = limit_pool,
     .held_bytes = held_bytes,
-    .clean_up = sn_cpu_stop_workers,
+    .clean_up = clean_up,
 };

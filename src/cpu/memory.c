@@ -15,27 +15,71 @@ enum {
     STAGGERS = 16,
     STAGGER_BYTES = 4096 + ALIGNMENT,
     SMALLEST_BLOCK = 1 << 14,
+    // Copying 18 MB into fresh pages takes 27 ms, and into used ones 1 ms, on a Zen 4 virtual machine. So a few freed
+    // mappings are kept for tensors that are made again and again.
+    SPARES = 4,
+    LARGEST_SPARE = 64 << 20,
 };
 
-static _Atomic size_t held_bytes, largest_kept_scratch = 1 << 30;
+static _Atomic size_t held_bytes, pool_limit = 1 << 30;
+// Each is NULL, or a mapping that starts with its own length. A thread owns one that it has exchanged out.
+static size_t *_Atomic spares[SPARES];
 
 static size_t round_up(size_t bytes, size_t unit) {
     return (bytes + unit - 1) / unit * unit;
 }
 
-// Maps whole huge pages, which arrive zeroed.
-static void *map_large(size_t bytes) {
-    static _Atomic unsigned count;
-    const size_t stagger = (size_t)(atomic_fetch_add(&count, 1) % STAGGERS) * STAGGER_BYTES;
-    const size_t length = round_up(stagger + bytes, HUGE_PAGE);
+static void unmap_spare(size_t *spare) {
+    if (!spare) return;
+    held_bytes -= *spare;
+    munmap(spare, *spare);
+}
+
+void sn_cpu_release_spares(void) {
+    for (int i = 0; i < SPARES; i++) unmap_spare(atomic_exchange(&spares[i], NULL));
+}
+
+// It takes an empty place, or else that of each of the others in turn.
+static void keep_spare(size_t *spare, size_t length) {
+    static _Atomic unsigned turn;
+    *spare = length;
+    held_bytes += length;
+    for (int i = 0; i < SPARES; i++)
+        if (atomic_compare_exchange_strong(&spares[i], &(size_t *){NULL}, spare)) return;
+    unmap_spare(atomic_exchange(&spares[turn++ % SPARES], spare));
+}
+
+static char *take_spare(size_t length) {
+    for (int i = 0; i < SPARES; i++) {
+        size_t *spare = atomic_exchange(&spares[i], NULL);
+        if (spare && *spare == length) {
+            held_bytes -= length;
+            return (char *)spare;
+        }
+        if (spare) unmap_spare(atomic_exchange(&spares[i], spare));
+    }
+    return NULL;
+}
+
+// Whole huge pages, which arrive zeroed. The last, which is mostly unused, stays small.
+static char *map_pages(size_t used) {
+    const size_t length = round_up(used, HUGE_PAGE);
     char *mapped = mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) return NULL;
     const size_t before = round_up((uintptr_t)mapped, HUGE_PAGE) - (uintptr_t)mapped;
     if (before) munmap(mapped, before);
     munmap(mapped + before + length, HUGE_PAGE - before);
-    // The last page, which is mostly unused, stays small.
-    madvise(mapped + before, (stagger + bytes) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    return mapped + before + stagger;
+    madvise(mapped + before, used / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return mapped + before;
+}
+
+static void *allocate_large(size_t bytes, bool zeroed) {
+    static _Atomic unsigned count;
+    const size_t stagger = (size_t)(count++ % STAGGERS) * STAGGER_BYTES;
+    char *pages = take_spare(round_up(stagger + bytes, HUGE_PAGE));
+    if (pages) return zeroed ? memset(pages + stagger, 0, bytes) : pages + stagger;
+    pages = map_pages(stagger + bytes);
+    return pages ? pages + stagger : NULL;
 }
 
 static void *allocate_small(size_t bytes, bool zeroed) {
@@ -46,20 +90,28 @@ static void *allocate_small(size_t bytes, bool zeroed) {
 
 void *sn_cpu_allocate(size_t bytes, bool zeroed) {
     if (bytes > SIZE_MAX / 2) return NULL;
-    void *memory = bytes >= HUGE_PAGE ? map_large(bytes) : allocate_small(bytes, zeroed);
+    void *memory = bytes >= HUGE_PAGE ? allocate_large(bytes, zeroed) : allocate_small(bytes, zeroed);
     if (memory) held_bytes += bytes;
     return memory;
 }
 
-void sn_cpu_release(void *memory, size_t bytes) {
+static void release(void *memory, size_t bytes, bool may_keep) {
     if (!memory) return;
     held_bytes -= bytes;
     if (bytes < HUGE_PAGE) {
         free(memory);
         return;
     }
-    const size_t stagger = (uintptr_t)memory % HUGE_PAGE;
-    munmap((char *)memory - stagger, round_up(stagger + bytes, HUGE_PAGE));
+    const size_t stagger = (uintptr_t)memory % HUGE_PAGE, length = round_up(stagger + bytes, HUGE_PAGE);
+    void *pages = (char *)memory - stagger;
+    if (may_keep && length <= LARGEST_SPARE && length <= pool_limit / SPARES)
+        keep_spare(pages, length);
+    else
+        munmap(pages, length);
+}
+
+void sn_cpu_release(void *memory, size_t bytes) {
+    release(memory, bytes, true);
 }
 
 typedef struct block {
@@ -70,7 +122,7 @@ typedef struct block {
 static _Thread_local struct blocks { block workspace, scratch; } thread;
 
 static void free_block(block *own) {
-    sn_cpu_release(own->memory, own->bytes);
+    release(own->memory, own->bytes, false);
     *own = (block){0};
 }
 
@@ -99,11 +151,12 @@ void *sn_cpu_scratch(size_t bytes) {
 }
 
 void sn_cpu_return_scratch(void) {
-    if (thread.scratch.bytes > largest_kept_scratch) free_block(&thread.scratch);
+    if (thread.scratch.bytes > pool_limit) free_block(&thread.scratch);
 }
 
 void sn_cpu_limit_scratch(size_t bytes) {
-    largest_kept_scratch = bytes;
+    pool_limit = bytes;
+    sn_cpu_release_spares();
     sn_cpu_return_scratch();
 }
 

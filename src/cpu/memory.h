@@ -8,6 +8,8 @@
 // Aligned to 256 bytes, or NULL. Releasing needs the size again.
 void *sn_cpu_allocate(size_t bytes, bool zeroed);
 void sn_cpu_release(void *memory, size_t bytes);
+// A few large blocks that have been released are kept for reuse, until this or a new limit.
+void sn_cpu_release_spares(void);
 
 // The calling thread's blocks for a run's slots and for a plan's temporaries, or NULL. A block is aligned likewise,
 // lasts until the thread asks for that block again, and is freed when the thread exits.
@@ -17,7 +19,7 @@ void *sn_cpu_scratch(size_t bytes);
 void sn_cpu_return_scratch(void);
 void sn_cpu_limit_scratch(size_t bytes);
 
-// All that has been allocated here and not released.
+// All that has been allocated here and not released, and the spare blocks.
 size_t sn_cpu_held_bytes(void);
 
 // Orders this thread's cache-bypassing stores before whatever it writes next.
