@@ -142,10 +142,12 @@ template <class S, template <class> class By, class T, int ID> struct sn_total {
 };
 
 // --- sn_across_team
+template <class S> constexpr bool sn_spans_warps = S::columns ? S::team > 1 : S::team > 32;
+
 // Totals go together so that they share barriers.
 template <class S, class... Totals> void sn_across_team(const sn_place<S> &place, Totals &...totals) {
     (totals.across_warp(), ...);
-    if constexpr (S::columns ? S::team > 1 : S::team > 32) {
+    if constexpr (sn_spans_warps<S>) {
         (totals.post(place), ...);
         __syncthreads();
         (totals.collect(place), ...);
@@ -369,6 +371,7 @@ struct sn_grid {
 
     template <class S, class... Totals> bool combine(const sn_place<S> &place, Totals &...totals) {
         sn_across_team(place, totals...);
+        if constexpr (!sn_spans_warps<S>) __syncthreads();
         if (place.member == 0) (send(place, totals), ...);
         (totals.clear(), ...);
 #pragma unroll 1

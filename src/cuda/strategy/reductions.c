@@ -20,6 +20,8 @@ enum {
     HELD_COLUMN_POINTS = 16,
     HELD_WARP_ITEMS = 4,
     ROOMY_THREADS = 768, // a multiprocessor, where each needs more registers
+    EARLY_THREADS = 512, // a multiprocessor
+    EARLY_BYTES = 256,
     PREFETCH_MIN_PARTS = 5,
     PREFETCH_BYTES = 4 << 20,
 
@@ -175,6 +177,16 @@ static void plan_prefetch(sn_strategy *s, const task *t) {
     s->ahead = sn_least(tiles * s->tile_rows, s->rows);
 }
 
+// With few blocks only latency counts, and registers are plenty. So all loads start together, and not sweep by sweep.
+static void load_early(sn_strategy *s, const task *t) {
+    if (s->link != SN_LINK_NONE || s->blocks * s->threads > (int64_t)t->gpu.multiprocessors * EARLY_THREADS) return;
+    sn_sweeps early = s->sweeps;
+    sn_sweeps_load_early(&early, t->kernel);
+    if (sn_sweeps_held_bytes(&early, t->kernel) * (s->items + s->edges) * s->width > EARLY_BYTES) return;
+    s->sweeps = early;
+    s->resident = 0;
+}
+
 // Several sweeps over a row that stays in registers: those of a team, a cluster, or else as many blocks as it takes.
 static bool hold_rows(sn_strategy *s, const task *t) {
     sn_link link = hold_in_block(s, t) || hold_in_cluster(s, t) ? SN_LINK_CLUSTER : SN_LINK_GRID;
@@ -187,6 +199,7 @@ static bool hold_rows(sn_strategy *s, const task *t) {
     s->held = true;
     divide_rows(s, t, parts, link);
     if (s->link == SN_LINK_CLUSTER) plan_prefetch(s, t);
+    load_early(s, t);
     return true;
 }
 

@@ -34,6 +34,14 @@ void sn_sweeps_find(sn_sweeps *sweeps, const sn_kernel *kernel, int split) {
     }
 }
 
+void sn_sweeps_load_early(sn_sweeps *sweeps, const sn_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        int inputs[SN_MAX_INPUTS];
+        if (instr->kind == SN_I_LOAD && sn_instr_inputs(kernel, instr, inputs) == 0) sweeps->first[i] = 0;
+    }
+}
+
 int sn_sweeps_held_bytes(const sn_sweeps *sweeps, const sn_kernel *kernel) {
     int most = 0;
     for (int sweep = 0; sweep + 1 < sweeps->count; sweep++) {
