@@ -113,6 +113,21 @@ static void test_reshapes_of_transposes(void) {
     must_run(sn_set(x, turned));
     expect_values(x, expected, m * n);
 }
+}
+
+// Columns, whose points lie far apart, with sums that carry out of 32 bits in both directions.
+static void test_scatter_of_large_integers(void) {
+    const int64_t rows = 37, picks = scaled(5000);
+    for (sn_dtype dtype = SN_F64; dtype <= SN_I64; dtype++) {
+        model_begin();
+        const int64_t most = dtype == SN_I32 ? INT32_MAX : INT64_C(1) << 40;
+        term *at = t_input(random_integers(SN_I64, SHAPE(picks), 0, 49));
+        term *target = t_gather(t_input(random_integers(dtype, SHAPE(rows, 50), 0, 9)), 1, &at, 1);
+        model_assign(target, SN_SET_ADD, t_input(random_integers(dtype, SHAPE(rows, picks), -most, most)));
+        model_check();
+        end_case();
+    }
+}
 
 static void test_indices_and_values_may_be_the_destination(void) {
     sn_tensor p = indices(VALUES(2, 0, 3, 1));
@@ -178,7 +193,7 @@ static void test_views_of_expressions_copy_nothing(void) {
 TEST_MAIN(ON_DEVICES(test_scatter_into_columns), ON_DEVICES(test_reshapes_of_transposes),
           ON_TARGETS_OR_DRY(test_gather_places_the_picked_axes, 1),
           ON_TARGETS_OR_DRY(test_gather_fuses_into_its_consumer, 1),
-          ON_DEVICES_OR_DRY(test_scatter, COUNT_OF(scatters)),
+          ON_DEVICES_OR_DRY(test_scatter_of_large_integers, 1), ON_DEVICES_OR_DRY(test_scatter, COUNT_OF(scatters)),
           ON_DEVICES_OR_DRY(test_scatter_add_gives_the_same_bits_every_time, COUNT_OF(scatters)),
           ON_DEVICES_OR_DRY(test_indices_and_values_may_be_the_destination, 1),
           ON_TARGETS(test_index_out_of_range_is_an_error),

@@ -8,6 +8,7 @@
 #include "cuda/program.h"
 #include "cuda/queue.h"
 #include "cuda/replay.h"
+#include "cuda/scatter/kernels.h"
 #include "cuda/scatter/scatter.h"
 
 static sn_status open_device(sn_device device) {
@@ -23,7 +24,7 @@ static void print_info(FILE *out) {
 
 static void clean_up(void) {
     sn_queue_free_abandoned();
-    sn_cuda_scatter_clean_up();
+    sn_scatter_kernels_clean_up();
     sn_module_drop_idle(0);
     sn_cuda_trim_pools();
 }

@@ -1,5 +1,11 @@
 // The built-in ops: sn_NAME for each row of SN_OP_TABLE that reaches an engine, on float, double, i32 and i64.
-// Long functions are not inlined, since a thread calls each for up to 32 elements and compile time would follow.
+
+// --- SN_LONG
+// Long functions are not inlined, since a thread calls each for up to 32 elements and compile time would follow. A
+// kernel that makes few calls defines this as nothing.
+#ifndef SN_LONG
+#define SN_LONG __noinline__
+#endif
 
 // --- sn_wrapping
 // The type in which T's arithmetic wraps.
@@ -147,37 +153,37 @@ template <class T> T sn_erf(T x) {
 }
 
 // --- sn_sin
-template <class T> __noinline__ T sn_sin(T x) {
+template <class T> SN_LONG T sn_sin(T x) {
     return sin(x);
 }
 
 // --- sn_cos
-template <class T> __noinline__ T sn_cos(T x) {
+template <class T> SN_LONG T sn_cos(T x) {
     return cos(x);
 }
 
 // --- sn_arctan
-template <class T> __noinline__ T sn_arctan(T x) {
+template <class T> SN_LONG T sn_arctan(T x) {
     return atan(x);
 }
 
 // --- sn_sinh
-template <class T> __noinline__ T sn_sinh(T x) {
+template <class T> SN_LONG T sn_sinh(T x) {
     return sinh(x);
 }
 
 // --- sn_cosh
-template <class T> __noinline__ T sn_cosh(T x) {
+template <class T> SN_LONG T sn_cosh(T x) {
     return cosh(x);
 }
 
 // --- sn_arctan2
-template <class T> __noinline__ T sn_arctan2(T y, T x) {
+template <class T> SN_LONG T sn_arctan2(T y, T x) {
     return atan2(y, x);
 }
 
 // --- sn_tan
-template <class T> __noinline__ T sn_tan(T x) {
+template <class T> SN_LONG T sn_tan(T x) {
     return tan(x);
 }
 
@@ -228,7 +234,7 @@ template <class T> struct sn_floored {
 
 // --- sn_mod
 // The remainder has the divisor's sign.
-template <class T> __noinline__ T sn_mod(T x, T y) {
+template <class T> SN_LONG T sn_mod(T x, T y) {
     if constexpr (sn_is_float<T>) {
         T rest = fmod(x, y);
         return rest == 0 ? copysign(T(0), y) : (rest < 0) != (y < 0) ? rest + y : rest;
@@ -241,7 +247,7 @@ inline i32 sn_mod(i32 x, i32 y) {
 }
 
 // --- sn_floordiv
-template <class T> __noinline__ T sn_floordiv(T x, T y) {
+template <class T> SN_LONG T sn_floordiv(T x, T y) {
     if constexpr (sn_is_float<T>) {
         if (y == 0) return x / y;
         // x - rest is a multiple of y, so the quotient is within rounding of an integer.
@@ -259,7 +265,7 @@ inline i32 sn_floordiv(i32 x, i32 y) {
 }
 
 // --- sn_pow
-template <class T> __noinline__ T sn_pow(T x, T y) {
+template <class T> SN_LONG T sn_pow(T x, T y) {
     if constexpr (sn_is_float<T>) {
         return pow(x, y);
     } else {

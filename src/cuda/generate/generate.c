@@ -186,6 +186,7 @@ sn_status sn_generate(sn_generated *generated, const sn_kernel *kernel, const sn
     sn_text_add(&code, "(const __grid_constant__ arguments a) {\n");
     sn_text_add_text(&code, &w.code);
     sn_text_add(&code, "}\n");
+    if (strategy->inlines) sn_text_add(&generated->source, "#define SN_LONG\n");
     sn_emit_link(&generated->source, &code);
     sn_text_free(&code);
     sn_text_free(&w.code);

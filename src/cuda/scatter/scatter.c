@@ -1,148 +1,51 @@
 // Scatter without float atomics: the entries are sorted by position, and each position's are then applied in order.
+// Only integers, whose sum is the same in any order, are added as they come.
 #include "cuda/scatter/scatter.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-#include "cuda/emit.h"
 #include "cuda/queue.h"
+#include "cuda/scatter/kernels.h"
 #include "cuda/scatter/scatter_layout.h"
 #include "cuda/sizes.h"
-
-extern const char sn_scatter_layout_cuh[], sn_scatter_sort_cuh[], sn_scatter_apply_cuh[];
 
 _Static_assert((int)SN_SCATTER_DIMS == SN_MAX_DIMS, "the kernels take every inner space");
 
 // Measured on an H100, with 1,000 to 4 million entries of 1 to 768 points, spread evenly and by a power law.
 enum {
-    MAX_RANKED = 4096, // entries that are sorted in one launch, by comparing all pairs
-    SORT_BLOCKS = 2,   // a multiprocessor
-    WIDE_POINTS = 4,   // of a thread, in entries that have more than a warp's
+    SORT_BLOCKS = 2, // a multiprocessor
+    WIDE_POINTS = 2, // of a thread, in entries that have more than a warp's
     WIDE_BATCH = 4,
-    WIDE_RESIDENT = 2,
-    NARROW_BATCH = 8,
-    NARROW_RESIDENT = 2,
-    MAX_SPAN = 32,
-    BUSY_THREADS = 2048, // a multiprocessor. Spans grow once there are this many
-    LONG_BATCHES = 4,    // of spans, from which a whole block adds up a run
+    NARROW_BATCH = 4,
+    MAX_BATCHES = 8,   // in a span
+    BUSY_WARPS = 32,   // a multiprocessor. Spans grow once there are this many
+    ATOMIC_BLOCKS = 8, // a multiprocessor
+    TALLY_REPEATS = 8, // values for each element of the destination that a block must have
 };
 
 enum {
     MAX_BLOCKS = 1 << 20,
-    ENTRY_BITS = 63,      // all ones is no entry
+    ENTRY_BITS = 63,
     MAX_SOURCE_BITS = 26, // longer lists are taken in parts, which bounds the workspace
 };
-
-typedef enum step { RANK, COUNT, MOVE, APPLY, JOIN, STEP_COUNT } step;
-
-// What the kernels are compiled for.
-typedef struct variety {
-    sn_device device;
-    sn_dtype dtype, value_dtype;
-    bool add, wide;
-} variety;
-
-// There are few kinds, so each is kept from its first use until sn_cleanup.
-typedef struct kernels {
-    variety kind;
-    sn_module *sorting, *applying;
-    CUfunction functions[STEP_COUNT];
-    struct kernels *next;
-} kernels;
-
-static kernels *known;
-static pthread_mutex_t known_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static int batch_of(const variety *kind) {
-    return kind->wide ? WIDE_BATCH : NARROW_BATCH;
-}
-
-static int thread_points(const variety *kind) {
-    return kind->wide ? WIDE_POINTS : 1;
-}
-
-static sn_module *module_of(const kernels *code, step which) {
-    return which < APPLY ? code->sorting : code->applying;
-}
-
-static sn_status compile_file(sn_text *code, const char *file, sn_device device, sn_module **module) {
-    sn_text source = {0};
-    sn_text_add(code, "%s\n%s", sn_scatter_layout_cuh, file);
-    sn_emit_link(&source, code);
-    sn_status status = sn_module_acquire(&source, device, false, module);
-    sn_text_free(code);
-    sn_text_free(&source);
-    return status;
-}
-
-static sn_status compile(kernels *made) {
-    const variety *kind = &made->kind;
-    SN_TRY(compile_file(&(sn_text){0}, sn_scatter_sort_cuh, kind->device, &made->sorting));
-    sn_text code = {0};
-    sn_text_add(&code, "typedef %s Element;\ntypedef %s Value;\ntypedef %s Sum;\n#define ADDS %d\n",
-                sn_emit_type(kind->dtype), sn_emit_type(kind->value_dtype), sn_is_float(kind->dtype) ? "double" : "i64",
-                kind->add);
-    sn_text_add(&code, "constexpr int POINTS = %d, BATCH = %d, RESIDENT = %d, LONG_BATCHES = %d;\n\n",
-                thread_points(kind), batch_of(kind), kind->wide ? WIDE_RESIDENT : NARROW_RESIDENT, LONG_BATCHES);
-    SN_TRY(compile_file(&code, sn_scatter_apply_cuh, kind->device, &made->applying));
-
-    static const char *const names[STEP_COUNT] = {"sinter_scatter_rank", "sinter_scatter_count", "sinter_scatter_move",
-                                                  "sinter_scatter_apply", "sinter_scatter_join"};
-    for (step which = 0; which < (kind->add ? STEP_COUNT : JOIN); which++)
-        SN_TRY(sn_module_function(module_of(made, which), names[which], 0, &made->functions[which]));
-    return SN_OK;
-}
-
-static void forget(kernels *code) {
-    sn_module_release(code->sorting);
-    sn_module_release(code->applying);
-    free(code);
-}
-
-static bool is_same(const variety *a, const variety *b) {
-    return a->device == b->device && a->dtype == b->dtype && a->value_dtype == b->value_dtype && a->add == b->add &&
-           a->wide == b->wide;
-}
-
-static sn_status find_kernels(variety kind, const kernels **found) {
-    for (*found = known; *found; *found = (*found)->next)
-        if (is_same(&(*found)->kind, &kind)) return SN_OK;
-    kernels *made = malloc(sizeof *made);
-    if (!made) return sn_fail_memory();
-    *made = (kernels){.kind = kind, .next = known};
-    sn_status status = compile(made);
-    if (status == SN_OK)
-        *found = known = made;
-    else
-        forget(made);
-    return status;
-}
-
-void sn_cuda_scatter_clean_up(void) {
-    while (known) {
-        kernels *forgotten = known;
-        known = forgotten->next;
-        forget(forgotten);
-    }
-}
 
 // One part of a scatter on its way to the GPU.
 typedef struct job {
     sn_queue *queue;
-    const kernels *code;
+    sn_scatter_kind kind;
+    const sn_scatter_kernels *kernels;
     int multiprocessors, position_bits;
-    const long long *positions;
     unsigned long long *lists[2]; // the passes of the sort take turns with these
     unsigned *counts;
     sn_apply_work apply;
 } job;
 
-static sn_status launch(const job *j, step which, int64_t blocks, void *work) {
+static sn_status launch(const job *j, sn_scatter_step step, int64_t blocks, void *work) {
     const sn_launch config = {
-        .module = module_of(j->code, which),
-        .function = j->code->functions[which],
+        .module = j->kernels->modules[step],
+        .function = j->kernels->functions[step],
         .blocks = {(unsigned)sn_least(blocks, MAX_BLOCKS)},
-        .threads = which == COUNT || which == MOVE ? SN_SORT_THREADS : SN_SCATTER_THREADS,
+        .threads = step == SN_SCATTER_COUNT || step == SN_SCATTER_MOVE ? SN_SORT_THREADS : SN_SCATTER_THREADS,
         .overlaps = true,
     };
     return sn_queue_launch(j->queue, &config, (void *[]){work});
@@ -150,37 +53,40 @@ static sn_status launch(const job *j, step which, int64_t blocks, void *work) {
 
 static sn_status sort(job *j) {
     const int count = j->apply.count;
-    sn_sort_work work = {j->positions, NULL, j->lists[0], j->counts, count, .source_bits = j->apply.source_bits};
+    sn_sort_work work = {j->apply.positions, NULL, j->lists[0], j->counts, count, .source_bits = j->apply.source_bits};
     j->apply.sorted = work.to;
-    if (count <= MAX_RANKED) return launch(j, RANK, sn_pieces(count, SN_SCATTER_THREADS / SN_WARP), &work);
+    if (count <= SN_MOST_RANKED)
+        return launch(j, SN_SCATTER_RANK, sn_pieces(count, SN_SCATTER_THREADS / SN_WARP * SN_RANKED_EACH), &work);
 
-    const int passes = sn_clamp(sn_pieces(j->position_bits, SN_SORT_DIGIT_BITS), 1, ENTRY_BITS);
+    const int passes = (int)sn_most(sn_pieces(j->position_bits, SN_SORT_DIGIT_BITS), 1);
     work.digit_bits = (int)sn_pieces(j->position_bits, passes);
     work.share = (int)sn_padded(sn_pieces(count, (int64_t)SORT_BLOCKS * j->multiprocessors), SN_SORT_TILE);
     for (int pass = 0; pass < passes; pass++) {
         work.shift = work.source_bits + pass * work.digit_bits;
         work.to = j->lists[pass % 2];
-        SN_TRY(launch(j, COUNT, sn_pieces(count, work.share), &work));
-        SN_TRY(launch(j, MOVE, sn_pieces(count, work.share), &work));
+        SN_TRY(launch(j, SN_SCATTER_COUNT, sn_pieces(count, work.share), &work));
+        SN_TRY(launch(j, SN_SCATTER_MOVE, sn_pieces(count, work.share), &work));
         j->apply.sorted = work.from = work.to;
     }
     return SN_OK;
 }
 
+// Lanes lie along whichever is nearer in the destination: an entry's points, or the positions.
 static void share_out(job *j) {
     sn_apply_work *work = &j->apply;
-    const variety *kind = &j->code->kind;
+    const bool far = work->rank && llabs(work->destination_strides[work->rank - 1]) > llabs(work->position_stride);
     work->source_bits = sn_covering_log(work->count);
-    work->team_log = sn_covering_log(sn_least(sn_pieces(work->points, thread_points(kind)), SN_WARP));
-    work->slabs = sn_pieces(work->points, (int64_t)thread_points(kind) << work->team_log);
-    const int64_t busy_spans = sn_pieces((int64_t)BUSY_THREADS * j->multiprocessors, work->slabs << work->team_log);
-    work->span = sn_clamp(sn_power_below(work->count / busy_spans, MAX_SPAN), batch_of(kind), MAX_SPAN);
+    work->team_log = far ? 0 : sn_covering_log(sn_least(sn_pieces(work->points, j->kind.points), SN_WARP));
+    work->slabs = sn_pieces(work->points, (int64_t)j->kind.points << work->team_log);
+    const int at_once = j->kind.batch * (SN_WARP >> work->team_log);
+    const int64_t busy_spans = sn_pieces((int64_t)BUSY_WARPS * j->multiprocessors, work->slabs);
+    work->span = at_once * sn_power_below(work->count / at_once / busy_spans, MAX_BATCHES);
     work->spans = (int)sn_pieces(work->count, work->span);
 }
 
 static sn_status borrow_workspace(job *j) {
     const size_t count = (size_t)j->apply.count;
-    const size_t sums = j->code->kind.add ? (size_t)j->apply.spans * (size_t)j->apply.points : 0;
+    const size_t sums = j->kind.add ? (size_t)j->apply.spans * (size_t)j->apply.points : 0;
     const size_t counts = (size_t)SORT_BLOCKS * (size_t)j->multiprocessors * SN_SORT_THREADS;
     const size_t bytes = 2 * (count + sums) * sizeof *j->lists[0] + counts * sizeof *j->counts;
     CUdeviceptr address;
@@ -194,14 +100,32 @@ static sn_status borrow_workspace(job *j) {
     return SN_OK;
 }
 
-static sn_status run_part(job *j) {
+static sn_status sort_and_apply(job *j) {
     sn_apply_work *work = &j->apply;
+    SN_TRY(sort(j));
+    const int64_t tasks = work->spans * work->slabs;
+    SN_TRY(launch(j, SN_SCATTER_APPLY, sn_pieces(tasks, SN_SCATTER_THREADS / SN_WARP), work));
+    if (!j->kind.add || work->spans == 1) return SN_OK;
+    return launch(j, SN_SCATTER_JOIN, sn_pieces(tasks, SN_SCATTER_THREADS >> work->team_log), work);
+}
+
+static sn_status add_atomically(job *j) {
+    sn_apply_work *work = &j->apply;
+    const int64_t values = work->count * work->points, elements = work->position_limit * work->points;
+    const int64_t blocks = sn_least(sn_pieces(values, SN_SCATTER_THREADS), (int64_t)ATOMIC_BLOCKS * j->multiprocessors);
+    const int64_t repeats = work->count / work->position_limit;
+    if (elements > SN_TALLY_ELEMENTS || repeats < (int64_t)TALLY_REPEATS * TALLY_REPEATS)
+        return launch(j, SN_SCATTER_ADD, blocks, work);
+    return launch(j, SN_SCATTER_TALLY, sn_least(blocks, repeats / TALLY_REPEATS), work);
+}
+
+static sn_status run_part(job *j) {
+    if (sn_scatter_uses_atomics(&j->kind)) return add_atomically(j);
     share_out(j);
     SN_TRY(borrow_workspace(j));
-    SN_TRY(sort(j));
-    const int64_t blocks = sn_pieces(work->spans * work->slabs, SN_SCATTER_THREADS >> work->team_log);
-    SN_TRY(launch(j, APPLY, blocks, work));
-    return j->code->kind.add && work->spans > 1 ? launch(j, JOIN, blocks, work) : SN_OK;
+    const sn_status status = sort_and_apply(j);
+    sn_queue_return(j->queue, SN_WORKSPACE_KERNEL);
+    return status;
 }
 
 static char *address_of(const sn_access *access, sn_dtype dtype, void *const *buffers) {
@@ -213,6 +137,7 @@ static sn_apply_work describe(const sn_scatter *scatter, void *const *buffers) {
         .destination = address_of(&scatter->destination, scatter->dtype, buffers),
         .rank = scatter->rank,
         .points = 1,
+        .position_limit = scatter->position_limit,
         .position_stride = scatter->position_stride,
         .value_stride = scatter->value_stride,
     };
@@ -231,21 +156,24 @@ static sn_status run(sn_queue *queue, const sn_scatter *scatter, void *const *bu
         .position_bits = sn_covering_log(scatter->position_limit),
         .apply = describe(scatter, buffers),
     };
-    const variety kind = {queue->device, scatter->dtype, scatter->value_dtype, scatter->add, j.apply.points > SN_WARP};
-    pthread_mutex_lock(&known_lock);
-    sn_status status = find_kernels(kind, &j.code);
-    pthread_mutex_unlock(&known_lock);
+    const bool wide = j.apply.points > SN_WARP;
+    j.kind = (sn_scatter_kind){queue->device,
+                               scatter->dtype,
+                               scatter->value_dtype,
+                               scatter->add,
+                               .points = wide ? WIDE_POINTS : 1,
+                               .batch = wide ? WIDE_BATCH : NARROW_BATCH};
+    SN_TRY(sn_scatter_kernels_of(&j.kind, &j.kernels));
 
     const int64_t most = (int64_t)1 << sn_least(ENTRY_BITS - j.position_bits, MAX_SOURCE_BITS);
-    for (int64_t done = 0; done < scatter->count && status == SN_OK; done += most) {
-        j.positions = (const long long *)buffers[scatter->positions] + done;
+    for (int64_t done = 0; done < scatter->count; done += most) {
+        j.apply.positions = (const long long *)buffers[scatter->positions] + done;
         j.apply.values = address_of(&scatter->values, scatter->value_dtype, buffers) +
                          done * scatter->value_stride * (int64_t)sn_dtype_size(scatter->value_dtype);
         j.apply.count = (int)sn_least(scatter->count - done, most);
-        status = run_part(&j);
-        sn_queue_return(queue, SN_WORKSPACE_KERNEL);
+        SN_TRY(run_part(&j));
     }
-    return status;
+    return SN_OK;
 }
 
 sn_status sn_cuda_scatter(const sn_scatter *scatter, sn_device device, void *const *buffers) {

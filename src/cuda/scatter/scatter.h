@@ -6,7 +6,4 @@
 
 sn_status sn_cuda_scatter(const sn_scatter *scatter, sn_device device, void *const *buffers);
 
-// Lets go of the kernels. No other thread may be inside the library.
-void sn_cuda_scatter_clean_up(void);
-
 #endif

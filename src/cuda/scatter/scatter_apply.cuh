@@ -1,28 +1,12 @@
 // Applies sorted entries to the destination, without atomics. scatter_layout.h has the terms, and the text before this
 // file defines Element, Value, Sum, ADDS, a thread's POINTS and the BATCH of entries that it loads at once.
 
-inline i64 divide(i64 n, i64 d) {
-    return (n | d) >> 32 ? n / d : u32(n) / u32(d);
+inline u64 entry_at(const sn_apply_work &a, int i) {
+    return u32(i) < a.count ? a.sorted[i] : SN_NO_ENTRY;
 }
 
-__noinline__ i64 nested_offset(const sn_apply_work &a, const i64 *strides, i64 point) {
-    i64 offset = 0;
-#pragma unroll 1
-    for (int d = a.rank - 1; d > 0; d--) {
-        const i64 rest = divide(point, a.sizes[d]);
-        offset += (point - rest * a.sizes[d]) * strides[d];
-        point = rest;
-    }
-    return offset + point * strides[0];
-}
-
-inline i64 offset_of(const sn_apply_work &a, const i64 *strides, i64 point) {
-    return a.rank > 1 ? nested_offset(a, strides, point) : point * strides[0];
-}
-
-// Outside the list it is one that no entry has.
 inline u64 position_at(const sn_apply_work &a, int i) {
-    return (u32(i) < a.count ? a.sorted[i] : ~u64(0)) >> a.source_bits;
+    return entry_at(a, i) >> a.source_bits;
 }
 
 // Adding to -0 changes nothing, not even a zero's sign.
@@ -36,6 +20,12 @@ struct sums {
     void add(const sums &other) {
 #pragma unroll
         for (int n = 0; n < POINTS; n++) at[n] = sn_add(at[n], other.at[n]);
+    }
+    sums of_lane(int lane) const {
+        sums theirs;
+#pragma unroll
+        for (int n = 0; n < POINTS; n++) theirs.at[n] = __shfl_sync(~0U, at[n], lane & 31);
+        return theirs;
     }
 };
 
@@ -65,7 +55,23 @@ inline Element added(Element old, Sum sum) {
     return sn_narrow<Element>(sn_cast<Element>(sn_add(Sum(sn_widen(old)), sum)));
 }
 
-// Finishes the runs that lie inside the span, and leaves the sums of those that cross its ends.
+// A warp's teams have consecutive entries. Given the lanes whose entries end a run, this adds to each team's `sums`
+// those of its run's earlier entries, and leaves in `carry` that of the run that stays open.
+inline void add_earlier(const sn_apply_work &a, sums &own, sums &carry, u32 ends) {
+    const int lane = threadIdx.x % 32, team = 1 << a.team_log;
+    const u32 ends_before = ends & ((1U << (lane & -team)) - 1);
+    for (int gap = team; gap < 32 && ends != ~0U; gap *= 2) {
+        const sums earlier = own.of_lane(lane - gap);
+        if (lane - gap >= 32 - __clz(ends_before)) own.add(earlier);
+    }
+    if (!ends_before) own.add(carry);
+    if (ends >> 31)
+        carry.clear();
+    else
+        carry = team == 32 ? own : own.of_lane(32 - team + lane % team);
+}
+
+// Finishes the runs that lie inside a warp's span, and leaves the sums of those that cross its ends.
 inline void apply_span(const sn_apply_work &a, int span, const share &mine) {
     const Value *values[POINTS];
     Element *targets[POINTS];
@@ -74,62 +80,72 @@ inline void apply_span(const sn_apply_work &a, int span, const share &mine) {
         targets[n] = (Element *)a.destination + offset_of(a, a.destination_strides, point);
     });
     const int first = span * a.span, end = min(first + a.span, a.count);
+    const int ways = 32 >> a.team_log, way = threadIdx.x % 32 >> a.team_log;
     bool began_before = ADDS && position_at(a, first - 1) == position_at(a, first);
-    sums run;
-    run.clear();
+    sums carry;
+    carry.clear();
 #pragma unroll 1
-    for (int base = first; base < end; base += BATCH) {
-        u64 entries[BATCH + 1];
+    for (int base = first; base < end; base += BATCH * ways) {
+        u64 entries[BATCH];
+        bool ends_run[BATCH];
 #pragma unroll
-        for (int b = 0; b <= BATCH; b++) entries[b] = base + b < a.count ? a.sorted[base + b] : ~u64(0);
-        const auto ends_run = [&](int b) { return (entries[b] ^ entries[b + 1]) >> a.source_bits != 0; };
+        for (int b = 0; b < BATCH; b++) {
+            entries[b] = entry_at(a, base + b * ways + way);
+            ends_run[b] = entries[b] >> a.source_bits != position_at(a, base + b * ways + way + 1);
+        }
         const auto target = [&](int b) { return i64(entries[b] >> a.source_bits) * a.position_stride; };
-
         Value loaded[BATCH][POINTS] = {};
         Element old[BATCH][POINTS] = {};
 #pragma unroll
         for (int b = 0; b < BATCH; b++) {
             const i64 source = (u32(entries[b]) & ((1U << a.source_bits) - 1)) * a.value_stride;
-            if (ADDS ? base + b < end : ends_run(b)) mine.each([&](int n, i64) { loaded[b][n] = values[n][source]; });
-            if (ADDS && ends_run(b)) mine.each([&](int n, i64) { old[b][n] = targets[n][target(b)]; });
+            if (ADDS ? entries[b] != SN_NO_ENTRY : ends_run[b])
+                mine.each([&](int n, i64) { loaded[b][n] = values[n][source]; });
+            if (ADDS && ends_run[b]) mine.each([&](int n, i64) { old[b][n] = targets[n][target(b)]; });
         }
 #pragma unroll
         for (int b = 0; b < BATCH; b++) {
+#if ADDS
+            const u32 ends = __ballot_sync(~0U, ends_run[b]);
+            sums run;
 #pragma unroll
-            for (int n = 0; n < POINTS; n++) run.at[n] = sn_add(run.at[n], Sum(sn_widen(loaded[b][n])));
-            if (!ends_run(b)) continue;
-            if (began_before) {
+            for (int n = 0; n < POINTS; n++) run.at[n] = sn_widen(loaded[b][n]);
+            add_earlier(a, run, carry, ends);
+            if (began_before && ends_run[b] && way == (__ffs(ends) - 1) >> a.team_log)
                 mine.keep(a.heads, span, run);
-            } else {
-                mine.each([&](int n, i64) {
-                    targets[n][target(b)] =
-                        ADDS ? added(old[b][n], run.at[n]) : sn_narrow<Element>(sn_widen(loaded[b][n]));
-                });
-            }
-            began_before = false;
-            run.clear();
+            else if (ends_run[b])
+                mine.each([&](int n, i64) { targets[n][target(b)] = added(old[b][n], run.at[n]); });
+            began_before &= !ends;
+#else
+            if (ends_run[b])
+                mine.each([&](int n, i64) { targets[n][target(b)] = sn_narrow<Element>(sn_widen(loaded[b][n])); });
+#endif
         }
     }
-    if (ADDS && position_at(a, end - 1) == position_at(a, end)) mine.keep(began_before ? a.heads : a.tails, span, run);
+    if (ADDS && way == 0 && position_at(a, end - 1) == position_at(a, end))
+        mine.keep(began_before ? a.heads : a.tails, span, carry);
 }
 
-// Calls work(task) for each team of the block, whose task may be past the last.
-template <class Work> void for_each_task(const sn_apply_work &a, Work work) {
+// Calls work(task) for each group of 2^`size_log` threads. Its task may be past the last.
+template <class Work> void for_each_task(const sn_apply_work &a, int size_log, Work work) {
     sn_await_predecessor();
-    const int teams = SN_SCATTER_THREADS >> a.team_log;
-    for (i64 first = i64(blockIdx.x) * teams; first < a.spans * a.slabs; first += i64(gridDim.x) * teams)
-        work(first + (threadIdx.x >> a.team_log));
+    const int groups = SN_SCATTER_THREADS >> size_log;
+    for (i64 first = i64(blockIdx.x) * groups; first < a.spans * a.slabs; first += i64(gridDim.x) * groups)
+        work(first + (threadIdx.x >> size_log));
 }
 
+// Neighbouring warps take what is nearest in memory: the slabs of one span, unless its points lie far apart.
 extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS, RESIDENT)
     sinter_scatter_apply(const __grid_constant__ sn_apply_work a) {
-    for_each_task(a, [&](i64 task) {
-        const i64 span = divide(task, a.slabs);
-        if (span < a.spans) apply_span(a, span, share(a, task - span * a.slabs));
+    for_each_task(a, 5, [&](i64 task) {
+        const i64 period = a.team_log ? a.slabs : a.spans, slow = divide(task, period), fast = task - slow * period;
+        if (task < a.spans * a.slabs) apply_span(a, a.team_log ? slow : fast, share(a, a.team_log ? fast : slow));
     });
 }
 
 #if ADDS
+constexpr int LONG_SPANS = 4 * BATCH;
+
 // The run that is open at the end of a span, if it began there. A team's neighbours have the next spans, so that the
 // slabs of a long run go to different blocks.
 struct crossing {
@@ -190,10 +206,7 @@ inline void finish_together(const sn_apply_work &a, const crossing &run) {
     __shared__ sums board[SN_SCATTER_THREADS];
     const int team = 1 << a.team_log;
     sums total = run.add_heads(threadIdx.x >> a.team_log, SN_SCATTER_THREADS >> a.team_log);
-    for (int gap = team; gap < 32; gap *= 2) {
-#pragma unroll
-        for (int n = 0; n < POINTS; n++) total.at[n] = sn_add(total.at[n], __shfl_xor_sync(~0U, total.at[n], gap));
-    }
+    for (int gap = team; gap < 32; gap *= 2) total.add(total.of_lane(threadIdx.x ^ gap));
     board[threadIdx.x] = total;
     __syncthreads();
     if (threadIdx.x < team) {
@@ -208,11 +221,11 @@ extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS)
     sinter_scatter_join(const __grid_constant__ sn_apply_work a) {
     __shared__ i64 long_tasks[SN_SCATTER_THREADS];
     __shared__ u32 long_count;
-    for_each_task(a, [&](i64 task) {
+    for_each_task(a, a.team_log, [&](i64 task) {
         if (threadIdx.x == 0) long_count = 0;
         __syncthreads();
         const crossing run(a, task);
-        const bool is_long = run.reaches(LONG_BATCHES * BATCH);
+        const bool is_long = run.reaches(LONG_SPANS);
         if (run.is_real()) {
             if (!is_long)
                 run.finish(run.add_heads(0, 1));

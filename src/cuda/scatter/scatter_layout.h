@@ -12,7 +12,13 @@ enum {
     SN_SORT_THREADS = 1 << SN_SORT_DIGIT_BITS, // one for each digit
     SN_SORT_ITEMS = 8,
     SN_SORT_TILE = SN_SORT_THREADS * SN_SORT_ITEMS,
+    SN_MOST_RANKED = 4096, // entries that are sorted in one launch, by comparing all pairs
+    SN_RANKED_EACH = 4,    // by a warp
+    SN_TALLY_ELEMENTS = 4096,
 };
+
+// Entries have at most 63 bits.
+#define SN_NO_ENTRY (~0ULL)
 
 // One pass of the sort.
 typedef struct sn_sort_work {
@@ -25,8 +31,10 @@ typedef struct sn_sort_work {
     int shift, digit_bits;
 } sn_sort_work;
 
-// The sorted entries are cut into spans, and an entry's points into slabs. A team of threads takes one of each.
+// The sorted entries are cut into spans, and an entry's points into slabs. A team of neighbouring threads spans a slab,
+// and the teams of a warp take a span's entries in turn.
 typedef struct sn_apply_work {
+    const long long *positions;
     const unsigned long long *sorted;
     void *destination;
     const void *values;
@@ -36,7 +44,7 @@ typedef struct sn_apply_work {
     int count, source_bits;
     int span, spans;
     int team_log, rank;
-    long long points, slabs, position_stride, value_stride;
+    long long points, slabs, position_limit, position_stride, value_stride;
     long long sizes[SN_SCATTER_DIMS], destination_strides[SN_SCATTER_DIMS], value_strides[SN_SCATTER_DIMS];
 } sn_apply_work;
 

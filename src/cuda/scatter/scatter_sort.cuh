@@ -1,20 +1,32 @@
 // A stable sort of a scatter's entries by position. scatter_layout.h has the terms.
 
-inline u64 entry_at(const sn_sort_work &a, int i) {
-    return a.from ? a.from[i] : u64(a.positions[i]) << a.source_bits | i;
+inline u64 new_entry(const sn_sort_work &a, int i) {
+    return u64(a.positions[i]) << a.source_bits | i;
 }
 
-// A short list: a warp finds one entry's place by counting those that go before it.
-extern "C" __global__ void sinter_scatter_rank(const __grid_constant__ sn_sort_work a) {
+// A short list: a warp finds the places of a few entries by counting those that go before each.
+extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS)
+    sinter_scatter_rank(const __grid_constant__ sn_sort_work a) {
+    __shared__ u64 entries[SN_MOST_RANKED];
     sn_await_predecessor();
-    const int mine = (blockIdx.x * SN_SCATTER_THREADS + threadIdx.x) / 32;
-    if (mine >= a.count) return;
-    const i64 position = a.positions[mine];
-    int place = 0;
-#pragma unroll 8
-    for (int i = threadIdx.x % 32; i < a.count; i += 32) place += a.positions[i] < position + (i < mine);
-    for (int gap = 1; gap < 32; gap *= 2) place += __shfl_xor_sync(~0U, place, gap);
-    if (threadIdx.x % 32 == 0) a.to[place] = u64(position) << a.source_bits | mine;
+#pragma unroll
+    for (int first = 0; first < SN_MOST_RANKED; first += SN_SCATTER_THREADS) {
+        const int i = first + threadIdx.x;
+        entries[i] = i < a.count ? new_entry(a, i) : SN_NO_ENTRY;
+    }
+    __syncthreads();
+    const u64 *mine = entries + (blockIdx.x * SN_SCATTER_THREADS + threadIdx.x) / 32 * SN_RANKED_EACH;
+    int places[SN_RANKED_EACH] = {};
+#pragma unroll 4
+    for (int i = threadIdx.x % 32; i < a.count; i += 32) {
+#pragma unroll
+        for (int n = 0; n < SN_RANKED_EACH; n++) places[n] += entries[i] < mine[n];
+    }
+#pragma unroll
+    for (int n = 0; n < SN_RANKED_EACH; n++) {
+        for (int gap = 1; gap < 32; gap *= 2) places[n] += __shfl_xor_sync(~0U, places[n], gap);
+        if (threadIdx.x % 32 == n && mine[n] != SN_NO_ENTRY) a.to[places[n]] = mine[n];
+    }
 }
 
 // A long one takes two kernels for each digit of the positions, from the lowest.
@@ -27,8 +39,14 @@ inline int digit_of(const sn_sort_work &a, u64 entry) {
 // A warp's entries of the tile at `first` are consecutive. Those past the end have the highest digit, so stay last.
 inline void load_tile(const sn_sort_work &a, int first, int end, u64 (&entries)[SN_SORT_ITEMS]) {
     first += threadIdx.x / 32 * 32 * SN_SORT_ITEMS + threadIdx.x % 32;
+    // One kind of load, and arithmetic only after all of them, so that they are in flight together.
+    const u64 *from = a.from ? a.from : (const u64 *)a.positions;
 #pragma unroll
-    for (int k = 0; k < SN_SORT_ITEMS; k++) entries[k] = first + 32 * k < end ? entry_at(a, first + 32 * k) : ~u64(0);
+    for (int k = 0; k < SN_SORT_ITEMS; k++) entries[k] = first + 32 * k < end ? from[first + 32 * k] : SN_NO_ENTRY;
+    if (a.from) return;
+#pragma unroll
+    for (int k = 0; k < SN_SORT_ITEMS; k++)
+        if (first + 32 * k < end) entries[k] = entries[k] << a.source_bits | first + 32 * k;
 }
 
 extern "C" __global__ void sinter_scatter_count(const __grid_constant__ sn_sort_work a) {
@@ -42,7 +60,7 @@ extern "C" __global__ void sinter_scatter_count(const __grid_constant__ sn_sort_
         load_tile(a, first, end, entries);
 #pragma unroll
         for (int k = 0; k < SN_SORT_ITEMS; k++)
-            if (entries[k] != ~u64(0)) atomicAdd(&counts[digit_of(a, entries[k])], 1U);
+            if (entries[k] != SN_NO_ENTRY) atomicAdd(&counts[digit_of(a, entries[k])], 1U);
     }
     __syncthreads();
     a.counts[blockIdx.x * SN_SORT_THREADS + threadIdx.x] = counts[threadIdx.x];

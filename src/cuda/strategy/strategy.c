@@ -8,11 +8,19 @@ enum {
     POINT_BYTES = 128, // of registers, that a thread gives to its points: half of what it has at most
     MAX_WORK = 1024,   // instructions in a thread's unrolled code, which bounds compile time
     CALL_WORK = 16,    // anything longer is a call
+    INLINED_CALLS = 8, // in a thread. On an H100 that makes pow a fifth faster
 };
 
 static int work_of(const sn_instr *instr) {
     if (instr->kind == SN_I_RANDOM) return CALL_WORK;
     return instr->kind == SN_I_MAP ? sn_clamp(instr->op->cost, 1, CALL_WORK) : 1;
+}
+
+static int long_calls(const sn_kernel *kernel) {
+    int count = 0;
+    for (int i = 0; i < kernel->instr_count; i++)
+        count += kernel->instrs[i].kind == SN_I_MAP && kernel->instrs[i].op->cost > CALL_WORK;
+    return count;
 }
 
 static int how_many(int room, int each) {
@@ -58,6 +66,7 @@ void sn_strategy_choose(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_t
         sn_choose_for_map(strategy, kernel);
     else
         sn_choose_for_reduction(strategy, kernel, gpu);
+    strategy->inlines = long_calls(kernel) * strategy->items * strategy->width <= INLINED_CALLS;
     strategy->fenced = sn_needs_fence(strategy, kernel);
     strategy->wide = sn_needs_wide_indices(strategy, kernel);
 }

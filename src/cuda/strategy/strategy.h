@@ -41,6 +41,7 @@ typedef struct sn_strategy {
     bool wide;       // indices take 64 bits
     bool prefetches; // a block asks the cache for the rows that lie `ahead` of its own
     bool fenced;     // the row stores must wait for loads that other threads make
+    bool inlines;    // a thread calls long functions so seldom that they need not be calls
     bool pooled;     // the rows are only a way to tile one reduction, so all their totals are combined
     sn_link link;
     sn_path paths[SN_MAX_ACCESSES];
