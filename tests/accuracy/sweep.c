@@ -57,9 +57,9 @@ static void evaluate(const function *f, sn_tensor results, sn_tensor x, sn_tenso
 
 // Whether the target before has the same results in this run, and has shown them to be no worse than what is known.
 static bool repeats_previous(const float *const *results, int at, int target, const finding *found) {
-    const void *own = results[target] + at;
-    return target > 0 && results[target - 1] && found->worst[target - 1].ulps <= found->worst[target].ulps &&
-           memcmp(own, results[target - 1] + at, RUN * sizeof(float)) == 0;
+    if (target == 0 || !results[target - 1] || found->worst[target - 1].ulps > found->worst[target].ulps) return false;
+    const void *own = results[target] + at, *previous = results[target - 1] + at;
+    return memcmp(own, previous, RUN * sizeof(float)) == 0;
 }
 
 static void sweep_piece(const worker *w, const function *f, int start, finding *found) {

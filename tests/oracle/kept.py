@@ -29,7 +29,7 @@ SPELLINGS = [
     "d = reshape(x[:3], i.shape) + zeros((2, 1)) + ones(3, int32); e = (x * 3).astype(int32)",
     "M = M.T; M @= M; M **= 2; M //= 3; M %= 5",
     "x[1:] = x[:-1]; x[::-1] += x; M.T[0] *= 2; M[1, 1] /= 4",
-    "h = x.astype(float16); d = concatenate((h / 3, h)).astype(float16) * 1024",
+    "h = x.astype(float16); d = concatenate((h / 3, h)).astype(float16).astype(float32)",
     "u = zeros(5); u[:2] = x[:2].astype(float32) / 3; d = u / 7; w = x.astype(float16); w[0] = 0.1; e = w",
     "u = 2*x; u[0] = 5; u += 1; x = 0; d = u + x",
     "u = x; u = sum(u); d = u; e = x / 2; e = e[1:] > 0; f = M; f[0] = 1; g = e; h = f",
