@@ -113,7 +113,6 @@ static void test_reshapes_of_transposes(void) {
     must_run(sn_set(x, turned));
     expect_values(x, expected, m * n);
 }
-}
 
 // Columns, whose points lie far apart, with sums that carry out of 32 bits in both directions.
 static void test_scatter_of_large_integers(void) {
