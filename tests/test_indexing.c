@@ -177,6 +177,24 @@ static void test_positions(void) {
     expect_all(x, 6);
 }
 
+static void test_positions_compare_with_any_integer(void) {
+    sn_tensor limits = tensor_of(SN_I64, SHAPE(4, 1), VALUES(1, 0x1p32 + 1, -0x1p32 + 1, -1));
+    sn_tensor y = blank_tensor(SN_BOOL, SHAPE(4, 3));
+    must_run(sn_set(y, sn_eq(limits, sn_index(y, 1))));
+    expect_values(y, VALUES(0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0));
+    must_run(sn_set(y, sn_lt(sn_index(y, 1), limits)));
+    expect_values(y, VALUES(1, 0, 0, 1, 1, 1, 0, 0, 0, 0, 0, 0));
+}
+
+// Large enough to be cut into pieces on a GPU too.
+static void test_large_concatenation(void) {
+    int64_t rows = 2100, width = 1001;
+    sn_tensor x = random_integers(SN_U8, SHAPE(rows, width), 0, 255), y = blank_tensor(SN_U8, SHAPE(rows, 2 * width));
+    must_run(sn_set(y, sn_concatenate(1, x, sn_flip(x, 1))));
+    expect_equal_tensors(sn_narrow(y, 1, 0, width), x);
+    expect_equal_tensors(sn_narrow(y, 1, width, width), sn_flip(x, 1));
+}
+
 static void test_views_of_expressions_copy_nothing(void) {
     sn_tensor x = sn_placeholder(test_device(), SN_F32, 60, 40), y = sn_placeholder(test_device(), SN_F32, 40, 60);
     sn_expr e = sn_add(x, 1), top = sn_slice(sn_transpose(e), 0, 0, 40, 2);
@@ -189,7 +207,8 @@ static void test_views_of_expressions_copy_nothing(void) {
     }
 }
 
-TEST_MAIN(ON_DEVICES(test_scatter_into_columns), ON_DEVICES(test_reshapes_of_transposes),
+TEST_MAIN(ON_DEVICES(test_positions_compare_with_any_integer), ON_DEVICES(test_large_concatenation),
+          ON_DEVICES(test_scatter_into_columns), ON_DEVICES(test_reshapes_of_transposes),
           ON_TARGETS_OR_DRY(test_gather_places_the_picked_axes, 1),
           ON_TARGETS_OR_DRY(test_gather_fuses_into_its_consumer, 1),
           ON_DEVICES_OR_DRY(test_scatter_of_large_integers, 1), ON_DEVICES_OR_DRY(test_scatter, COUNT_OF(scatters)),

@@ -197,6 +197,30 @@ static void test_positions_are_the_first(void) {
     }
 }
 
+// Too long to stay in registers, and not a whole number of blocks. The extremes are tied, or last of all.
+static void test_long_lines_are_read_once(void) {
+    static const int64_t widths[] = {1, 3, 700};
+    int64_t width = widths[test_variant()], length = (test_device() == SN_CPU ? 400000 : 9000000) / width + 1;
+    sn_tensor x = random_integers(SN_F32, SHAPE(length, width), 10000, 10009),
+              spread = blank_tensor(SN_F32, SHAPE(width));
+    sn_tensor top = blank_tensor(SN_I64, SHAPE(width)), bottom = blank_tensor(SN_I64, SHAPE(width));
+    number *values = read_tensor(x), *line = case_numbers(length), *expected = case_numbers(3 * width);
+    for (int64_t column = 0; column < width; column++) {
+        values[(length - 1) * width + column] = 9990;
+        for (int tie = 0; tie < 2; tie++) values[random_int(0, length - 2) * width + column] = 10010;
+        number mean = 0;
+        for (int64_t i = 0; i < length; i++) mean += (line[i] = values[i * width + column]) / length;
+        for (int64_t i = 0; i < length; i++) expected[column] += (line[i] - mean) * (line[i] - mean) / length;
+        expected[width + column] = first_extreme(line, length, 1);
+        expected[2 * width + column] = length - 1;
+    }
+    write_tensor(x, values);
+    must_run(sn_set(spread, sn_var(x, 0)), sn_set(top, sn_argmax(x, 0)), sn_set(bottom, sn_argmin(x, 0)));
+    expect_close(spread, expected, width, 0, 1e-5);
+    expect_values(top, expected + width, width);
+    expect_values(bottom, expected + 2 * width, width);
+}
+
 // Bytes are added in 32 bits only while their sum must fit.
 static void test_sums_of_bytes_do_not_wrap(void) {
     sn_tensor byte = filled_tensor(SN_U8, SHAPE(1), 255), total = blank_tensor(SN_I64, SCALAR);
@@ -233,5 +257,6 @@ TEST_MAIN(EACH_CLASS(test_each_kind), ON_DEVICES_OR_DRY(test_several_kinds_toget
           EACH_CLASS(test_nan_and_infinity), ON_DEVICES_OR_DRY(test_rows_of_a_million, 1),
           ON_TARGETS_OR_DRY(test_softmax_after_a_long_mask, 4),
           ON_TARGETS_OR_DRY(test_sums_are_as_accurate_as_pairwise, 4),
-          ON_TARGETS_TIMES(test_positions_are_the_first, 9), ON_DEVICES(test_sums_of_bytes_do_not_wrap),
-          ON_DEVICES_OR_DRY(test_empty_axes, 1), ON_DEVICES_OR_DRY(test_chains_are_one_step, 1))
+          ON_TARGETS_TIMES(test_positions_are_the_first, 9), ON_DEVICES_TIMES(test_long_lines_are_read_once, 3),
+          ON_DEVICES(test_sums_of_bytes_do_not_wrap), ON_DEVICES_OR_DRY(test_empty_axes, 1),
+          ON_DEVICES_OR_DRY(test_chains_are_one_step, 1))

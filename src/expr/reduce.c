@@ -1,4 +1,4 @@
-// Reductions. Sums, products, extremes and their positions are nodes, and the others are written with them.
+// Reductions. Sums, products, variances, extremes and their positions are nodes, and the others are written with them.
 #include <sinter/reduce.h>
 
 #include "base/error.h"
@@ -44,15 +44,9 @@ static sn_expr floating(const request *r, sn_expr x) {
     return sn_node_build(sn_head(SN_N_CAST, 1, 0, SN_ANY_FLOAT), &x, NULL, r->site);
 }
 
-static sn_expr mean(const request *r, sn_expr x, unsigned keep) {
-    sn_expr sum = fold(r, SN_OP_ADD, x, keep);
+static sn_expr mean(const request *r, sn_expr x) {
+    sn_expr sum = fold(r, SN_OP_ADD, x, r->keep);
     return sn_expr_binary(sum, count(r, x), sn_op_div, r->site);
-}
-
-// Subtracting the mean first keeps it from cancelling.
-static sn_expr variance(const request *r, sn_expr x) {
-    sn_expr deviation = sn_expr_binary(x, mean(r, x, SN_KEEP_AXES), sn_op_sub, r->site);
-    return mean(r, sn_expr_map(sn_op_square, deviation, r->site), r->keep);
 }
 
 // The three that exponentiate, after a shift by the maximum that keeps exp from overflowing.
@@ -90,9 +84,9 @@ sn_expr sn_expr_reduce(sn_reduction kind, sn_expr x, sn_ints axes, const char *s
     case SN_MIN: return fold(&r, SN_OP_MINIMUM, x, r.keep);
     case SN_ANY: return fold(&r, SN_OP_MAXIMUM, sn_expr_astype(x, SN_BOOL, site), r.keep | SN_ALLOW_EMPTY);
     case SN_ALL: return fold(&r, SN_OP_MINIMUM, sn_expr_astype(x, SN_BOOL, site), r.keep | SN_ALLOW_EMPTY);
-    case SN_MEAN: return mean(&r, floating(&r, x), r.keep);
-    case SN_VAR: return variance(&r, floating(&r, x));
-    case SN_STD: return sn_expr_map(sn_op_sqrt, variance(&r, floating(&r, x)), site);
+    case SN_MEAN: return mean(&r, floating(&r, x));
+    case SN_VAR: return fold(&r, SN_OP_ADD, floating(&r, x), r.keep);
+    case SN_STD: return sn_expr_map(sn_op_sqrt, fold(&r, SN_OP_ADD, floating(&r, x), r.keep), site);
     case SN_ARGMAX: return fold(&r, SN_OP_MAXIMUM, x, r.keep);
     case SN_ARGMIN: return fold(&r, SN_OP_MINIMUM, x, r.keep);
     case SN_LOGSUMEXP:

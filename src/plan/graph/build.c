@@ -111,6 +111,17 @@ static sn_term *pad_term(sn_graph *graph, sn_term *x, sn_term *fill, const int64
     return x;
 }
 
+static sn_term *reduction_term(sn_graph *graph, const sn_form_node *node, sn_term *x, unsigned axes) {
+    unsigned flags = SN_HEAD_CODE(node->head);
+    switch (reduction_of(node)) {
+    case SN_VAR:
+    case SN_STD: return sn_term_variance(graph, x, axes, flags);
+    case SN_ARGMAX:
+    case SN_ARGMIN: return sn_term_position(graph, op_of(node), x, axes, flags);
+    default: return sn_term_reduce(graph, op_of(node), x, axes, flags);
+    }
+}
+
 static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const sn_operand *operands) {
     uint32_t code = SN_HEAD_CODE(node->head);
     const int64_t *p = node->params;
@@ -132,10 +143,7 @@ static sn_term *operation_term(sn_graph *graph, const sn_form_node *node, const 
     case SN_N_COUNT: return sn_term_size(graph, sn_count_along(x, sn_checked_axes(graph, list, x)));
     case SN_N_ZERO: return sn_term_integer(graph, 0);
     case SN_N_RANDOM: return sn_term_random(graph, x, y, operands[2].term, code);
-    case SN_N_REDUCE:
-        if (reduction_of(node) == SN_ARGMAX || reduction_of(node) == SN_ARGMIN)
-            return sn_term_position(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
-        return sn_term_reduce(graph, op_of(node), x, sn_checked_axes(graph, list, x), code);
+    case SN_N_REDUCE: return reduction_term(graph, node, x, sn_checked_axes(graph, list, x));
     case SN_N_STRETCH: return sn_term_stretch(graph, operands);
     case SN_N_SAME_SIZE: return check_same_size(graph, operands, p);
     case SN_N_RANK:

@@ -18,19 +18,24 @@ static sn_term *identity_of_empty(sn_graph *graph, const sn_op *op, const sn_ter
     return sn_term_filled(graph, value, result);
 }
 
+sn_term *sn_term_as_reduced(sn_graph *graph, sn_term *result, const sn_term *x, unsigned axes, unsigned flags) {
+    int64_t shape[SN_MAX_RANK] = {0};
+    int rank = 0;
+    for (int axis = 0; axis < x->rank; axis++) {
+        bool is_reduced = axes >> axis & 1;
+        if (!is_reduced || flags & SN_KEEP_AXES) shape[rank++] = is_reduced ? 1 : x->shape[axis];
+    }
+    return sn_term_reshape(graph, result, rank, shape);
+}
+
 sn_term *sn_term_fold(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
     bool extreme = op->id == SN_OP_MAXIMUM || op->id == SN_OP_MINIMUM;
     sn_term draft = sn_draft_like(SN_T_REDUCE, x);
     draft.rounded &= extreme;
     int64_t reduced = 0;
     int64_t length = sn_count_along(x, axes);
-    int64_t kept[SN_MAX_RANK] = {0};
-    int kept_count = 0;
     for (int axis = 0; axis < x->rank; axis++) {
-        if (!(axes >> axis & 1)) {
-            kept[kept_count++] = x->shape[axis];
-            continue;
-        }
+        if (!(axes >> axis & 1)) continue;
         if (x->shape[axis] != 1) reduced |= 1 << axis;
         draft.shape[axis] = 1;
     }
@@ -44,15 +49,13 @@ sn_term *sn_term_fold(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axe
     sn_term *result = length == 0   ? identity_of_empty(graph, op, &draft)
                       : length == 1 ? x
                                     : sn_term_intern(graph, &draft);
-    return flags & SN_KEEP_AXES ? result : sn_term_reshape(graph, result, kept_count, kept);
+    return flags & SN_KEEP_AXES ? result : sn_term_as_reduced(graph, result, x, axes, flags);
 }
 
 sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
     if (sn_is_sparse(x->layout)) {
         if (op->id != SN_OP_ADD) sn_refuse_dense(graph, "only sums and means skip unstored elements");
-        int64_t shape[] = {axes & 1 ? 1 : x->shape[0], axes & 2 ? 1 : x->shape[1]};
-        sn_term *sum = sn_term_sparse_sum(graph, x, axes);
-        return flags & SN_KEEP_AXES ? sn_term_reshape(graph, sum, 2, shape) : sum;
+        return sn_term_as_reduced(graph, sn_term_sparse_sum(graph, x, axes), x, axes, flags);
     }
     if (sn_is_float(x->dtype) || op->id == SN_OP_MAXIMUM || op->id == SN_OP_MINIMUM)
         return sn_term_fold(graph, op, x, axes, flags);
@@ -61,16 +64,4 @@ sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned a
                     sn_count_along(x, axes) <= INT32_MAX / (x->dtype == SN_U8 ? UINT8_MAX : 1);
     sn_term *total = sn_term_fold(graph, op, sn_term_cast(graph, x, is_small ? SN_I32 : SN_I64), axes, flags);
     return sn_term_cast(graph, total, SN_I64);
-}
-
-// The lowest position that holds the extreme. A NaN is the extreme wherever there is one. The CPU engine knows this
-// form (cpu/whole_rows.c).
-sn_term *sn_term_position(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
-    sn_term *found = sn_term_binary(graph, sn_op_eq, x, sn_term_reduce(graph, op, x, axes, SN_KEEP_AXES));
-    if (sn_is_float(x->dtype)) found = sn_term_binary(graph, sn_op_bit_or, found, sn_term_unary(graph, sn_op_isnan, x));
-    bool is_narrow = sn_count_along(x, axes) <= INT32_MAX;
-    sn_term *position = sn_term_cast(graph, sn_term_index(graph, x, axes), is_narrow ? SN_I32 : SN_I64);
-    sn_term *beyond = sn_term_integer(graph, is_narrow ? INT32_MAX : SN_MAX_ELEMENTS);
-    position = sn_term_map(graph, sn_op_where, (sn_operand[]){{found, NULL}, {position, NULL}, {beyond, NULL}});
-    return sn_term_cast(graph, sn_term_fold(graph, sn_op_minimum, position, axes, flags), SN_I64);
 }

@@ -96,7 +96,11 @@ static inline int64_t sn_reduced_count(const sn_term *reduce) {
 sn_term *sn_term_fold(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags);
 // The same as NumPy has it, with i64 for a sum or product of integers.
 sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags);
-// The position of the maximum or the minimum.
+// `result` in the shape that reducing x gives.
+sn_term *sn_term_as_reduced(sn_graph *graph, sn_term *result, const sn_term *x, unsigned axes, unsigned flags);
+
+// statistics.c: the variance of floats, and the position of the maximum or the minimum.
+sn_term *sn_term_variance(sn_graph *graph, sn_term *x, unsigned axes, unsigned flags);
 sn_term *sn_term_position(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags);
 
 // products.c

@@ -31,8 +31,9 @@ typedef struct sn_task {
 // A way to cut a space along a row dimension. At most one of the two is not 0.
 typedef struct sn_seam {
     int dim;
-    int64_t edge;   // a coordinate at which some guard stops or starts being in doubt
-    int64_t period; // among coordinates that are this far apart, some division is affine
+    bool is_innermost; // in the memory that is written
+    int64_t edge;      // a coordinate at which some guard stops or starts being in doubt
+    int64_t period;    // among coordinates that are this far apart, some division is affine
 } sn_seam;
 
 // A kernel as it was lowered: dead instructions are still there, and dimensions are in no order.

@@ -1,4 +1,4 @@
-// Seams: where a CPU pass could be cut so that its pieces need fewer guards or divisions. A draft keeps the best one.
+// Seams: where a pass could be cut so that its pieces need fewer guards or divisions. A draft keeps the best one.
 #include <stdlib.h>
 
 #include "plan/lower/lowering.h"
@@ -39,7 +39,7 @@ void sn_note_edge(sn_lowering *l, const sn_affine *x, int64_t least, int64_t gre
     int64_t others = greatest - least - widest;
     int64_t distance = x->steps[dim] > 0 ? bound - least : greatest - bound + 1;
     int64_t edge = ((distance > others ? distance - others : distance) + step - 1) / step;
-    if (edge < l->space->dims[dim].size) *seam = (sn_seam){.dim = dim, .edge = edge};
+    if (edge < l->space->dims[dim].size) *seam = (sn_seam){dim, dim == innermost_dim(l), .edge = edge};
 }
 
 void sn_note_period(sn_lowering *l, const sn_affine *x, int64_t divisor) {
@@ -48,6 +48,7 @@ void sn_note_period(sn_lowering *l, const sn_affine *x, int64_t divisor) {
     if (seam->period || x->shift != SN_NONE || __builtin_popcount(dims) != 1 || (dims & l->space->reduced)) return;
     int dim = __builtin_ctz(dims);
     int64_t period = divisor / sn_gcd(x->steps[dim], divisor);
-    if (period <= (dim == innermost_dim(l) ? LONGEST_INNER_PERIOD : LONGEST_PERIOD))
-        *seam = (sn_seam){.dim = dim, .period = period};
+    bool is_innermost = dim == innermost_dim(l);
+    if (period <= (is_innermost ? LONGEST_INNER_PERIOD : LONGEST_PERIOD))
+        *seam = (sn_seam){dim, is_innermost, .period = period};
 }

@@ -51,6 +51,28 @@ static int lower_small(sn_lowering *l, const sn_term *term, const int *args) {
     return sn_emit_cast(l, sn_emit_op(l, term->op, args[0], args[1]), SN_I32, SN_U8, true);
 }
 
+// The i32 position that an i64 value was widened from, or SN_NONE. It is well inside its type's range.
+static int narrow_position(const sn_lowering *l, int value) {
+    const sn_instr *instrs = l->outcome.draft.instrs;
+    if (instrs[value].kind != SN_I_CAST || instrs[value].type != SN_I64) return SN_NONE;
+    const sn_instr *source = &instrs[instrs[value].args[0]];
+    return source->kind == SN_I_INDEX && source->type == SN_I32 ? instrs[value].args[0] : SN_NONE;
+}
+
+// Positions are compared in narrow lanes, with each other or with a broadcast that is clipped to their type.
+static int lower_comparison(sn_lowering *l, const sn_term *term, const int *args) {
+    int narrow[] = {narrow_position(l, args[0]), narrow_position(l, args[1])};
+    int other = narrow[0] != SN_NONE;
+    if (narrow[!other] != SN_NONE && narrow[other] == SN_NONE &&
+        sn_term_count(term->operands[other]) < sn_term_count(term)) {
+        int clipped = sn_emit_op(l, sn_op_maximum, args[other], sn_emit_literal(l, SN_I64, INT32_MIN));
+        clipped = sn_emit_op(l, sn_op_minimum, clipped, sn_emit_literal(l, SN_I64, INT32_MAX));
+        narrow[other] = sn_emit_cast(l, clipped, SN_I64, SN_I32, false);
+    }
+    const int *operands = narrow[0] != SN_NONE && narrow[1] != SN_NONE ? narrow : args;
+    return sn_emit_op(l, term->op, operands[0], operands[1]);
+}
+
 static int lower_map(sn_lowering *l, const sn_term *term, const sn_point *point) {
     sn_op_id id = term->op->id;
     for (int which = 1; (id == SN_OP_ADD || id == SN_OP_SUB) && which >= 0; which--)
@@ -60,7 +82,7 @@ static int lower_map(sn_lowering *l, const sn_term *term, const sn_point *point)
     for (int i = 0; i < term->operand_count; i++)
         args[i] = lower_operand(l, term, i, point, id == SN_OP_WHERE && i == 0 ? SN_BOOL : term->operand_type);
     if (id == SN_OP_WHERE) return sn_emit_select(l, args[0], args[1], args[2]);
-    if (term->op->rule == SN_RULE_TEST) return sn_emit_op(l, term->op, args[0], args[1]);
+    if (term->op->rule == SN_RULE_TEST) return lower_comparison(l, term, args);
     if (term->dtype == SN_U8 || term->dtype == SN_BOOL) return lower_small(l, term, args);
     sn_instr instr = sn_instr_of(SN_I_MAP, sn_register_type(term->dtype), args[0], args[1], args[2]);
     instr.op = term->op;

@@ -1,12 +1,15 @@
-// Cutting a CPU pass into pieces at its seams: the edges of paddings and concatenations, and the phases of a stride.
+// Cutting a pass into pieces at its seams: the edges of paddings and concatenations, and the phases of a stride.
 //
 // Inside a piece the conditions are known, so its loads need no guard and its parts no selecting: on Zen 4, joining two
-// 256x256 matrices is then several times as fast. A GPU hides that work behind memory, and would pay for each launch.
+// 256x256 matrices is then several times as fast. A GPU pays for each launch, and gains only by loading whole vectors.
 #include "plan/schedule/scheduler.h"
 
 enum {
     MOST_PIECES = 64,
     SMALLEST_CUT = 4096, // in points times accesses
+    // Of both parts, for an H100 to gain.
+    GPU_POINTS = 1 << 21,
+    GPU_LENGTH = 64,
 };
 
 typedef struct cutter {
@@ -34,12 +37,20 @@ static sn_space part_of(const sn_draft *whole, int part) {
     return space;
 }
 
+static bool is_worth_cutting(const sn_draft *whole, sn_device device) {
+    int64_t points = sn_space_points(&whole->space);
+    if (device == SN_CPU) return part_count(whole) > 1 && points >= SMALLEST_CUT / whole->access_count;
+    if (!whole->seam.edge) return false;
+    int64_t size = whole->space.dims[whole->seam.dim].size;
+    int64_t shorter = whole->seam.edge < size - whole->seam.edge ? whole->seam.edge : size - whole->seam.edge;
+    return points / size * shorter >= GPU_POINTS && (!whole->seam.is_innermost || shorter >= GPU_LENGTH);
+}
+
 // Replaces a piece by its first part, and appends the others. Returns false if it is better left whole.
 static bool cut(cutter *c, int piece) {
     const sn_draft *whole = &c->pieces[piece];
     int parts = part_count(whole);
-    bool is_small = sn_space_points(&whole->space) < SMALLEST_CUT / whole->access_count;
-    if (parts < 2 || c->count + parts > MOST_PIECES || is_small) return false;
+    if (!is_worth_cutting(whole, c->s->graph->device) || c->count + parts > MOST_PIECES) return false;
     for (int part = 0; part < parts; part++) {
         sn_space space = part_of(whole, part);
         sn_outcome outcome = sn_lower_again(c->s->graph, c->s->scratch, &space, c->s->tasks, c->s->open_count);
@@ -53,7 +64,7 @@ static bool cut(cutter *c, int piece) {
 
 void sn_cut_into_pieces(sn_scheduler *s) {
     sn_draft_step *last = &s->steps.at[s->steps.count - 1];
-    if (s->graph->device != SN_CPU || last->step.kind != SN_STEP_KERNEL || part_count(&last->kernel) < 2) return;
+    if (last->step.kind != SN_STEP_KERNEL || !is_worth_cutting(&last->kernel, s->graph->device)) return;
     cutter *c = SN_TAKE(s->scratch, cutter, 1);
     c->s = s;
     c->pieces[c->count++] = last->kernel;
