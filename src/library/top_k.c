@@ -102,13 +102,9 @@ static sn_status rank_on_gpu(const sn_tensor *values, const sn_tensor *columns, 
 
 // The width to which a GPU would pad the rows, or 0 if the host is quicker because that means too many comparisons.
 static int64_t padded_width(const sn_tensor *s, int64_t k) {
-    const sn_compressed *lines = sn_pattern_on_host(s->storage_->pattern);
-    if (s->device == SN_CPU) return 0;
-    int64_t width = k;
-    for (int64_t row = 0; row < lines->lines; row++) {
-        const int64_t length = sn_line_start(lines, row + 1) - sn_line_start(lines, row);
-        if (length > width) width = length;
-    }
+    sn_compressed *lines;
+    if (s->device == SN_CPU || sn_pattern_compressed(s->storage_->pattern, false, &lines) != SN_OK) return 0;
+    const int64_t width = lines->longest > k ? lines->longest : k;
     const double padded = (double)lines->lines * (double)width, count = (double)lines->count;
     return padded <= MOST_PADDING * count && padded * (double)width <= MOST_COMPARISONS * count ? width : 0;
 }
