@@ -1,4 +1,5 @@
 // Planning time against the size of a tree or a list of statements, and the time to refuse one that is past a limit.
+#include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -136,6 +137,7 @@ static double least_planning_time(const struct shape *shape, sn_device device, i
     double least = INFINITY;
     for (int round = 0; round < ROUNDS; round++) {
         must(sn_cleanup());
+        malloc_trim(0); // or only the large runs would pay for their pages
         least = fmin(least, time_planning(shape, device, ops));
     }
     return least;
