@@ -93,7 +93,8 @@ foreach entry : registered
   name = entry[0]
   program = entry[1]
   shards = entry[2]
-  test(name, program, suite: 'cpu', env: test_env + {'SINTER_TEST_DEVICES': 'cpu'}, kwargs: test_settings)
+  suites = ['cpu'] + (name in ['lifetime', 'resources', 'threads'] ? ['threaded'] : [])
+  test(name, program, suite: suites, env: test_env + {'SINTER_TEST_DEVICES': 'cpu'}, kwargs: test_settings)
   foreach shard : range(shards)
     shard_env = {'SINTER_TEST_DEVICES': 'cuda', 'SINTER_TEST_SHARD': '@0@/@1@'.format(shard, shards)}
     test('@0@-@1@'.format(name, shard), program, suite: 'cuda', env: test_env + shard_env, kwargs: test_settings)

@@ -138,6 +138,40 @@ static void test_too_many_nodes(void) {
     expect_all(x, 3);
 }
 
+// The first statements of this list expire while the last are being built.
+static void test_a_list_that_outlives_its_expressions(void) {
+    enum { COUNT = 40000 };
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(2), 1);
+    sn_stmt *statements = case_memory(COUNT * sizeof *statements);
+    for (int i = 0; i < COUNT; i++) statements[i] = sn_set(x, sn_add(x, i));
+    expect_error(sn_run_array(statements, COUNT), SN_ERR_EXPIRED, "65536 nodes", "sn_keep");
+    expect_all(x, 1);
+}
+
+// All are live at once. Every other one is then replaced by one of another size, which leaves many gaps.
+static void test_temporaries_of_many_sizes(void) {
+    enum { COUNT = 300 };
+    sn_tensor ones = filled_tensor(SN_F32, SHAPE(COUNT), 1), total = filled_tensor(SN_F32, SCALAR, 0);
+    sn_stmt *statements = case_memory(4 * sizeof(sn_stmt[COUNT])), *next = statements;
+    sn_expr kept[COUNT];
+    number expected = 0;
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < COUNT; i++) {
+            if (round == 1 && i % 2) continue;
+            if (round > 0) *next++ = sn_set_add(total, sn_sum(kept[i]));
+            if (round == 2) continue;
+            int64_t length = random_int(1, COUNT);
+            kept[i] = sn_temp();
+            *next++ = sn_let(kept[i], sn_mul(sn_narrow(ones, 0, 0, length), i % 7));
+            expected += (number)length * (i % 7);
+        }
+        // Overwriting what they were made of sends the temporaries through memory.
+        *next++ = sn_set(ones, sn_flip(ones));
+    }
+    expect_ok(sn_run_array(statements, (size_t)(next - statements)));
+    expect_all(total, expected);
+}
+
 // Written out, this tree would have 2^100 nodes.
 static void test_shared_subtrees_count_once(void) {
     sn_tensor x = filled_tensor(SN_F32, SHAPE(2), 3);
@@ -157,7 +191,8 @@ static void test_nesting_around_a_sparse_matrix(void) {
     expect_all(sn_values(S), 2);
 }
 
-TEST_MAIN(ON_HOST(test_too_many_nodes), ON_HOST(test_shared_subtrees_count_once),
+TEST_MAIN(ON_HOST(test_a_list_that_outlives_its_expressions), ON_HOST(test_temporaries_of_many_sizes),
+          ON_HOST(test_too_many_nodes), ON_HOST(test_shared_subtrees_count_once),
           ON_HOST(test_nesting_around_a_sparse_matrix), ON_HOST(test_expression_shared_by_many_statements),
           ON_HOST(test_distant_writes), ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
           ON_HOST_TIMES(test_long_statement_lists, 5))

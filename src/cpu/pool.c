@@ -9,10 +9,10 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include <sinter/runtime.h>
 
+#include "base/clock.h"
 #include "cpu/code.h"
 #include "engine/engine.h"
 
@@ -59,12 +59,6 @@ static bool pause_briefly(unsigned *spins) {
     return true;
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 static int64_t share_start(int threads, int share) {
     return pool.parts * share / threads;
 }
@@ -86,10 +80,10 @@ static uint64_t current_job(void) {
 }
 
 static void await_job_after(uint64_t job, bool spin) {
-    const int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+    const int64_t deadline = sn_nanoseconds() + SPIN_NANOSECONDS;
     for (unsigned spins = 0; spin;) {
         if (current_job() != job) return;
-        if (pause_briefly(&spins)) spin = nanoseconds() < deadline;
+        if (pause_briefly(&spins)) spin = sn_nanoseconds() < deadline;
     }
     pthread_mutex_lock(&sleep_lock);
     atomic_fetch_add(&pool.sleepers, 1);

@@ -138,14 +138,19 @@ sn_status sn_flatten_statements(sn_flattener *flattener, const sn_stmt *statemen
     sn_form *form = &flattener->form;
     form->words[0] = count;
     sn_thread_pool.holds++;
-    for (size_t i = 0; i < count; i++) {
+    const sn_expr *failed = NULL;
+    for (size_t i = 0; i < count && !failed; i++) {
         const sn_stmt *statement = &statements[i];
         form->words[1 + i] = statement->assignment;
         form->sites[i] = statement->site;
-        flattener->roots[2 * i] = sn_pool_use(statement->destination, statement->site);
-        flattener->roots[2 * i + 1] = sn_pool_use(statement->value, statement->site);
+        sn_expr *roots = &flattener->roots[2 * i];
+        roots[0] = sn_pool_use(statement->destination, statement->site);
+        roots[1] = sn_pool_use(statement->value, statement->site);
+        // More failures would push this one's message out.
+        failed = roots[0].tag_ == SN_TAG_ERROR_ ? &roots[0] : roots[1].tag_ == SN_TAG_ERROR_ ? &roots[1] : NULL;
     }
     sn_thread_pool.holds--;
+    if (failed) return sn_error_raise((uint32_t)failed->bits_);
 
     for (;;) {
         bool full = false;

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/counters.h"
 #include "base/ranges.h"
 #include "plan/traffic.h"
@@ -28,12 +28,6 @@ static void find_watchers(void) {
     sn_watched = sn_ranges_open() || log_stream;
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 // Whether all the thread's work on the device is now finished.
 static bool settle(sn_device device) {
     return device == SN_CPU || sn_cuda_engine.try_to_wait(device);
@@ -41,13 +35,13 @@ static bool settle(sn_device device) {
 
 void sn_watch_begin(sn_watch *watch, const char *site) {
     pthread_once(&once, find_watchers);
-    *watch = (sn_watch){.site = site ? site : "(no site)", .before = sn_counted, .begun = nanoseconds()};
+    *watch = (sn_watch){.site = site ? site : "(no site)", .before = sn_counted, .begun = sn_nanoseconds()};
     sn_range_push(watch->site);
 }
 
 void sn_watch_start(sn_watch *watch, sn_device device) {
-    watch->ready = nanoseconds();
-    if (log_stream && settle(device)) watch->started = nanoseconds();
+    watch->ready = sn_nanoseconds();
+    if (log_stream && settle(device)) watch->started = sn_nanoseconds();
 }
 
 // Printing a float would follow the locale.
@@ -57,7 +51,7 @@ static void write_microseconds(FILE *out, const char *name, int64_t time) {
 
 static void write_plan(FILE *out, const sn_watch *watch, const sn_schedule *schedule, void *const *buffers) {
     bool timed = watch->started && settle(schedule->device);
-    int64_t ended = nanoseconds();
+    int64_t ended = sn_nanoseconds();
     fprintf(out, "%s device=", !watch->ready ? "prepared" : timed ? "ran" : "captured");
     if (schedule->device == SN_CPU)
         fputs("cpu", out);

@@ -41,6 +41,6 @@ if have_cuda
       'SINTER_TEST_NULL_GPU': '1',
       'SINTER_TEST_ONLY': entry[1],
     }
-    test(name + '-null-gpu', entry[0], suite: 'cpu', env: env, kwargs: test_settings)
+    test(name + '-null-gpu', entry[0], suite: ['cpu'] + (name == 'threads' ? ['threaded'] : []), env: env, kwargs: test_settings)
   endforeach
 endif

@@ -60,6 +60,7 @@ static void test_a_failed_save_leaves_the_old_file(void) {
 
     // Some file systems find out only when the file is synced or renamed.
     for (long nth = 0;; nth++) {
+        expect_ok(format->save("/dev/null", newer)); // makes the records that the library keeps for reuse
         ledger_open();
         faults_begin(FAULT_DISK, nth, true);
         sn_status status = format->save(path, newer);

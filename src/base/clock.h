@@ -1,0 +1,14 @@
+// The time, for measuring how long something takes.
+#ifndef SN_BASE_CLOCK_H
+#define SN_BASE_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+static inline int64_t sn_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+#endif
