@@ -58,6 +58,8 @@ static void make_operands(void) {
     add_tensor('R', sn_new(SN_CPU, SN_F32, 2, 1, 2, 1, 2, 1, 1, 4));
     add_tensor('W', sn_new(SN_CPU, SN_F32, 4, 67));
     add_tensor('X', sn_new(SN_CPU, SN_F32, 2, 3, 4, 4));
+    add_tensor('Y', sn_new(SN_CPU, SN_F32, 33, 33));
+    add_tensor('Z', sn_new(SN_CPU, SN_F64, 33, 33));
     add_tensor('i', sn_new(SN_CPU, SN_I64, 4));
     add_tensor('s', sn_new(SN_CPU, SN_F64));
     add_tensor('u', sn_new(SN_CPU, SN_U8, 4));
@@ -158,10 +160,17 @@ static double work_of(const char *json) {
     return work;
 }
 
-static void plan_for_gpu(const char *text, binding b) {
-    for (size_t i = 0; i < b.count; i++)
-        if (sn_check(b.tensors[i]) == SN_OK)
-            b.arguments[i] = sn_bind(b.arguments[i].name, sn_placeholder_like(b.tensors[i], SN_CUDA));
+// Plans over placeholders, in which a dense axis of 4 becomes `side`. Large sizes reach other strategies for nothing.
+static void plan_resized(const char *text, binding b, sn_device device, int64_t side) {
+    for (size_t i = 0; i < b.count; i++) {
+        sn_tensor x = b.tensors[i];
+        if (sn_check(x) != SN_OK) continue;
+        for (int axis = 0; axis < x.rank && x.layout == SN_DENSE; axis++)
+            x.shape[axis] = x.shape[axis] == 4 ? side : x.shape[axis];
+        x = x.layout == SN_DENSE ? sn_placeholder_shaped(device, x.dtype, x.rank, x.shape)
+                                 : sn_placeholder_like(x, device);
+        b.arguments[i] = sn_bind(b.arguments[i].name, x);
+    }
     free(explained(text, &b, SN_EXPLAIN_SOURCE));
 }
 
@@ -184,6 +193,7 @@ static void choose_settings(size_t size) {
     static const char *const levels[] = {"portable", "avx2", "avx512"};
     if (sn_set_simd(levels[size % COUNT_OF(levels)]) != SN_OK) REQUIRE(sn_set_simd(levels[0]) == SN_OK);
     sn_set_fusion(size % 7 != 0);
+    sn_set_products(size % 11 < 3 ? SN_PRODUCTS_BLAS : SN_PRODUCTS_AUTO);
     sn_set_threads(1);
 }
 
@@ -196,7 +206,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bind_results(&b, text);
 
     char *json = explained(text, &b, 0);
-    if (json && size % 2 == 0) plan_for_gpu(text, b);
+    static const int64_t sides[] = {4, 4, 1024, 3001, 70000};
+    if (json) plan_resized(text, b, size % 2 ? SN_CPU : SN_CUDA, sides[size % COUNT_OF(sides)]);
     if (!json) check_refused(text, &b);
     if (json && has_memory(&b) && work_of(json) <= MOST_WORK) check_runs(text, &b);
 

@@ -25,7 +25,7 @@ static const char *const operand_forms[] = {
 static const char *const number_forms[] = {"?", "!", "(_ + !)", "(_ * !)"};
 static const char *const statement_forms[] = {"; $ = $", "; $ += $", "; $[$] -= $", "; $[?:] = $[:?]", "; t = $; $ = t"};
 
-static const char operands[] = "AAABDDEGHIIMRWXXiisuvvLPSCane";
+static const char operands[] = "AAABDDEGHIIMRWXXYZiisuvvLPSCane";
 static const char *const numbers[] = {
     "0", "1", "1", "2", "2", "3", "4", "-1", "-3", "17", "67", "256", "0.5", "1e30", "nan", "2**31", "2**32", "2**55",
     "2**62", "2147483647", "9223372036854775807", "(-9223372036854775807-1)",
