@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 import re
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -148,15 +149,15 @@ def main() -> int:
         lines = [f"{case.name:44} {case.spell(case.row.call) or case.formula}" for case in cases]
         print("\n".join([*lines, *selected_files(args)]))
         return 0
-    if args.compile:
-        native.compile_calls(args.programs.resolve(), cases)
-        return 0
     try:
+        if args.compile:
+            native.compile_calls(args.programs.resolve(), cases)
+            return 0
         sweep = Sweep.load(args.report) if args.report else measure(args, cases)
         show(args, sweep)
-    except (OSError, ValueError, WorkerError) as error:
+    except (OSError, ValueError, WorkerError, subprocess.CalledProcessError) as error:
         parser.exit(2, f"{parser.prog}: {error}\n")
-    return int(any(each.failures for each in sweep.results))
+    return int(not sweep.is_complete)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def _compile(programs: Path, bodies: list[str]) -> Path:
         library.parent.mkdir(exist_ok=True)
         source, partial = library.with_suffix(".c"), library.with_suffix(f".{os.getpid()}")
         source.write_text('#include "sweep.h"\n' + text)
-        includes = [f"-I{folder}" for folder in (ROOT / "include", ROOT / "bench/native", programs.parent / "include")]
+        includes = [f"-I{folder}" for folder in (ROOT / "include", ROOT / "bench/native")]
         command = [*os.environ.get("CC", "cc").split(), "-O2", "-shared", "-fPIC", *includes, str(source)]
         subprocess.run([*command, str(programs / "libsweep.so"), "-lm", "-o", str(partial)], check=True)
         partial.rename(library)

@@ -29,7 +29,7 @@ def _normal(count: int, offset: int, device: str) -> Any:
 
 
 def _values(operand: Operand, count: int, device: str) -> Any:
-    """Floats are standard normal, integers some hundreds and bools even, unless the law says otherwise."""
+    """Floats are standard normal, integers some hundreds, and half of the bools true, unless the law says otherwise."""
     dtype, law = TORCH_DTYPES[operand.dtype], operand.law
     if law == "below":
         return torch.randint(operand.parameter, (count,), dtype=dtype, device=device)

@@ -117,14 +117,17 @@ class Jax(Contender):
         jax, jnp = self.jax, self.jax.numpy
         arguments = case.names if case.updates else case.names[1:]
         names = vocabulary.jax_names(case.dtype, self.device)
-        like: list[Any] = []
-        names["stored"] = lambda d: jnp.copy(jnp.broadcast_to(d, like[0]).astype(like[1]))
-        function = language.define("step", spelling.functional(formula, arguments), names)
-        step = jax.jit(function, donate_argnums=[0] if case.updates else [])
+
+        @functools.cache
+        def jitted(shape: tuple[int, ...], dtype: Any) -> Any:
+            # Without the copy, a result that is an input would be handed back as it is.
+            names["stored"] = lambda d: jnp.copy(jnp.broadcast_to(d, shape).astype(dtype))
+            function = language.define("step", spelling.functional(formula, arguments), names)
+            return jax.jit(function, donate_argnums=[0] if case.updates else [])
 
         def bind(tensors: Tensors) -> Runner:
             d, *inputs = (self.array(tensors[name]) for name in case.names)
-            like[:] = d.shape, d.dtype
+            step = jitted(d.shape, d.dtype)
             state = [jnp.copy(d)] if case.updates else []
 
             def run(calls: int) -> Any:

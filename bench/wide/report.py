@@ -119,6 +119,6 @@ def markdown(sweep: Sweep) -> str:
 
 
 def update_page(page: Path, sweep: Sweep) -> None:
-    if not sweep.is_standard or any(each.failures or not each.ours for each in sweep.results):
+    if not (sweep.is_standard and sweep.is_complete):
         raise ValueError("the manual takes only a whole run without failures, with the peers timed in it")
     pages.replace_section(page, "threads" if sweep.varies_threads else f"wide {sweep.device}", markdown(sweep))

@@ -74,6 +74,11 @@ class Sweep:
         return sorted((each for each in self.results if each.lead()), key=Result.lead)
 
     @property
+    def is_complete(self) -> bool:
+        """Whether Sinter was right, and timed, in every case."""
+        return all(each.ours and not each.failures for each in self.results)
+
+    @property
     def varies_threads(self) -> bool:
         return len({each.threads for each in self.results}) > 1
 
@@ -87,8 +92,8 @@ class Sweep:
     def load(path: Path) -> "Sweep":
         try:
             fields = json.loads(path.read_text())
-            about = [fields[name] for name in ("device", "seed", "host", "versions")]
             results = [Result(**each) for each in fields["results"]]
-            return Sweep(*about, is_standard=fields.get("is_standard", False), results=results)
+            is_standard = fields.get("is_standard", False)
+            return Sweep(fields["device"], fields["seed"], fields["host"], fields["versions"], is_standard, results)
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} does not hold a sweep's results: {error}") from error

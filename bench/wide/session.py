@@ -1,4 +1,4 @@
-"""Runs a sweep: starts its workers, has them check the cases side by side, and time them one at a time."""
+"""Runs a sweep: its workers check the cases side by side, and then time them one at a time."""
 
 import os
 import sys
