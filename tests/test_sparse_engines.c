@@ -146,6 +146,40 @@ static void test_sampled_products_of_every_depth(void) {
     sn_free(&s.matrix);
 }
 
+// With this many entries, the CPU spreads them over the result from the matrix as it is stored.
+static void test_large_transposed_times_vector(void) {
+    const sn_dtype dtype = test_variant() % 2 ? SN_F64 : SN_F32;
+    const int64_t m = 9000, k = test_variant() < 2 ? 1500 : 40;
+    sparse s = random_sparse(dtype, m, k, SKEWED, 800, test_variant() == 2);
+    assert_true(s.count > 70000);
+    sn_tensor x = dense_factor(dtype, m, 1, test_variant() % 3), d = random_integers(dtype, SHAPE(k, 1), -9, 9);
+    number *expected = read_tensor(d);
+    add_product(expected, &s, true, true, x);
+    add_product(expected, &s, true, true, filled_tensor(dtype, SHAPE(m, 1), 1));
+    must_run(sn_set_add(d, sn_dot(sn_transpose(s.matrix), x)), sn_set_add(sn_select(d, 1, 0), sn_sum(s.matrix, 0)));
+    expect_values(d, expected, k);
+    sn_free(&s.matrix);
+}
+
+// The CPU shares the rows among threads, and has OpenBLAS's routine for those who ask.
+static void test_large_packed_times_vector(void) {
+    const sn_dtype dtype = test_variant() % 2 ? SN_F64 : SN_F32;
+    const int64_t n = 701;
+    sn_tensor values = random_integers(dtype, SHAPE(n * (n + 1) / 2), -3, 3);
+    sn_tensor x = dense_factor(dtype, n, 1, 1), y = random_integers(dtype, SHAPE(n, 1), -9, 9);
+    const number *stored = read_tensor(values), *factors = read_tensor(x);
+    number *expected = read_tensor(y);
+    for (int64_t r = 0; r < n; r++)
+        for (int64_t c = 0; c < n; c++)
+            expected[r] -= 2 * stored[r > c ? r * (r + 1) / 2 + c : c * (c + 1) / 2 + r] * factors[c];
+    sn_set_threads(3);
+    sn_set_products(test_variant() == 2 ? SN_PRODUCTS_BLAS : SN_PRODUCTS_AUTO);
+    must_run(sn_set_sub(y, sn_mul(2, sn_dot(sn_wrap_packed(values.data, test_device(), dtype, SN_PACKED, n), x))));
+    sn_set_products(SN_PRODUCTS_AUTO);
+    sn_set_threads(0);
+    expect_values(y, expected, n);
+}
+
 // One running f32 sum of these would be wrong in the third digit.
 static void test_a_long_row_is_accurate_and_repeatable(void) {
     const int64_t n = test_variant() ? 8 : 1, length = 400000;
@@ -198,5 +232,6 @@ TEST_MAIN(ON_TARGETS_TIMES(test_every_width_and_law, COUNT_OF(widths)),
           ON_TARGETS_TIMES(test_degenerate_shapes_and_strided_epilogues, 4), ON_HOST(test_slabs_of_a_large_factor),
           ON_TARGETS_TIMES(test_sampled_products_of_every_depth, 7),
           ON_DEVICES_TIMES(test_a_long_row_is_accurate_and_repeatable, 2),
+          ON_DEVICES_TIMES(test_large_transposed_times_vector, 4), ON_TARGETS_TIMES(test_large_packed_times_vector, 3),
           ON_TARGETS(test_nan_reaches_only_the_rows_that_name_it),
           ON_DEVICES_TIMES(test_packed_products_keep_nan_beside_zeros, 2))

@@ -8,7 +8,7 @@
 
 typedef enum sn_routine {
     SN_GEMM,
-    SN_GEMV, // n is 1 and there is one batch: b and c are vectors, with any positive step
+    SN_GEMV, // n is 1: b and c are vectors, with any positive step. On a GPU there is one batch
     SN_GER,  // k is 1 and there is one batch: a and b are vectors, with any positive step. beta is 0 or 1
     // With a packed matrix, which uses only `buffer` and `offset` and on a GPU has at most 46,340 rows. The vectors are
     // as above.
@@ -32,7 +32,8 @@ typedef struct sn_product {
     sn_routine routine;
     // f32 or f64 throughout. A CUDA gemm may also take f16 or bf16, with a result of that type or f32; it adds in f32.
     sn_dtype dtype, result_dtype;
-    bool tf32; // the caller allows it
+    bool tf32;     // the caller allows it
+    bool is_plain; // the caller wants the BLAS library itself, even where the engine is quicker
     int64_t m, n, k, batches;
     sn_matrix a, b, c;
     // A layer goes on to add a bias, or to take relu, or both, before it rounds. Its alpha is 1 and its beta 0.
@@ -42,14 +43,6 @@ typedef struct sn_product {
 
 static inline bool sn_is_layer(const sn_product *product) {
     return product->has_bias || product->rectifies;
-}
-
-// Whether b is a's transpose.
-static inline bool sn_is_symmetric(const sn_product *product) {
-    const sn_matrix *a = &product->a, *b = &product->b;
-    return product->routine == SN_GEMM && product->m == product->n && a->buffer == b->buffer &&
-           a->offset == b->offset && a->by_columns != b->by_columns && a->step == b->step &&
-           a->batch_step == b->batch_step;
 }
 
 typedef struct sn_blas {

@@ -14,6 +14,7 @@
 #include "blas/openblas_scale.h"
 #include "cpu/level.h"
 #include "cpu/pool.h"
+#include "cpu/product/packed.h"
 
 // In multiply-adds, measured on two cores of Zen 4 with OpenBLAS 0.3.21.
 enum {
@@ -165,6 +166,14 @@ static void run_block(void *context, int64_t part, __attribute__((unused)) int t
     swap_openmp_threads(callers);
 }
 
+// Whether b is a's transpose.
+static bool is_symmetric(const job *run) {
+    const sn_product *product = &run->product;
+    const block a = block_at(run, &product->a, 0, 0, 0), b = block_at(run, &product->b, 0, 0, 0);
+    return product->m == product->n && a.data == b.data && a.by_columns != b.by_columns && a.step == b.step &&
+           product->a.batch_step == product->b.batch_step;
+}
+
 // Copies `rows` by `columns` elements of the result to their mirror image.
 static void mirror(const job *run, int64_t batch, int64_t row, int64_t column, int64_t rows, int64_t columns) {
     const int size = (int)sn_element_size(run->product.dtype);
@@ -245,6 +254,7 @@ static int64_t cut_result(job *run, int64_t blocks) {
 
 static sn_status run_product(const sn_product *product, __attribute__((unused)) sn_device device, void *const *buffers,
                              double alpha, double beta) {
+    if (product->routine == SN_SPMV && !product->is_plain) return sn_cpu_packed_product(product, buffers, alpha, beta);
     if (product->routine >= SN_SPMV) {
         hold_threads();
         sn_openblas_packed(product, buffers, alpha, beta);
@@ -261,8 +271,7 @@ static sn_status run_product(const sn_product *product, __attribute__((unused)) 
     const double shares =
         work * (double)product->batches / (product->routine == SN_GEMM ? THREAD_GEMM_WORK : THREAD_VECTOR_WORK);
     const int threads = shares < 2 ? 1 : shares < sn_threads() ? (int)shares : sn_threads();
-    const bool halves =
-        beta == 0 && work >= SYMMETRIC_WORK && product->k >= SYMMETRIC_DEPTH && sn_is_symmetric(product);
+    const bool halves = beta == 0 && work >= SYMMETRIC_WORK && product->k >= SYMMETRIC_DEPTH && is_symmetric(&run);
     const int64_t blocks = product->batches >= INT64_C(4) * threads ? 1 : threads;
     const int64_t parts = product->batches * (halves ? cut_triangle(&run, blocks) : cut_result(&run, blocks));
 

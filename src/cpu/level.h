@@ -11,6 +11,10 @@ typedef struct sn_cpu_loops {
     sn_cpu_loop *floats[2], *integers[2];
 } sn_cpu_loops;
 
+// Adds to y what the rows from `first` to `end` of a packed symmetric matrix give to its product with x. y has room for
+// whole vectors.
+typedef void sn_cpu_packed_rows(void *y, const void *matrix, const void *x, int64_t first, int64_t end);
+
 typedef struct sn_cpu_lanes {
     int count;       // in a vector
     bool shuffles;   // `copy` follows a step's shuffle
@@ -38,6 +42,7 @@ typedef struct sn_cpu_lanes {
     // As `multiply`, for the two steps of whole_rows.h, and the sums of a sparse product.
     sn_cpu_work *dots, *search;
     sn_cpu_sparse_rows *sparse_rows;
+    sn_cpu_packed_rows *packed_rows;
     // out = the index map. The source's steps are the map's, in elements.
     sn_cpu_work *index;
     // 32-bit lanes only. The source is as for `index`.

@@ -72,8 +72,6 @@ static sn_fuser_choice choose(const sn_product *product, UNUSED sn_device device
     if (vectors <= TINY_VECTORS && k <= (product->b.by_columns ? TINY_DEPTH / 2 : TINY_DEPTH) &&
         (!bare || product->batches > 1))
         return (sn_fuser_choice){.fuses = true, .why = "the product is too small to repay a BLAS call"};
-    if (sn_is_symmetric(product) && n > NARROW)
-        return (sn_fuser_choice){.why = "BLAS computes only half of a symmetric product"};
     if (!blas_packs(product))
         return (sn_fuser_choice){.why = bare ? NULL : "BLAS and a pass are as fast at these sizes"};
     if (k * n > MOST_PACKED_BYTES / size && m > SN_CPU_PRODUCT_BAND)

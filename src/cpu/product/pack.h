@@ -19,5 +19,6 @@ bool OF_LEVEL(sn_pack_rows)(const sn_cpu_dense_operands *operands, char *to, int
                             int64_t rows, int64_t depth);
 
 sn_cpu_task OF_LEVEL(sn_pack_panels);
+sn_cpu_packed_rows OF_LEVEL(sn_packed_rows);
 
 #endif

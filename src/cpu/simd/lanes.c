@@ -18,6 +18,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .dots = OF_LEVEL(sn_dots),
     .search = OF_LEVEL(sn_search),
     .sparse_rows = OF_LEVEL(sn_sparse_rows),
+    .packed_rows = OF_LEVEL(sn_packed_rows),
     .index = OF_LEVEL(sn_index),
 #if NARROW
     .random = OF_LEVEL(sn_random),

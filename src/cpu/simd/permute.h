@@ -34,6 +34,13 @@ INLINE uint64_t lane_bits(vint mask) {
 #endif
 }
 
+INLINE real lane_sum(vreal a) {
+    if (LANES > 8) a += SHUFFLE(a, a, OPPOSITE_LANE, 8);
+    if (LANES > 4) a += SHUFFLE(a, a, OPPOSITE_LANE, 4);
+    if (LANES > 2) a += SHUFFLE(a, a, OPPOSITE_LANE, 2);
+    return a[0] + a[1];
+}
+
 INLINE integer smallest(vint a) {
     if (LANES > 8) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 8));
     if (LANES > 4) a = minimum_int(a, SHUFFLE(a, a, OPPOSITE_LANE, 4));

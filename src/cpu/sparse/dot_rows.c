@@ -1,6 +1,6 @@
 // The step that computes a tile of inner products (whole_rows.h). It is built for each SIMD level and lane width.
 #include "cpu/scalar.h"
-#include "cpu/simd/vector.h"
+#include "cpu/simd/permute.h"
 #include "cpu/whole_rows.h"
 
 enum { WAYS = 4 };
@@ -48,11 +48,24 @@ INLINE real dot(const real *x, const real *y, int64_t length, uintptr_t soon) {
         sums[0] = fused(load_up_to(x + i, length - i), load_up_to(y + i, length - i), sums[0]);
     }
     prefetch_far(soon + length * LANE_BYTES - 1);
-    vreal sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    if (LANES > 8) sum += SHUFFLE(sum, sum, OPPOSITE_LANE, 8);
-    if (LANES > 4) sum += SHUFFLE(sum, sum, OPPOSITE_LANE, 4);
-    if (LANES > 2) sum += SHUFFLE(sum, sum, OPPOSITE_LANE, 2);
-    return sum[0] + sum[1];
+    return lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+// For rows of up to `vectors` vectors, which leave no time to choose what to prefetch.
+INLINE void short_dots(real *out, row_finder x, row_finder y, int64_t count, int64_t length, int vectors) {
+    enum { AHEAD = 32 };
+    const int64_t last = (int64_t)(vectors - 1) * LANES;
+    const vint wanted = lane_numbers() < (integer)(length - last);
+    for (int64_t i = 0; i < count; i++) {
+        if (i + AHEAD < count) {
+            const uintptr_t soon = (uintptr_t)row_at(y, i + AHEAD);
+            prefetch_near(soon);
+            prefetch_near(soon + length * LANE_BYTES - 1);
+        }
+        const real *from_x = row_at(x, i), *from_y = row_at(y, i);
+        const vreal end = load_where(from_x + last, wanted) * load_where(from_y + last, wanted);
+        out[i] = lane_sum(vectors == 1 ? end : fused(load(from_x), load(from_y), end));
+    }
 }
 
 void OF_LEVEL(sn_dots)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribute__((unused)) int64_t rows,
@@ -61,6 +74,13 @@ void OF_LEVEL(sn_dots)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribute
     const int64_t ahead = sn_cpu_pieces(SN_CPU_SPARSE_PREFETCH, sn_cpu_pieces(length * LANE_BYTES, SN_CPU_LINE));
     const row_finder x = finder_of(step, frame, 0), y = finder_of(step, frame, 1);
     real *out = (real *)frame->places[step->out.place];
+    if (length <= (int64_t)2 * LANES && !x.wide && !y.wide) {
+        if (length <= LANES)
+            short_dots(out, x, y, columns, length, 1);
+        else
+            short_dots(out, x, y, columns, length, 2);
+        return;
+    }
     const real *last_x = NULL, *last_y = NULL;
     for (int64_t i = 0; i < columns; i++) {
         // One side's row usually stays the same for a while, so only what is new is asked for.

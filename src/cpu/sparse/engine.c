@@ -9,6 +9,7 @@
 #include "cpu/memory.h"
 #include "cpu/pool.h"
 #include "cpu/program.h"
+#include "cpu/sparse/spread.h"
 
 #define UNUSED __attribute__((unused))
 
@@ -33,7 +34,8 @@ typedef struct job {
     sn_cpu_factors factors; // first, so that the epilogue's steps find the job
     sn_cpu_sparse_operands operands;
     sn_cpu_sparse_rows *add_rows;
-    int64_t size; // of an element
+    sn_cpu_spread spread; // has no parts, unless it replaces add_rows
+    int64_t size;         // of an element
     // The rows to compute. The list is NULL if that is all of them.
     const int32_t *list;
     int64_t row_count;
@@ -74,7 +76,9 @@ static void multiply(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows,
     const job *run = (const job *)frame->factors;
     char *out = frame->places[step->out.place];
     const int64_t *at = frame->coordinates;
-    if (run->operands.n == 1)
+    if (run->spread.parts)
+        sn_cpu_spread_total(&run->spread, out, at[1], columns);
+    else if (run->operands.n == 1)
         run->add_rows(&run->operands, offsets_from(run->operands.s, at[1]), columns,
                       (sn_cpu_sparse_target){out, run->size, 0, 1});
     else
@@ -165,20 +169,26 @@ static void copy_slab(void *context, int64_t part, UNUSED int thread) {
 
 static sn_status run_slabs(const sn_sparse_program *program, job *run, void *const *buffers, const sn_value *params) {
     sn_cpu_sparse_operands *operands = &run->operands;
-    const int64_t n = operands->n, slab_bytes = choose_slab(program, run), chunk = choose_chunk(run);
+    const int64_t n = operands->n, slab_bytes = choose_slab(program, run),
+                  chunk = run->spread.parts ? 0 : choose_chunk(run);
     const int64_t width = slab_bytes ? slab_bytes / run->size : n, chunks = chunk ? operands->s->count / chunk : 0;
     // The epilogue's frames take the start of the workspace.
     const int64_t slab_at = sn_cpu_round_up(program->epilogue->workspace_bytes * run->threads, SLAB_UNIT);
     const int64_t chunks_at = slab_at + program->product.k * slab_bytes;
-    char *workspace = sn_cpu_workspace((size_t)(chunks_at + chunks * n * run->size));
+    const int64_t sum_bytes = chunks * n * run->size + run->spread.parts * operands->s->lines * (int64_t)sizeof(double);
+    char *workspace = sn_cpu_workspace((size_t)(chunks_at + sum_bytes));
     if (!workspace) return sn_fail_memory();
     run->slab = workspace + slab_at;
     run->chunk_sums = workspace + chunks_at;
+    run->spread.sums = (double *)(workspace + chunks_at);
     operands->chunk = chunk;
     operands->prefetches = program->product.k > NEAR_BYTES / run->size / width;
     operands->b = slab_bytes ? run->slab : run->b;
     operands->b_step = slab_bytes ? slab_bytes : program->product.b_step * run->size;
 
+    if (run->spread.parts)
+        sn_cpu_parallel((int)sn_cpu_min(run->threads, run->spread.parts), run->spread.parts, sn_cpu_spread_part,
+                        &run->spread);
     for (operands->first_column = 0; operands->first_column < n; operands->first_column += width) {
         run->columns = sn_cpu_min(width, n - operands->first_column);
         if (slab_bytes) sn_cpu_parallel(run->threads, run->parts, copy_slab, run);
@@ -206,6 +216,8 @@ static sn_status run_product(sn_sparse_program *program, const sn_compressed *s,
         .list = product->occupied_only ? s->occupied : NULL,
         .row_count = product->occupied_only ? s->occupied_count : s->lines,
     };
+    run.spread =
+        (sn_cpu_spread){.operands = &run.operands, .dtype = product->dtype, .parts = sn_cpu_spread_parts(product, s)};
     const double shares = (double)cost_of(&run) * (double)sn_cpu_pieces(product->n * size, SN_CPU_LINE) / THREAD_WORK;
     run.threads = shares < 2 ? 1 : shares < sn_threads() ? (int)shares : sn_threads();
     run.parts = run.threads > 1 ? run.threads * PARTS_PER_THREAD : 1;

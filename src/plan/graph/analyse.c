@@ -11,6 +11,8 @@ enum {
     UNROLLED_LOADS = SN_MAX_ACCESSES * 7 / 8,
     // A term that is repeated this often by a broadcast may be worth computing beforehand.
     REPEATS = 4,
+    // The elements from which each matrix of a batch repays a call to OpenBLAS's gemv, on Zen 4.
+    BATCHED_GEMV = 512,
 };
 
 static bool is_of_matrices(const sn_term *dot) {
@@ -43,7 +45,10 @@ static bool should_expand(const sn_graph *graph, const sn_term *dot) {
 
     sn_place place;
     const sn_term *matrix = sn_term_count(a) > sn_term_count(b) ? a : b;
-    if (batched || !sn_term_place(matrix, &place) || place.dtype != dot->dtype) return true;
+    if (!sn_term_place(matrix, &place) || place.dtype != dot->dtype) return true;
+    if (batched &&
+        (graph->device != SN_CPU || matrix != a || a->shape[a->rank - 2] * a->shape[a->rank - 1] < BATCHED_GEMV))
+        return true;
     return graph->device == SN_CPU ? sn_is_half(dot->dtype) : !dot->bare || outruns_blas(graph, matrix);
 }
 

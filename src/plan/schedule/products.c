@@ -72,12 +72,14 @@ static problem pose(const sn_graph *graph, sn_term *dot) {
     product->n = b->shape[b->rank - 1];
     product->batches = sn_shape_count(p.batch_rank, dot->shape);
     product->tf32 = graph->settings.products == SN_PRODUCTS_TF32;
+    product->is_plain = wants_plain_blas(graph);
 
     // Halves stay halves only if that is all their precision, for the result must be as from f32 operands.
     bool halves = (graph->device != SN_CPU || needs_fuser(graph, product, dot->dtype)) &&
                   sn_term_stored_type(a) == dot->dtype && sn_term_stored_type(b) == dot->dtype;
     product->result_dtype = sn_register_type(dot->dtype);
     product->dtype = halves ? dot->dtype : product->result_dtype;
+    if (product->batches > 1 && product->n == 1 && graph->device == SN_CPU) product->routine = SN_GEMV;
     if (product->batches > 1 || sn_is_half(product->dtype)) return p;
     product->routine = product->k == 1 ? SN_GER : product->m == 1 || product->n == 1 ? SN_GEMV : SN_GEMM;
     p.swapped = product->routine == SN_GEMV && product->m == 1;

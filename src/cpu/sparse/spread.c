@@ -1,0 +1,71 @@
+#include "cpu/sparse/spread.h"
+
+#include <string.h>
+
+#include "cpu/code.h"
+
+// Measured on Zen 4.
+enum {
+    FEWEST_ENTRIES = 1 << 16, // from which the values do not stay in L2
+    ENTRIES_PER_SUM = 6,      // that repay clearing a part's sums and adding them up
+    MOST_PARTS = 16,
+};
+
+int64_t sn_cpu_spread_parts(const sn_sparse_product *product, const sn_compressed *s) {
+    if (product->n > 1 || !s->transposed || product->values == SN_NONE || s->count < FEWEST_ENTRIES) return 0;
+    // The terms are added one after another, which is accurate only in a wider type, or if they are few.
+    if (product->dtype == SN_F64 && s->longest > SN_CPU_SPARSE_BLOCK) return 0;
+    return sn_cpu_min(s->count / (ENTRIES_PER_SUM * s->lines), MOST_PARTS);
+}
+
+static inline double element(const char *at, int64_t index, bool is_single) {
+    return is_single ? ((const float *)at)[index] : ((const double *)at)[index];
+}
+
+// The line that has an entry.
+static int64_t line_of(const sn_compressed *s, int64_t entry) {
+    int64_t low = 0, high = s->lines - 1;
+    while (low < high) {
+        const int64_t middle = (low + high) / 2;
+        if (sn_offset_at(s->offsets, s->wide, middle + 1) <= entry)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static inline __attribute__((always_inline)) void add_entries(const sn_cpu_sparse_operands *operands, double *sums,
+                                                              int64_t entry, int64_t end, bool is_single) {
+    const sn_compressed s = *operands->s->transposed;
+    const char *values = operands->values;
+    for (int64_t line = line_of(&s, entry); entry < end; line++) {
+        const double factor = operands->b ? element(operands->b + line * operands->b_step, 0, is_single) : 1;
+        const int64_t line_end = sn_cpu_min(sn_offset_at(s.offsets, s.wide, line + 1), end);
+#pragma GCC unroll 4
+        for (; entry < line_end; entry++) sums[s.indices[entry]] += element(values, entry, is_single) * factor;
+    }
+}
+
+void sn_cpu_spread_part(void *context, int64_t part, __attribute__((unused)) int thread) {
+    const sn_cpu_spread *spread = context;
+    const sn_compressed *s = spread->operands->s;
+    const int64_t first = s->count * part / spread->parts, end = s->count * (part + 1) / spread->parts;
+    double *sums = memset(spread->sums + part * s->lines, 0, (size_t)s->lines * sizeof *sums);
+    if (spread->dtype == SN_F32)
+        add_entries(spread->operands, sums, first, end, true);
+    else
+        add_entries(spread->operands, sums, first, end, false);
+}
+
+void sn_cpu_spread_total(const sn_cpu_spread *spread, void *out, int64_t first, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        double total = 0;
+        for (int64_t part = 0; part < spread->parts; part++)
+            total += spread->sums[part * spread->operands->s->lines + first + i];
+        if (spread->dtype == SN_F32)
+            ((float *)out)[i] = (float)total;
+        else
+            ((double *)out)[i] = total;
+    }
+}
