@@ -99,6 +99,8 @@ void sn_cpu_emit(sn_cpu_builder *builder, int instruction);
 
 // reduce.c. What is left of a reduction follows the last chain of its sweep.
 void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index);
+// Whether a load's one reader is a reduction that takes its elements as they lie.
+bool sn_cpu_is_only_folded(const sn_cpu_builder *builder, int load);
 void sn_cpu_finish_reduction(sn_cpu_builder *builder, const sn_cpu_reduction *reduction);
 
 // prefetch.c: adds prefetches to the finished chains, which move to a new array of codes.

@@ -14,10 +14,6 @@ enum {
     // The most terms that a reduction adds one after another, as pairwise summation does in its base case. Along a row,
     // a chain adds that many blocks, and then that many such sums.
     SN_CPU_SEQUENTIAL_TERMS = 16,
-    SN_CPU_FOLDED_ROWS = 8, // that a fold across rows combines as a tree, and so as one term
-    // It first takes this many rows as one, where they lie end to end and have fewer columns than that.
-    SN_CPU_JOINED_ROWS = 16,
-    SN_CPU_JOINED_BELOW = 64,
 };
 
 // Element [row, column] of a tile is at places[place] + row * row_step + column * column_step bytes.
@@ -170,6 +166,7 @@ typedef struct sn_cpu_code {
 typedef struct sn_cpu_frame sn_cpu_frame;
 typedef struct sn_cpu_step sn_cpu_step;
 typedef struct sn_cpu_shuffle sn_cpu_shuffle;
+typedef struct sn_cpu_fold sn_cpu_fold;
 typedef void sn_cpu_work(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns);
 
 // The first member of what a dense, sparse or sampled product knows about its operands.
@@ -215,15 +212,21 @@ struct sn_cpu_step {
     // a table has each column's offset in elements. The table is padded to whole vectors.
     const int32_t *from_columns, *to_columns;
     sn_cpu_shuffle *shuffle; // a copy's, or NULL
-    int64_t ahead;           // a copy or a fold prefetches so many bytes after what it reads, unless this is 0
-    int size;                // the bytes of one element of `out`
-    bool wide_index;         // the shift, or the index to be checked, is i64
+    // A copy or a fold prefetches so many bytes after what it reads, and a copy after what it writes, unless 0.
+    int64_t ahead, out_ahead;
+    int size;        // the bytes of one element of `out`
+    bool wide_index; // the shift, or the index to be checked, is i64
     sn_cpu_loop *loop;
-    sn_cpu_opcode along;
+    const sn_cpu_fold *fold;
     const sn_instr *instr;
     const sn_access *access;
     int rank;
 };
+
+// Where a reduction's op comes among SN_CPU_FOLDS_.
+static inline int sn_cpu_fold_number(sn_op_id op) {
+    return op == SN_OP_ADD ? 0 : op == SN_OP_MUL ? 1 : op == SN_OP_MAXIMUM ? 2 : 3;
+}
 
 static inline char *sn_cpu_at(char *const *places, const sn_cpu_view *view, int64_t row, int64_t column) {
     return places[view->place] + row * view->row_step + column * view->column_step;

@@ -180,8 +180,8 @@ static bool is_only_copied(const sn_cpu_builder *builder, int index) {
 static void emit_load(sn_cpu_builder *builder, int index) {
     const sn_access *access = access_of(builder, index);
     const sn_dtype dtype = instr_at(builder, index)->type;
-    const bool converts =
-        sn_cpu_load_opcode(dtype, sn_cpu_lane_of(builder, dtype)) != SN_C_LOAD && !is_only_copied(builder, index);
+    const bool converts = sn_cpu_load_opcode(dtype, sn_cpu_lane_of(builder, dtype)) != SN_C_LOAD &&
+                          !is_only_copied(builder, index) && !sn_cpu_is_only_folded(builder, index);
     const bool gathers = access->shift != SN_NONE || access->guard != SN_NONE;
     sn_cpu_value *state = &builder->values[index];
     sn_cpu_home home = memory_home(builder, index);

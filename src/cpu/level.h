@@ -25,14 +25,9 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *copy;
     // out = source[shift] where the guard is not 0, for elements no wider than a lane.
     sn_cpu_work *gather;
-    // These combine in[0] as the code step->along would, and write whole vectors. out[row] = the row's elements, which
-    // are one vector if the column step is 0. A sum has at most 32 vectors of them, or 512 in the one row that a row
-    // step of 0 stands for.
-    sn_cpu_work *fold_along;
-    // out[column] = the column's elements.
-    sn_cpu_work *fold_across;
-    // The same for two rows, either of which may be `to`.
-    void (*fold_two)(sn_cpu_opcode along, int size, char *to, const char *first, const char *second, int64_t columns);
+    // The fold that reduces such elements to results of `size` bytes. There is one for every register type, and for
+    // the extremes of bytes; for others it may be NULL.
+    const sn_cpu_fold *(*find_fold)(sn_op_id op, sn_dtype elements, int size);
     // A BOUND instruction, whose operands are in[0] to in[2].
     sn_cpu_work *bound;
     // out = a tile of the product of frame->factors. It writes whole vectors, past the end of a row too.

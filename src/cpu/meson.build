@@ -4,6 +4,7 @@ sources += files(
   'compile.c',
   'emit.c',
   'engine.c',
+  'fold.c',
   'level.c',
   'memory.c',
   'opcodes.c',

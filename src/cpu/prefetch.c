@@ -10,7 +10,7 @@ enum {
     REREAD_DISTANCE = 8192,
     SMALL_TILE_BYTES = 256 << 10, // of one operand, for the next tile or group to wait in L2 beside this one
     NEXT_TILE_BYTES = 32 << 10,   // of one operand, up to which the next tile is not too far ahead of a copy or a fold
-    LONG_ROW_BYTES = 4096,        // from which the hardware follows each row of theirs
+    LONG_ROW_BYTES = 4096,        // from which they look ahead within a row, or leave it to the hardware
     ROWS_AHEAD = 32,
 };
 
@@ -62,6 +62,16 @@ static int64_t distance_in_order(const sn_cpu_builder *builder, const sn_cpu_ste
         return is_reread(builder, place, next_row > row_bytes) ? REREAD_DISTANCE : is_light(chain) ? 0 : DISTANCE;
     if (tile_bytes(builder, place) <= SMALL_TILE_BYTES || tiling->height == 1) return next_tile;
     return next_row * sn_cpu_pieces(DISTANCE, row_bytes);
+}
+
+// Whether an earlier access brings in the same cache lines, as in a sliding window.
+static bool has_neighbour(const sn_cpu_builder *builder, const sn_cpu_place *place) {
+    const sn_access *access = place->access;
+    for (const sn_access *other = builder->kernel->accesses; other < access; other++)
+        if (other->buffer == access->buffer && llabs(other->offset - access->offset) * place->size < SN_CPU_LINE &&
+            memcmp(other->strides, access->strides, sizeof other->strides) == 0)
+            return true;
+    return false;
 }
 
 // Whether the access reads or writes new memory in every row and every tile.
@@ -130,7 +140,8 @@ static sn_cpu_code prefetch_for(const sn_cpu_builder *builder, const sn_cpu_step
     sn_cpu_code code = {.opcode = SN_C_PREFETCH};
     if (place->kind != SN_PLACE_MEMORY || !is_main_chain(builder, chain)) return code;
     const sn_cpu_home home = sn_cpu_map_home(builder, place->access, index, place->size);
-    if (!is_large(builder, place, home) || is_streamed(builder->program, index)) return code;
+    if (!is_large(builder, place, home) || is_streamed(builder->program, index) || has_neighbour(builder, place))
+        return code;
     code.x = sn_cpu_view_of(home, chain->shape);
     sn_cpu_opcode unused;
     if (fetches_next_group(builder))
@@ -140,24 +151,28 @@ static sn_cpu_code prefetch_for(const sn_cpu_builder *builder, const sn_cpu_step
     return code;
 }
 
-// How far ahead a copy or a fold should look in what it reads.
-static int64_t distance_for_step(const sn_cpu_builder *builder, const sn_cpu_step *step) {
-    const sn_cpu_view *in = &step->in[0];
-    if (step->codes || in->place == SN_NONE || (step->dims & builder->all_dims) != builder->all_dims) return 0;
-    const sn_cpu_place *place = &builder->program->places[in->place];
+// How far ahead a copy or a fold should look in one of its views.
+static int64_t distance_for_step(const sn_cpu_builder *builder, const sn_cpu_step *step, const sn_cpu_view *view) {
+    if (step->codes || view->place == SN_NONE || (step->dims & builder->all_dims) != builder->all_dims) return 0;
+    const sn_cpu_place *place = &builder->program->places[view->place];
     if (place->kind != SN_PLACE_MEMORY) return 0;
-    // A transposition reads a few lines from end to end, and then the next few.
-    if (builder->tiling->transposes && in->row_step == place->size && in->column_step != 0)
-        return SN_CPU_LINE / place->size * in->column_step;
+    // A transposition reads a few lines from end to end, and then the next few. It writes a little of many lines.
+    if (builder->tiling->transposes && view == &step->out) return 2 * SN_CPU_LINE;
+    if (builder->tiling->transposes && view->row_step == place->size && view->column_step != 0)
+        return SN_CPU_LINE / place->size * view->column_step;
     if (tile_bytes(builder, place) <= NEXT_TILE_BYTES) return to_next_tile(builder, place, builder->kernel->rank);
-    if (llabs(in->column_step) * builder->tiling->width >= LONG_ROW_BYTES) return 0;
-    return in->row_step * sn_cpu_max(ROWS_AHEAD, REREAD_DISTANCE / sn_cpu_max(1, llabs(in->row_step)));
+    if (llabs(view->column_step) * builder->tiling->width >= LONG_ROW_BYTES)
+        return step->fold ? 0 : view->column_step * sn_cpu_pieces(LONG_ROW_BYTES, llabs(view->column_step));
+    return view->row_step *
+           sn_cpu_max(step->fold ? ROWS_AHEAD : 1, REREAD_DISTANCE / sn_cpu_max(1, llabs(view->row_step)));
 }
 
 sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {
     sn_program *program = builder->program;
-    for (int i = 0; i < program->step_count; i++)
-        program->steps[i].ahead = distance_for_step(builder, &program->steps[i]);
+    for (sn_cpu_step *step = program->steps; step < program->steps + program->step_count; step++) {
+        step->ahead = distance_for_step(builder, step, &step->in[0]);
+        step->out_ahead = distance_for_step(builder, step, &step->out);
+    }
     int added = 0;
     for (int i = 0; i < program->step_count; i++)
         for (int place = 0; place < program->place_count; place++)

@@ -42,10 +42,10 @@ typedef struct sn_cpu_place {
 // A REDUCE instruction. Each tile leaves a partial result in its slot, and the sweep's end leaves the whole one there.
 typedef struct sn_cpu_reduction {
     const sn_instr *instr;
-    int slot, cascade;   // places
-    sn_cpu_opcode along; // its kind, as the code that does it along a row
-    int vectors;         // the place where a chain leaves a vector for each row, or SN_NONE
-    int64_t length;      // of a result, in elements
+    int slot, cascade;       // places
+    const sn_cpu_fold *fold; // combines partial results
+    int vectors;             // the place where a chain leaves a vector for each row, or SN_NONE
+    int64_t length;          // of a result, in elements
     int size;
     bool may_stop; // it is an `any` or an `all`, and the sweep has no more to do once a tile has settled it
 } sn_cpu_reduction;

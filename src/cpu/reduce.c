@@ -3,6 +3,7 @@
 // A value that is computed in long rows is combined by its chain. One that lies in memory already, or whose short rows
 // are computed end to end, is combined by a fold step. So are bytes, whose chains cannot reduce.
 #include "cpu/builder.h"
+#include "cpu/fold.h"
 
 static const sn_cpu_view no_view = {0};
 
@@ -10,63 +11,73 @@ static bool reduces(const sn_cpu_builder *builder, int dim) {
     return dim >= builder->kernel->row_rank;
 }
 
-static const sn_cpu_lanes *lanes_of(const sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
-    return sn_cpu_lanes_for(builder->program->level, reduction->size);
+// The fold with which a REDUCE instruction would combine elements of this type, or NULL.
+static const sn_cpu_fold *find_fold(const sn_cpu_builder *builder, const sn_instr *reduce, sn_dtype elements) {
+    const int size = sn_cpu_lane_of(builder, reduce->type);
+    return sn_cpu_lanes_for(builder->program->level, size)->find_fold(reduce->op->id, elements, size);
 }
 
-static sn_cpu_opcode along_code(const sn_instr *instr) {
-    const sn_op_id op = instr->op->id;
-    const int which = op == SN_OP_ADD ? 0 : op == SN_OP_MUL ? 1 : op == SN_OP_MAXIMUM ? 2 : 3;
-    return (sn_is_float(instr->type) ? SN_C_ALONG_ADD : SN_C_IALONG_ADD) + which;
+static sn_cpu_opcode along_code(const sn_instr *reduce) {
+    return (sn_is_float(reduce->type) ? SN_C_ALONG_ADD : SN_C_IALONG_ADD) + sn_cpu_fold_number(reduce->op->id);
+}
+
+static bool spans_reduced_dim(const sn_cpu_builder *builder) {
+    return reduces(builder, builder->tiling->x) || reduces(builder, builder->tiling->y);
 }
 
 // Fold steps.
 
-static void add_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, sn_cpu_work *fold, int to,
-                     sn_cpu_shape shape, sn_cpu_view from) {
-    sn_cpu_step *step =
-        sn_cpu_add_step(builder, fold, builder->all_dims, (sn_cpu_home){.place = to, .size = reduction->size});
+static void add_fold(sn_cpu_builder *builder, sn_cpu_work *work, const sn_cpu_fold *fold, int to, sn_cpu_shape shape,
+                     sn_cpu_view from) {
+    const sn_cpu_home results = {.place = to, .size = fold->of_results->element_size};
+    sn_cpu_step *step = sn_cpu_add_step(builder, work, builder->all_dims, results);
     step->shape = shape;
     step->in[0] = from;
-    step->along = reduction->along;
+    step->fold = fold;
 }
 
 // Combines each row of `from`, and then the rows' results if they too are reduced.
-static void fold_along(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, sn_cpu_view from) {
+static void fold_along(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, sn_cpu_work *work,
+                       const sn_cpu_fold *fold, sn_cpu_view from) {
     const sn_cpu_tiling *tiling = builder->tiling;
-    sn_cpu_work *fold = lanes_of(builder, reduction)->fold_along;
     const bool is_joined = tiling->flat && reduces(builder, tiling->y);
     if (is_joined || tiling->height == 1) from.row_step = 0;
     if (!reduces(builder, tiling->y) || from.row_step == 0) {
-        add_fold(builder, reduction, fold, reduction->slot, is_joined ? SN_SHAPE_FLAT : SN_SHAPE_XY, from);
+        add_fold(builder, work, fold, reduction->slot, is_joined ? SN_SHAPE_FLAT : SN_SHAPE_XY, from);
         return;
     }
-    const sn_cpu_home rows = sn_cpu_add_slot(builder, sn_cpu_dim_bit(builder->tiling->y), reduction->size);
-    add_fold(builder, reduction, fold, rows.place, SN_SHAPE_XY, from);
-    add_fold(builder, reduction, fold, reduction->slot, SN_SHAPE_Y, sn_cpu_view_of(rows, SN_SHAPE_Y));
+    const sn_cpu_home rows = sn_cpu_add_slot(builder, sn_cpu_dim_bit(tiling->y), reduction->size);
+    add_fold(builder, work, fold, rows.place, SN_SHAPE_XY, from);
+    add_fold(builder, sn_cpu_fold_along, reduction->fold, reduction->slot, SN_SHAPE_Y,
+             sn_cpu_view_of(rows, SN_SHAPE_Y));
 }
 
 void sn_cpu_finish_reduction(sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
-    if (reduction->vectors != SN_NONE)
-        fold_along(builder, reduction, (sn_cpu_view){reduction->vectors, SN_CPU_LINE, 0});
+    const sn_cpu_view vectors = {reduction->vectors, SN_CPU_LINE, 0};
+    if (vectors.place != SN_NONE) fold_along(builder, reduction, sn_cpu_fold_vectors, reduction->fold, vectors);
+}
+
+bool sn_cpu_is_only_folded(const sn_cpu_builder *builder, int load) {
+    const int reader = sn_cpu_sole_reader(builder, load);
+    if (reader == SN_NONE || builder->values[load].dims != builder->all_dims || !spans_reduced_dim(builder))
+        return false;
+    const sn_instr *use = &builder->kernel->instrs[reader];
+    return use->kind == SN_I_REDUCE && find_fold(builder, use, builder->kernel->instrs[load].type);
 }
 
 // Whether the value is a whole tile that no chain has to touch.
 static bool is_loaded(const sn_cpu_builder *builder, int value) {
     const sn_instr *instr = &builder->kernel->instrs[value];
-    const sn_cpu_value *state = &builder->values[value];
-    return instr->kind == SN_I_LOAD &&
-           sn_cpu_load_opcode(instr->type, sn_cpu_lane_of(builder, instr->type)) == SN_C_LOAD &&
-           state->dims == builder->all_dims && (state->home.y_step != 0 || builder->tiling->height == 1);
+    if (instr->kind != SN_I_LOAD || builder->values[value].dims != builder->all_dims) return false;
+    return sn_cpu_load_opcode(instr->type, sn_cpu_lane_of(builder, instr->type)) == SN_C_LOAD ||
+           sn_cpu_is_only_folded(builder, value);
 }
 
-static bool is_better_folded(const sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
+static bool is_better_folded(const sn_cpu_builder *builder, int value) {
     const sn_cpu_tiling *tiling = builder->tiling;
-    const bool along = reduces(builder, tiling->x), across = reduces(builder, tiling->y);
-    if (builder->program->in_bytes) return along || across;
-    if (tiling->flat) return along != across;
-    if (!is_loaded(builder, reduction->instr->args[0])) return false;
-    return along ? tiling->width <= (int64_t)SN_CPU_SEQUENTIAL_TERMS * lanes_of(builder, reduction)->count : across;
+    if (!spans_reduced_dim(builder)) return false;
+    if (tiling->flat && reduces(builder, tiling->x) != reduces(builder, tiling->y)) return true;
+    return builder->program->in_bytes || is_loaded(builder, value);
 }
 
 // A whole tile of the instruction's operand, which is ready before the next step that is added.
@@ -90,11 +101,15 @@ static sn_cpu_home operand_tile(sn_cpu_builder *builder, int index) {
 }
 
 static void reduce_by_fold(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, int index) {
+    const int value = reduction->instr->args[0];
+    const sn_dtype elements = builder->kernel->instrs[value].type;
+    const sn_cpu_fold *fold =
+        is_loaded(builder, value) ? find_fold(builder, reduction->instr, elements) : reduction->fold;
     const sn_cpu_view tile = sn_cpu_view_of(operand_tile(builder, index), SN_SHAPE_XY);
     if (reduces(builder, builder->tiling->x))
-        fold_along(builder, reduction, tile);
+        fold_along(builder, reduction, sn_cpu_fold_along, fold, tile);
     else
-        add_fold(builder, reduction, lanes_of(builder, reduction)->fold_across, reduction->slot, SN_SHAPE_XY, tile);
+        add_fold(builder, sn_cpu_fold_across, fold, reduction->slot, SN_SHAPE_XY, tile);
 }
 
 // Codes.
@@ -102,7 +117,7 @@ static void reduce_by_fold(sn_cpu_builder *builder, const sn_cpu_reduction *redu
 // Makes the code that has just multiplied add the products up too, if nothing else wants them.
 static bool absorb_product(sn_cpu_builder *builder, const sn_cpu_reduction *reduction) {
     const int product = builder->running;
-    if (reduction->along != SN_C_ALONG_ADD || builder->values[product].home.place != SN_NONE ||
+    if (along_code(reduction->instr) != SN_C_ALONG_ADD || builder->values[product].home.place != SN_NONE ||
         sn_cpu_sole_reader(builder, product) == SN_NONE)
         return false;
     sn_cpu_code *code = sn_cpu_last_code(builder);
@@ -119,14 +134,14 @@ static void reduce_by_chain(sn_cpu_builder *builder, sn_cpu_reduction *reduction
     sn_cpu_consume_inputs(builder, index);
     if (!reduces(builder, tiling->x)) {
         // Where the tile spans no reduced dimension, it is its own partial result.
-        const sn_cpu_opcode across = reduction->along - SN_C_ALONG_ADD + SN_C_ACROSS_ADD;
+        const sn_cpu_opcode across = along_code(reduction->instr) - SN_C_ALONG_ADD + SN_C_ACROSS_ADD;
         sn_cpu_add_code(builder, reduces(builder, tiling->y) ? across : SN_C_STORE, sn_cpu_chain_view(builder, slot),
                         no_view);
         return;
     }
     const sn_cpu_home vectors = sn_cpu_add_slot(builder, tiling->flat ? 0 : sn_cpu_dim_bit(tiling->y), SN_CPU_LINE);
     reduction->vectors = vectors.place;
-    if (!absorb_product(builder, reduction)) sn_cpu_add_code(builder, reduction->along, no_view, no_view);
+    if (!absorb_product(builder, reduction)) sn_cpu_add_code(builder, along_code(reduction->instr), no_view, no_view);
     sn_cpu_last_code(builder)->y = sn_cpu_chain_view(builder, vectors);
     sn_cpu_last_code(builder)->z = sn_cpu_add_bytes(builder, SN_CPU_LINE, true);
 }
@@ -152,18 +167,19 @@ void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index) {
     const int64_t columns = reduces(builder, tiling->x) ? 1 : keeps_y ? tiling->pitch : tiling->width;
     const int64_t length = columns * (keeps_y ? tiling->height : 1);
     const int levels = 64 - __builtin_clzll(tiling->tiles_per_group);
+    const sn_dtype operand_type = builder->kernel->instrs[instr->args[0]].type;
     sn_cpu_reduction *reduction = &builder->program->reductions[builder->program->reduction_count++];
     *reduction = (sn_cpu_reduction){
         .instr = instr,
         .slot = slot.place,
         .cascade = sn_cpu_add_bytes(builder, levels * sn_cpu_round_up(length * size, SN_CPU_LINE), true),
-        .along = along_code(instr),
+        .fold = find_fold(builder, instr, builder->program->in_bytes ? operand_type : sn_register_type(instr->type)),
         .vectors = SN_NONE,
         .length = length,
         .size = size,
         .may_stop = length == 1 && is_one_question(builder->kernel, instr),
     };
-    if (is_better_folded(builder, reduction))
+    if (is_better_folded(builder, instr->args[0]))
         reduce_by_fold(builder, reduction, index);
     else
         reduce_by_chain(builder, reduction, index, slot);

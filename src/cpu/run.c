@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "cpu/fold.h"
 #include "cpu/memory.h"
 #include "cpu/pool.h"
 #include "cpu/program.h"
@@ -114,24 +115,23 @@ static int64_t result_bytes(const sn_cpu_reduction *reduction) {
     return reduction->length * reduction->size;
 }
 
-static void combine(const sn_program *program, const sn_cpu_reduction *reduction, char *to, const char *earlier,
-                    const char *later) {
-    sn_cpu_lanes_for(program->level, reduction->size)
-        ->fold_two(reduction->along, reduction->size, to, earlier, later, reduction->length);
+// `to` may be either operand.
+static void combine(const sn_cpu_reduction *reduction, char *to, const char *earlier, const char *later) {
+    reduction->fold->across(to, false, &(sn_cpu_rows){earlier, later - earlier, 2, reduction->length, 0});
 }
 
 // The answer is 0 or 1, and so lies in the first byte.
 static bool is_settled(const sn_cpu_frame *frame, const sn_cpu_reduction *reduction) {
-    return reduction->may_stop && *frame->places[reduction->slot] == (reduction->along == SN_C_IALONG_MAX);
+    return reduction->may_stop && *frame->places[reduction->slot] == (reduction->instr->op->id == SN_OP_MAXIMUM);
 }
 
 // The cascade counts in binary: level n holds the result of 2^n tiles while bit n of the count is set. After the last
 // tile, every level is combined into the slot.
-static void add_tile(const sn_program *program, const sn_cpu_frame *frame, const sn_cpu_reduction *reduction,
-                     int64_t earlier_tiles, bool is_last) {
+static void add_tile(const sn_cpu_frame *frame, const sn_cpu_reduction *reduction, int64_t earlier_tiles,
+                     bool is_last) {
     char *slot = frame->places[reduction->slot], *level = frame->places[reduction->cascade];
     for (int64_t bits = earlier_tiles; is_last ? bits != 0 : bits % 2; bits /= 2) {
-        if (bits % 2) combine(program, reduction, slot, level, slot);
+        if (bits % 2) combine(reduction, slot, level, slot);
         level += sn_cpu_round_up(result_bytes(reduction), SN_CPU_LINE);
     }
     if (!is_last) memcpy(level, slot, result_bytes(reduction));
@@ -150,7 +150,7 @@ static void run_sweep(const job *run, sn_cpu_frame *frame, const sn_cpu_sweep *s
         if (count == 1) return;
         for (int i = sweep->first_reduction; i < sweep->end_reduction; i++) {
             if (is_settled(frame, &program->reductions[i])) return;
-            add_tile(program, frame, &program->reductions[i], tile, tile == count - 1);
+            add_tile(frame, &program->reductions[i], tile, tile == count - 1);
         }
         moved = advance(program, frame, first_dim, end_dim);
     }
@@ -205,7 +205,7 @@ static void join_parts(const job *run, const sn_cpu_reduction *reduction) {
     for (int64_t distance = 1; distance < run->parts; distance *= 2) {
         for (int64_t part = 0; part + distance < run->parts; part += 2 * distance) {
             char *slot = frame_of(run, part)->places[reduction->slot];
-            combine(run->program, reduction, slot, slot, frame_of(run, part + distance)->places[reduction->slot]);
+            combine(reduction, slot, slot, frame_of(run, part + distance)->places[reduction->slot]);
         }
     }
 }

@@ -5,6 +5,8 @@
 
 #include <sinter/runtime.h>
 
+#include "cpu/bytes.h"
+#include "cpu/fold.h"
 #include "cpu/product/operands.h"
 #include "cpu/program.h"
 
@@ -24,6 +26,7 @@ enum {
     DEEP_PRODUCT_TILE = 24 << 10, // points
     TILES_PER_THREAD = 6,
     L1_SLOT_BYTES = 16 << 10, // half of L1, which leaves the rest for the operands
+    BRIEF_SLOT_BYTES = 2 << 10,
     L2_SLOT_BYTES = 256 << 10,
     STREAMED_ROW = 768,       // columns from which a chain aligns its stores, at every level
     KEPT_POINTS = 1 << 19,    // of a group, up to which reading a kept value back beats computing it again
@@ -140,7 +143,8 @@ static bool has_later_sweeps(const sn_kernel *kernel) {
 // Compares the cycles that a row takes. Alone, it costs a dispatch for each code and block, however empty the block.
 // End to end with the others, it costs a copy for each operand that does not already lie so.
 static bool is_better_flat(const sn_kernel *kernel, const sn_cpu_level *level, const sn_cpu_tiling *tiling) {
-    const int64_t columns = column_count(kernel, tiling), lanes = level->narrow->count;
+    const int64_t columns = column_count(kernel, tiling),
+                  lanes = (int64_t)level->narrow->count * (sn_cpu_fits_bytes(kernel) ? 4 : 1);
     const uint32_t y_bit = sn_cpu_dim_bit(tiling->y);
     const bool folds_along = is_reduced(kernel, tiling->x) && !is_reduced(kernel, tiling->y);
     if (!y_bit || columns > (folds_along ? (int64_t)SN_CPU_SEQUENTIAL_TERMS * level->wide->count : WORTHWHILE_TILE))
@@ -309,13 +313,17 @@ static bool has_aligned_rows(const sn_kernel *kernel, const sn_cpu_tiling *tilin
 }
 
 // Only whole cache lines can be streamed. Where a transposition's rows are not aligned, the lines at a tile's edges
-// come from memory twice, so it takes large tiles, which stay in L2.
-static void choose_caching(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
+// come from memory twice, so it takes large tiles, which stay in L2. Other large passes take tiles so small that
+// one step is still waiting for its loads when the next starts its stores.
+static void choose_caching(const sn_kernel *kernel, bool is_product, sn_cpu_tiling *tiling) {
     const bool is_aligned = has_aligned_rows(kernel, tiling);
     const bool has_long_rows = tiling->flat || tiling->width >= STREAMED_ROW;
     tiling->prefetches = operand_bytes(kernel) >= PREFETCH_BYTES;
     tiling->streams = operand_bytes(kernel) >= STREAM_BYTES && (is_aligned || has_long_rows);
-    tiling->slot_bytes = tiling->transposes && tiling->prefetches && !is_aligned ? L2_SLOT_BYTES : L1_SLOT_BYTES;
+    tiling->slot_bytes = L1_SLOT_BYTES;
+    if (tiling->prefetches && tiling->transposes && !is_aligned) tiling->slot_bytes = L2_SLOT_BYTES;
+    if (tiling->prefetches && !tiling->transposes && kernel->row_rank == kernel->rank && !is_product)
+        tiling->slot_bytes = BRIEF_SLOT_BYTES;
 }
 
 sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points) {
@@ -331,6 +339,6 @@ sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *
         choose_extents(kernel, level, points, &tiling);
     }
     share_tiles(kernel, &tiling);
-    choose_caching(kernel, &tiling);
+    choose_caching(kernel, depth != 0, &tiling);
     return tiling;
 }

@@ -68,10 +68,11 @@ INLINE void store_some(char *to, vreal value, uint64_t stored, int size) {
 #endif
 
 // Copies a run of at least one period. The last periods overlap the ones before.
-INLINE void shuffle_run(const sn_cpu_shuffle *shuffle, char *to, int64_t to_step, const char *from, int64_t from_step,
-                        int64_t items, int64_t ahead, int size) {
+INLINE void shuffle_run(const sn_cpu_step *step, char *to, int64_t to_step, const char *from, int64_t from_step,
+                        int64_t items, int size) {
     enum { AT_ONCE = SN_CPU_PERIODS_AT_ONCE };
-    const int64_t period = shuffle->period;
+    const sn_cpu_shuffle *shuffle = step->shuffle;
+    const int64_t period = shuffle->period, ahead = step->ahead, out_ahead = step->out_ahead;
     const int loaded = shuffle->loaded;
     const sn_cpu_move *const end = shuffle->moves + shuffle->move_count;
     vreal values[AT_ONCE] = {{0}};
@@ -92,6 +93,8 @@ INLINE void shuffle_run(const sn_cpu_shuffle *shuffle, char *to, int64_t to_step
             UNROLLED for (int k = 0; k < AT_ONCE; k++) values[k] =
                 permute_into(values[k], load_bytes(sources[k] + from_offset, loaded), picks, size);
             if (!stored) continue;
+            if (out_ahead)
+                UNROLLED for (int k = 0; k < AT_ONCE; k++) prefetch_far((uintptr_t)targets[k] + to_offset + out_ahead);
             UNROLLED for (int k = 0; k < AT_ONCE; k++) store_some(targets[k] + to_offset, values[k], stored, size);
         }
     }
@@ -106,8 +109,8 @@ INLINE bool copy_by_shuffle(const sn_cpu_step *step, char *to, const char *from,
     const int64_t items = by_rows ? rows : columns, runs = shuffle->items == SN_ITEMS_ELEMENTS ? rows : 1;
     if (items < shuffle->period || runs * items * shuffle->item_length != rows * columns) return false;
     for (int64_t run = 0; run < runs; run++)
-        shuffle_run(shuffle, to + run * out->row_step, by_rows ? out->row_step : out->column_step,
-                    from + run * in->row_step, by_rows ? in->row_step : in->column_step, items, step->ahead, size);
+        shuffle_run(step, to + run * out->row_step, by_rows ? out->row_step : out->column_step,
+                    from + run * in->row_step, by_rows ? in->row_step : in->column_step, items, size);
     return true;
 }
 #endif
@@ -204,6 +207,8 @@ INLINE void transpose(const sn_cpu_step *step, char *to, int64_t to_step, const 
             const int64_t at = sn_cpu_min(done, length - PIECE / size);
             for (int i = 0; ahead && done * size % SN_CPU_LINE == 0 && i < block_lines; i++)
                 prefetch_far((uintptr_t)sources + offsets[i] + at * size + ahead);
+            for (int i = 0; step->out_ahead && i < PIECE / size; i++)
+                prefetch_far((uintptr_t)to + (at + i) * to_step + line * size + step->out_ahead);
             transpose_block(to + at * to_step + line * size, to_step, sources + at * size, offsets,
                             (int)block_lines * size, size);
         }

@@ -1,35 +1,44 @@
-// Steps that reduce a tile where it lies, along its rows or across them, with the partial results in registers.
+// The folds of fold.h.
+#include "cpu/fold.h"
+
 #include "cpu/simd/arithmetic.h"
 #include "cpu/simd/bytes.h"
 
 enum { WIDTH = SN_VECTOR_BYTES };
 
-// One kind of reduction. It is a constant wherever it is used.
+// What a fold does. It is a constant wherever it is used.
 typedef struct kind {
     vreal (*combine)(vreal a, vreal x, vreal unused);
     vreal identity;
-    int size; // of an element: a lane's, or 1
+    vreal (*widen)(const char *from, int count); // NULL for elements that are as wide as the results
+    int element_size, size;                      // a result is a lane or a byte
 } kind;
 
-// Rows of contiguous elements. Everything is in bytes.
-typedef struct source {
-    const char *first;
-    int64_t row_step, rows, length;
-    int64_t ahead; // how far to prefetch, or 0
-} source;
-
-// A mask of a vector's first bytes.
-INLINE vint first_bytes(kind k, int64_t count) {
-    if (k.size == LANE_BYTES) return lane_numbers() < (integer)(count / LANE_BYTES);
-    vbyte numbers;
-    for (int i = 0; i < WIDTH; i++) numbers[i] = (uint8_t)i;
-    return (vint)(numbers < (uint8_t)count);
+INLINE int64_t lanes_of(kind k) {
+    return WIDTH / k.size;
 }
 
-// Up to a vector of bytes, and the identity after them.
-INLINE vreal load_first(kind k, const char *from, int64_t count) {
-    const vint mask = first_bytes(k, count);
-    return pick(mask, k.size == LANE_BYTES ? load_where(from, mask) : load_part(from, (int)count), k.identity);
+INLINE vreal load_vector(kind k, const char *row, int64_t column) {
+    const char *from = row + column * k.element_size;
+    return k.widen ? k.widen(from, LANES) : load(from);
+}
+
+// Up to a vector of elements, and the identity after them.
+INLINE vreal load_some(kind k, const char *row, int64_t column, int64_t count) {
+    const char *from = row + column * k.element_size;
+    if (k.size == 1) {
+        vbyte numbers;
+        for (int i = 0; i < WIDTH; i++) numbers[i] = (uint8_t)i;
+        return pick((vint)(numbers < (uint8_t)count), load_part(from, (int)count), k.identity);
+    }
+    const vint is_inside = lane_numbers() < (integer)count;
+    return pick(is_inside, k.widen ? k.widen(from, (int)count) : load_where(from, is_inside), k.identity);
+}
+
+// Combines `count` vectors, and overwrites as many after them.
+INLINE vreal combine_tree(kind k, vreal *tree, int count) {
+    UNROLLED for (int64_t i = 0; i < count - 1; i++) tree[count + i] = k.combine(tree[2 * i], tree[2 * i + 1], NONE);
+    return tree[2 * count - 2];
 }
 
 // Along rows.
@@ -54,149 +63,157 @@ INLINE void store_results(__attribute__((unused)) kind k, char *to, vreal result
     store(to, results);
 }
 
-// Reduces LANES rows from number `first` to a vector each. Rows past the last repeat it.
-INLINE void fold_to_vectors(kind k, vreal *vectors, const source *from, int64_t first) {
-    const int64_t whole = (from->length - 1) / WIDTH * WIDTH, ahead = from->ahead;
-    const char *starts[LANES];
-    if (first + LANES <= from->rows)
-        UNROLLED for (int i = 0; i < LANES; i++) starts[i] = from->first + (first + i) * from->row_step;
-    else
-        UNROLLED for (int i = 0; i < LANES; i++) starts[i] =
-            from->first + sn_cpu_min(first + i, from->rows - 1) * from->row_step;
-    UNROLLED for (int i = 0; i < LANES; i++) vectors[i] = load_first(k, starts[i] + whole, from->length - whole);
-    if (ahead) UNROLLED for (int i = 0; i < LANES; i++) prefetch_far((uintptr_t)starts[i] + whole + ahead);
-    for (int64_t at = 0; at < whole; at += WIDTH) {
-        if (ahead) UNROLLED for (int i = 0; i < LANES; i++) prefetch_far((uintptr_t)starts[i] + at + ahead);
-        UNROLLED for (int i = 0; i < LANES; i++) vectors[i] = k.combine(vectors[i], load(starts[i] + at), NONE);
+// Reduces a row to a vector: by blocks as trees, then runs of those, then the runs.
+INLINE vreal fold_long_row(kind k, const char *row, int64_t length) {
+    enum { BLOCK = SN_CPU_BLOCK_VECTORS };
+    const int64_t lanes = lanes_of(k), whole = (length - 1) / lanes * lanes, blocks = whole / lanes / BLOCK;
+    vreal all = k.identity, rest = k.identity;
+    for (int64_t block = 0; block < blocks;) {
+        vreal run = k.identity;
+        for (const int64_t end = sn_cpu_min(block + SN_CPU_SEQUENTIAL_TERMS, blocks); block < end; block++) {
+            vreal tree[2 * BLOCK - 1];
+            UNROLLED for (int i = 0; i < BLOCK; i++) tree[i] = load_vector(k, row, (block * BLOCK + i) * lanes);
+            run = k.combine(run, combine_tree(k, tree, BLOCK), NONE);
+        }
+        all = k.combine(all, run, NONE);
     }
+    for (int64_t column = blocks * BLOCK * lanes; column < whole; column += lanes)
+        rest = k.combine(rest, load_vector(k, row, column), NONE);
+    return k.combine(all, k.combine(rest, load_some(k, row, whole, length - whole), NONE), NONE);
+}
+
+// Reduces LANES short rows from number `first` to a vector each. Rows past the last repeat it.
+INLINE void fold_short_rows(kind k, vreal *vectors, const sn_cpu_rows *from, int64_t first) {
+    const int64_t whole = (from->length - 1) / lanes_of(k) * lanes_of(k);
+    const char *rows[LANES];
+    if (first + LANES <= from->count)
+        UNROLLED for (int i = 0; i < LANES; i++) rows[i] = from->first + (first + i) * from->step;
+    else
+        UNROLLED for (int i = 0; i < LANES; i++) rows[i] =
+            from->first + sn_cpu_min(first + i, from->count - 1) * from->step;
+    for (int64_t at = 0; from->ahead && at < from->length * k.element_size; at += SN_CPU_LINE)
+        UNROLLED for (int i = 0; i < LANES; i++) prefetch_far((uintptr_t)rows[i] + at + from->ahead);
+    UNROLLED for (int i = 0; i < LANES; i++) vectors[i] = load_some(k, rows[i], whole, from->length - whole);
+    for (int64_t column = 0; column < whole; column += lanes_of(k))
+        UNROLLED for (int i = 0; i < LANES; i++) vectors[i] =
+            k.combine(vectors[i], load_vector(k, rows[i], column), NONE);
 }
 
 // Each round halves both the vectors and the lanes that a row has in them.
-INLINE void fold_rows(kind k, char *to, const source *from) {
-    for (int64_t first = 0; first < from->rows; first += LANES) {
-        vreal tree[2 * LANES - 1];
-        fold_to_vectors(k, tree, from, first);
-        UNROLLED for (int64_t i = 0; i < LANES - 1; i++) tree[LANES + i] = fold_pairs(k, tree[2 * i], tree[2 * i + 1]);
-        store_results(k, to + first * k.size, tree[2 * LANES - 2]);
-    }
+INLINE vreal fold_lanes(kind k, vreal *tree) {
+    UNROLLED for (int64_t i = 0; i < LANES - 1; i++) tree[LANES + i] = fold_pairs(k, tree[2 * i], tree[2 * i + 1]);
+    return tree[2 * LANES - 2];
 }
 
-// A row on its own may be longer, and so is combined in runs.
-INLINE void fold_row(kind k, char *to, const source *from) {
-    enum { RUN = SN_CPU_SEQUENTIAL_TERMS * WIDTH };
-    const int64_t whole = (from->length - 1) / WIDTH * WIDTH;
-    vreal all = load_first(k, from->first + whole, from->length - whole);
-    for (int64_t at = 0; at < whole;) {
-        vreal run = k.identity;
-        for (const int64_t end = sn_cpu_min(at + RUN, whole); at < end; at += WIDTH)
-            run = k.combine(run, load(from->first + at), NONE);
-        all = k.combine(all, run, NONE);
+// A row's result has the same bits whichever rows go with it.
+INLINE void fold_along(kind k, char *to, const sn_cpu_rows *from) {
+    if (from->length > SN_CPU_SEQUENTIAL_TERMS * lanes_of(k) || from->step == 0) {
+        for (int64_t row = 0; row < from->count; row++) {
+            vreal all = fold_long_row(k, from->first + row * from->step, from->length);
+            UNROLLED for (int lanes = LANES; lanes > 1; lanes /= 2) all = fold_pairs(k, all, all);
+            char results[WIDTH];
+            store_results(k, results, all);
+            memcpy(to + row * k.size, results, k.size);
+        }
+        return;
     }
-    UNROLLED for (int lanes = LANES; lanes > 1; lanes /= 2) all = fold_pairs(k, all, all);
-    store_results(k, to, all);
+    for (int64_t first = 0; first < from->count; first += LANES) {
+        vreal tree[2 * LANES - 1];
+        fold_short_rows(k, tree, from, first);
+        store_results(k, to + first * k.size, fold_lanes(k, tree));
+    }
 }
 
 // Across rows.
 
-// Combines one vector's worth, or less, of `count` rows as a tree.
-INLINE vreal fold_column(kind k, const char *top, int64_t row_step, int count, int64_t bytes) {
-    vreal tree[2 * SN_CPU_FOLDED_ROWS - 1];
-    UNROLLED for (int i = 0; i < count; i++) tree[i] =
-        bytes == WIDTH ? load(top + i * row_step) : load_first(k, top + i * row_step, bytes);
-    UNROLLED for (int64_t i = 0; i < count - 1; i++) tree[count + i] = k.combine(tree[2 * i], tree[2 * i + 1], NONE);
-    return tree[2 * count - 2];
-}
-
 // Combines `count` rows from number `first` into `to`, or with it.
-INLINE void fold_some_rows(kind k, char *to, bool keeps, const source *from, int64_t first, int count) {
-    const int64_t row_step = from->row_step, length = from->length, ahead = from->ahead;
-    const char *row = from->first + first * row_step;
-    for (int64_t at = 0; at < length; at += WIDTH) {
-        if (ahead) UNROLLED for (int i = 0; i < count; i++) prefetch_far((uintptr_t)row + at + i * row_step + ahead);
-        const vreal all = length - at >= WIDTH ? fold_column(k, row + at, row_step, count, WIDTH)
-                                               : fold_column(k, row + at, row_step, count, length - at);
-        store(to + at, keeps || first ? k.combine(load(to + at), all, NONE) : all);
+INLINE void fold_some_rows(kind k, char *to, bool keeps, const sn_cpu_rows *from, int64_t first, int count) {
+    const int64_t step = from->step, length = from->length, ahead = from->ahead;
+    const char *top = from->first + first * step;
+    for (int64_t column = 0; column < length; column += lanes_of(k), to += WIDTH) {
+        if (ahead)
+            UNROLLED for (int i = 0; i < count; i++)
+                prefetch_far((uintptr_t)top + i * step + column * k.element_size + ahead);
+        vreal tree[2 * SN_CPU_FOLDED_ROWS - 1];
+        if (length - column >= lanes_of(k))
+            UNROLLED for (int i = 0; i < count; i++) tree[i] = load_vector(k, top + i * step, column);
+        else
+            UNROLLED for (int i = 0; i < count; i++) tree[i] = load_some(k, top + i * step, column, length - column);
+        const vreal all = combine_tree(k, tree, count);
+        store(to, keeps || first ? k.combine(load(to), all, NONE) : all);
     }
 }
 
-INLINE void fold_columns(kind k, char *to, bool keeps, const source *from) {
+INLINE void fold_across(kind k, char *to, bool keeps, const sn_cpu_rows *from) {
     enum { MANY = SN_CPU_FOLDED_ROWS };
     int64_t row = 0;
-    for (; row + MANY <= from->rows; row += MANY) fold_some_rows(k, to, keeps, from, row, MANY);
-    for (; row + 2 <= from->rows; row += 2) fold_some_rows(k, to, keeps, from, row, 2);
-    if (row < from->rows) fold_some_rows(k, to, keeps, from, row, 1);
+    for (; row + MANY <= from->count; row += MANY) fold_some_rows(k, to, keeps, from, row, MANY);
+    for (; row + 2 <= from->count; row += 2) fold_some_rows(k, to, keeps, from, row, 2);
+    if (row < from->count) fold_some_rows(k, to, keeps, from, row, 1);
 }
 
-// The functions for each kind.
+// The folds.
 
-typedef struct folds {
-    void (*along)(char *to, const source *from);
-    void (*across)(char *to, bool keeps, const source *from);
-} folds;
-
-#define DEFINE_FOLDS(name, combine, identity, size) \
-    static void along_##name(char *to, const source *from) { \
-        if (from->row_step == 0) \
-            fold_row((kind){combine, (vreal)(identity), size}, to, from); \
-        else \
-            fold_rows((kind){combine, (vreal)(identity), size}, to, from); \
+#define DEFINE_FOLD(name, results, combine, identity, widen, element_size, size) \
+    static void along_##name(char *to, const sn_cpu_rows *from) { \
+        fold_along((kind){combine, (vreal)(identity), widen, element_size, size}, to, from); \
     } \
-    static void across_##name(char *to, bool keeps, const source *from) { \
-        fold_columns((kind){combine, (vreal)(identity), size}, to, keeps, from); \
-    }
-#define DEFINE_LANE_FOLDS(I, name, identity) DEFINE_FOLDS(I##name, apply_##I##name, identity, LANE_BYTES)
-REDUCTIONS(DEFINE_LANE_FOLDS)
+    static void across_##name(char *to, bool keeps, const sn_cpu_rows *from) { \
+        fold_across((kind){combine, (vreal)(identity), widen, element_size, size}, to, keeps, from); \
+    } \
+    static const sn_cpu_fold fold_##name = {along_##name, across_##name, element_size, WIDTH / (size), &fold_##results};
+
+#define DEFINE_LANE_FOLD(I, name, identity) \
+    DEFINE_FOLD(I##name, I##name, apply_##I##name, identity, NULL, LANE_BYTES, LANE_BYTES)
+REDUCTIONS(DEFINE_LANE_FOLD)
 
 #if NARROW
-INLINE vreal greatest_bytes(vreal a, vreal x, __attribute__((unused)) vreal unused) {
-    return (vreal)greatest((vbyte)a, (vbyte)x);
+INLINE vreal widen_f16(const char *from, int count) {
+    return from_f16(load_vhalves(from, count));
 }
 
-INLINE vreal least_bytes(vreal a, vreal x, __attribute__((unused)) vreal unused) {
-    return (vreal)least((vbyte)a, (vbyte)x);
+INLINE vreal widen_bf16(const char *from, int count) {
+    return from_bf16(load_vhalves(from, count));
 }
 
-DEFINE_FOLDS(greatest, greatest_bytes, splat_int(0), 1)
-DEFINE_FOLDS(least, least_bytes, splat_int(-1), 1)
+INLINE vreal widen_u8(const char *from, int count) {
+    return (vreal)widen_bytes(load_vbytes(from, count));
+}
+
+#define DEFINE_HALF_FOLDS(type) \
+    DEFINE_FOLD(sum_##type, ADD, apply_ADD, splat(-0.0F), widen_##type, 2, LANE_BYTES) \
+    DEFINE_FOLD(max_##type, MAX, apply_MAX, splat(-INFINITY), widen_##type, 2, LANE_BYTES) \
+    DEFINE_FOLD(min_##type, MIN, apply_MIN, splat(INFINITY), widen_##type, 2, LANE_BYTES)
+DEFINE_HALF_FOLDS(f16)
+DEFINE_HALF_FOLDS(bf16)
+DEFINE_FOLD(sum_u8, IADD, apply_IADD, splat_int(0), widen_u8, 1, LANE_BYTES)
+
+// A bool in memory may be any byte. Every reduction has two terms or more, and combining them makes it 0 or 1.
+#define DEFINE_BYTE_FOLD(name, extreme, identity, most) \
+    INLINE vreal combine_##name(vreal a, vreal x, __attribute__((unused)) vreal unused) { \
+        const vbyte result = extreme((vbyte)a, (vbyte)x); \
+        return (vreal)((most) == UINT8_MAX ? result : least(result, (vbyte){0} + (most))); \
+    } \
+    DEFINE_FOLD(name, name, combine_##name, splat_int(identity), NULL, 1, 1)
+DEFINE_BYTE_FOLD(max_bytes, greatest, 0, UINT8_MAX)
+DEFINE_BYTE_FOLD(min_bytes, least, -1, UINT8_MAX)
+DEFINE_BYTE_FOLD(any, greatest, 0, 1)
+DEFINE_BYTE_FOLD(all, least, -1, 1)
 #endif
 
-#define LANE_FOLDS(I, name, identity) [SN_C_##I##ALONG_##name - SN_C_ALONG_ADD] = {along_##I##name, across_##I##name},
-
-static const folds *folds_of(sn_cpu_opcode along, __attribute__((unused)) int size) {
-    static const folds of_lanes[] = {REDUCTIONS(LANE_FOLDS)};
+const sn_cpu_fold *OF_LEVEL(sn_find_fold)(sn_op_id op, sn_dtype elements, int size) {
+    static const sn_cpu_fold *const in_lanes[SN_DTYPE_COUNT][4] = {
+        [NARROW ? SN_F32 : SN_F64] = {&fold_ADD, &fold_MUL, &fold_MAX, &fold_MIN},
+        [NARROW ? SN_I32 : SN_I64] = {&fold_IADD, &fold_IMUL, &fold_IMAX, &fold_IMIN},
 #if NARROW
-    static const folds of_bytes[] = {{along_greatest, across_greatest}, {along_least, across_least}};
-    if (size == 1) return &of_bytes[along == SN_C_IALONG_MIN];
+        [SN_F16] = {&fold_sum_f16, NULL, &fold_max_f16, &fold_min_f16},
+        [SN_BF16] = {&fold_sum_bf16, NULL, &fold_max_bf16, &fold_min_bf16},
+        [SN_U8] = {&fold_sum_u8},
 #endif
-    return &of_lanes[along - SN_C_ALONG_ADD];
-}
-
-void OF_LEVEL(sn_fold_along)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
-    const sn_cpu_view *in = &step->in[0];
-    const source from = {frame->places[in->place], in->row_step, rows, in->column_step ? columns * step->size : WIDTH,
-                         step->ahead};
-    folds_of(step->along, step->size)->along(frame->places[step->out.place], &from);
-}
-
-// Short rows that lie end to end are first taken many at a time as one, so that they fill the vectors.
-void OF_LEVEL(sn_fold_across)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
-    enum { JOINED = SN_CPU_JOINED_ROWS };
-    const folds *fold = folds_of(step->along, step->size);
-    char *to = frame->places[step->out.place];
-    source from = {frame->places[step->in[0].place], step->in[0].row_step, rows, columns * step->size, step->ahead};
-    const bool joins = from.row_step == from.length && columns < SN_CPU_JOINED_BELOW && rows >= (int64_t)4 * JOINED;
-    if (joins) {
-        vreal partial[JOINED * SN_CPU_JOINED_BELOW / LANES];
-        const int64_t length = JOINED * from.length;
-        fold->across((char *)partial, false, &(source){from.first, length, rows / JOINED, length, from.ahead});
-        fold->across(to, false, &(source){(char *)partial, from.length, JOINED, from.length, 0});
-        from.first += rows / JOINED * length;
-        from.rows %= JOINED;
-    }
-    fold->across(to, joins, &from);
-}
-
-void OF_LEVEL(sn_fold_two)(sn_cpu_opcode along, int size, char *to, const char *first, const char *second,
-                           int64_t columns) {
-    folds_of(along, size)->across(to, false, &(source){first, second - first, 2, columns * size, 0});
+    };
+#if NARROW
+    if (size == 1 && elements == SN_BOOL) return op == SN_OP_MAXIMUM ? &fold_any : &fold_all;
+    if (size == 1) return op == SN_OP_MAXIMUM ? &fold_max_bytes : &fold_min_bytes;
+#endif
+    return size == LANE_BYTES ? in_lanes[elements][sn_cpu_fold_number(op)] : NULL;
 }
