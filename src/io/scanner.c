@@ -28,7 +28,8 @@ sn_status sn_scan_start(sn_scanner *text, FILE *file) {
     *text =
         (sn_scanner){.line = 1, .file = file, .most_parts = threads < SN_MAX_TEXT_PARTS ? threads : SN_MAX_TEXT_PARTS};
     text->at = text->end = text->buffer = malloc((size_t)text->most_parts * PART_BYTES + SN_PARSE_SLACK);
-    if (text->buffer) text->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!text->buffer) return sn_fail_memory();
+    text->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!text->locale) {
         free(text->buffer);
         return sn_fail_memory();

@@ -8,7 +8,6 @@
 #include <sinter/sparse.h>
 
 #include "base/dtype.h"
-#include "base/resize.h"
 #include "library/compose.h"
 #include "library/matrices.h"
 #include "tensor/geometry.h"
@@ -76,15 +75,17 @@ static sn_entries entries_like(const sn_tensor *s) {
 // Assembles all the entries of a matrix from where they lie. Only their lines have to be listed.
 static sn_status assemble_stored(const sn_host_sparse *host, sn_entries entries, sn_layout layout, sn_device device,
                                  sn_tensor *matrix) {
-    int32_t *lines = NULL, *indices = (int32_t *)host->lines->indices;
-    if (!sn_resize(&lines, (size_t)host->lines->count + 1, sizeof *lines)) return sn_fail_memory();
+    // A tensor's memory comes in huge pages, or from one that has been freed.
+    sn_tensor room = sn_tensor_make(SN_MEMORY_UNWRITTEN, SN_CPU, SN_I32, 1, &host->lines->count, NULL);
+    SN_TRY(sn_check(room));
+    int32_t *lines = room.data, *indices = (int32_t *)host->lines->indices;
     sn_list_lines(host->lines, lines);
     entries.row_indices = host->by_rows ? lines : indices;
     entries.column_indices = host->by_rows ? indices : lines;
     entries.values = (void *)host->values;
     entries.count = host->lines->count;
     sn_status status = sn_entries_assemble(&entries, layout, device, matrix);
-    free(lines);
+    sn_free(&room);
     return status;
 }
 

@@ -231,10 +231,10 @@ static int64_t store_line(const assembly *a, int64_t place, const item *sorted, 
     return place;
 }
 
-// Moves a line back over the room that repeats have left, and returns its end.
+// Moves a line back over the room that adding up repeats has left, and returns its end.
 static int64_t move_line(const assembly *a, int64_t place, int64_t start, int64_t length) {
     size_t size = sn_element_size(a->dtype);
-    if (place < start && length > 0) {
+    if (a->values && place < start) {
         memmove(a->indices + place, a->indices + start, (size_t)length * sizeof *a->indices);
         memmove((char *)a->values + (size_t)place * size, (char *)a->values + (size_t)start * size,
                 (size_t)length * size);
@@ -264,7 +264,7 @@ static sn_status sort_lines(assembly *a) {
             if (length > room) {
                 free(items);
                 room = length > 2 * room ? length : 2 * room;
-                items = malloc(2 * (size_t)room * sizeof *items);
+                items = calloc(2 * (size_t)room, sizeof *items);
                 if (!items) return sn_fail_memory();
             }
             const item *sorted = length <= SHORT_LINE ? sort_short_line(a, start, (int)length, items)
