@@ -99,6 +99,21 @@ static void test_floats_divided_by_a_number(void) {
     }
 }
 
+// Rows of every kind of length, at any alignment, with values whose bytes are all alike or not.
+static void test_fills(void) {
+    static const int64_t lengths[] = {2, 15, 64, 67, 4100};
+    for (sn_dtype dtype = 0; dtype < SN_DTYPE_COUNT; dtype++) {
+        for (size_t i = 0; i < 2 * COUNT_OF(lengths); i++) {
+            const int64_t length = lengths[i / 2];
+            const int value = i % 2 ? 3 : 0;
+            sn_tensor all = filled_tensor(dtype, SHAPE(3, length + 2), !value), inner = sn_slice(all, 1, 1, -1, 1);
+            must_run(sn_set(inner, value));
+            expect_all(inner, convert(dtype, value));
+            expect_all(sn_slice(all, 1, 0, SN_END, length + 1), !value);
+        }
+    }
+}
+
 static void test_powers_that_are_floats_are_exact(void) {
     enum { COUNT = 201 };
     if (test_device() != SN_CPU) skip_test();
@@ -131,4 +146,4 @@ static void test_sines_reach_one_and_stay_within_it(void) {
 TEST_MAIN(ON_TARGETS(test_integers_divided_by_a_number), ON_TARGETS(test_bytes_compared_with_any_number),
           ON_TARGETS(test_widened_bytes_do_not_wrap), ON_TARGETS(test_quotients_that_are_nearly_whole),
           ON_TARGETS(test_floats_divided_by_a_number), ON_TARGETS(test_powers_that_are_floats_are_exact),
-          ON_TARGETS(test_sines_reach_one_and_stay_within_it))
+          ON_TARGETS(test_fills), ON_TARGETS(test_sines_reach_one_and_stay_within_it))

@@ -61,6 +61,7 @@ typedef enum sn_cpu_opcode {
     SN_C_TO_FLOAT,
     SN_C_TO_ODD_FLOAT, // from which a half is rounded as from the integer
     SN_C_TO_INTEGER,
+    SN_C_TO_U8,
     SN_C_NEG,
     SN_C_ABS,
     SN_C_SIGN,
@@ -77,7 +78,6 @@ typedef enum sn_cpu_opcode {
     SN_C_IRELU,
     SN_C_INOT,
     SN_C_WRAP_U8,
-    SN_C_SATURATE_U8,
     // In 64-bit lanes only:
     SN_C_SHORTEN, // to an f32 from which a half is rounded as from the f64
     // In 32-bit lanes only:

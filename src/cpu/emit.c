@@ -341,10 +341,13 @@ static void convert_running(sn_cpu_builder *builder, sn_dtype from, sn_dtype to)
         sn_cpu_add_code(builder, sn_is_float(from) ? SN_C_NE_S : SN_C_INE_S, (sn_cpu_view){.place = place}, no_view);
         return;
     }
+    if (to == SN_U8) {
+        if (builder->lane_bytes > 1) add_unary(builder, sn_is_float(from) ? SN_C_TO_U8 : SN_C_WRAP_U8);
+        return;
+    }
     if (sn_is_float(from) != sn_is_float(to))
         add_unary(builder, to == SN_BF16 ? SN_C_TO_ODD_FLOAT : sn_is_float(to) ? SN_C_TO_FLOAT : SN_C_TO_INTEGER);
     if (sn_is_half(to)) add_unary(builder, to == SN_F16 ? SN_C_ROUND_F16 : SN_C_ROUND_BF16);
-    if (to == SN_U8 && builder->lane_bytes > 1) add_unary(builder, sn_is_float(from) ? SN_C_SATURATE_U8 : SN_C_WRAP_U8);
 }
 
 // Wide lanes cannot round to a half, so they hand over an f32 that rounds alike.
@@ -398,6 +401,24 @@ static int lanes_to_store_from(const sn_cpu_builder *builder, int index) {
     return is_running && !sn_is_float(instr->type) ? builder->lane_bytes : sn_cpu_lane_of(builder, instr->type);
 }
 
+// Stores a value that is the same for the whole tile. An integer's lowest bytes are its first.
+static void emit_fill(sn_cpu_builder *builder, int index, sn_cpu_home memory) {
+    const sn_instr *instr = instr_at(builder, index);
+    const sn_cpu_value *source = &builder->values[instr->args[0]];
+    sn_cpu_home half = {.place = SN_NONE};
+    if (sn_is_half(instr->type)) {
+        half = sn_cpu_add_slot(builder, source->dims, memory.size);
+        sn_cpu_open_chain(builder, source->dims, sizeof(float));
+        sn_cpu_bring(builder, instr->args[0]);
+        sn_cpu_add_code(builder, sn_cpu_store_opcode(instr->type, sizeof(float)), sn_cpu_chain_view(builder, half),
+                        no_view);
+    }
+    sn_cpu_close_chain(builder);
+    sn_cpu_step *step = begin_step(builder, index, builder->program->level->narrow->fill, memory);
+    step->shape = sn_cpu_shape_of(builder, builder->values[index].dims);
+    step->in[0].place = half.place == SN_NONE ? source->home.place : half.place;
+}
+
 static void emit_store(sn_cpu_builder *builder, int index) {
     const sn_instr *instr = instr_at(builder, index);
     const int source = instr->args[0], lane_bytes = lanes_to_store_from(builder, index);
@@ -413,6 +434,12 @@ static void emit_store(sn_cpu_builder *builder, int index) {
         sn_cpu_close_chain(builder);
         sn_cpu_add_copy(builder, dims, memory, builder->values[source].home);
         sn_cpu_consume_inputs(builder, index);
+        return;
+    }
+    if (direct && sn_cpu_shape_of(builder, dims) != SN_SHAPE_ONE &&
+        sn_cpu_shape_of(builder, builder->values[source].dims) == SN_SHAPE_ONE &&
+        (!builder->tiling->streams || memory.size != lane_bytes)) {
+        emit_fill(builder, index, memory);
         return;
     }
     sn_cpu_opcode opcode = sn_cpu_store_opcode(instr->type, lane_bytes);

@@ -42,6 +42,8 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *index;
     // 32-bit lanes only. The source is as for `index`.
     sn_cpu_work *random;
+    // 32-bit lanes only, for elements of any size. Contiguous rows of out = the one element at in[0].
+    sn_cpu_work *fill;
     const sn_cpu_loops *library; // by op
     // 32-bit lanes only. The same two for lanes of one byte, whose loops all take one number for y.
     sn_cpu_work *byte_chain;

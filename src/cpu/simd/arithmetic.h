@@ -11,14 +11,32 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
     return minimum_int(maximum_int(a, splat_int(low)), splat_int(high));
 }
 
+INLINE vint is_unusual_root(vreal a) {
+    const vnat lowest = (vnat)splat(0x1p-95F);
+    return AVX512 && NARROW ? (vnat)a - lowest >= (vnat)splat(INFINITY) - lowest : splat_int(0);
+}
+
+INLINE vreal usual_root(vreal a) {
+#if AVX512 && NARROW
+    // Refining an estimate leaves the divider free. It gives the instruction's own result for every usual float.
+    const vreal estimate = _mm512_rsqrt14_ps(a), half = (vreal)((vnat)estimate - 0x800000), rough = a * estimate;
+    const vreal error = fused(-rough, half, splat(0.5F)), root = fused(rough, error, rough);
+    return fused(fused(-root, root, a), fused(half, error, half), root);
+#else
+    return square_root(a);
+#endif
+}
+
 #if NARROW
 #include "cpu/simd/activations.h"
+
+#define GUARDED_CODES_OF_WIDTH(X) \
+    X(LOG, log_of_parts(split_usual(a)), is_unusual_log(a), log_of_parts(split_logarithm(a)))
 
 #define UNARY_CODES_OF_WIDTH(X) \
     X(ROUND_F16, from_f16(to_f16(a))) \
     X(ROUND_BF16, nearest_bf16(a) & 0xffff0000) \
     X(EXP, vexp(a)) \
-    X(LOG, vlog(a)) \
     X(TANH, vtanh(a)) \
     X(ERF, verf(a)) \
     X(SIGMOID, vsigmoid(a)) \
@@ -30,11 +48,10 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
     X(LOAD_F16, 2, from_f16(load_vhalves(at, count))) \
     X(LOAD_BF16, 2, from_bf16(load_vhalves(at, count)))
 
-#define STORES_OF_WIDTH(X) \
-    X(STORE_F16, 2, store_vhalves(at, to_f16(a), count)) \
-    X(STORE_BF16, 2, store_vhalves(at, to_bf16(a), count)) \
-    X(STORE_EXACT_BF16, 2, store_vhalves(at, upper_halves((vnat)a), count))
+// X(code, bytes of an element, statement)
+#define CONVERTING_STORES(X) X(STORE_F16, 2, store_vhalves(at, to_f16(a), count))
 #else
+#define GUARDED_CODES_OF_WIDTH(X)
 #define UNARY_CODES_OF_WIDTH(X) \
     /* Thirteen significant bits are two more than f16 has, and fit an f32 wherever bf16 does not give 0. */ \
     X(SHORTEN, round_to_odd(i, FRACTION_BITS + 1 - 13))
@@ -43,7 +60,7 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
     X(LOAD_F32, 4, widen_floats(load_vfloats(at, count))) \
     X(LOAD_I32, 4, load_words((const int32_t *)at, count))
 
-#define STORES_OF_WIDTH(X) \
+#define CONVERTING_STORES(X) \
     X(STORE_F32, 4, store_vfloats(at, __builtin_convertvector(a, vfloats), count)) \
     X(STORE_I32, 4, store_vwords(at, __builtin_convertvector((vint)a, vwords), count)) \
     X(STORE_F64_AS_I32, 4, store_vwords(at, to_words(a), count)) \
@@ -56,15 +73,17 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
     X(LOAD_BOOL, 1, (widen_bytes(load_vbytes(at, count)) != 0) & 1) \
     LOADS_OF_WIDTH(X)
 
-// X(code, bytes of an element, statement)
-#define CONVERTING_STORES(X) \
-    X(STORE_U8, 1, store_vbytes(at, narrow_to_bytes((vint)a), count)) \
-    STORES_OF_WIDTH(X)
+// X(code, result for usual values, which values are not usual, result for any). The two results have the same bits.
+#define GUARDED_CODES(X) \
+    X(TO_INTEGER, to_usual_integer(a), is_unusual_integer(a), to_integer(a)) \
+    X(SQRT, usual_root(a), is_unusual_root(a), square_root(a)) \
+    X(RSQRT, 1 / usual_root(a), is_unusual_root(a), 1 / square_root(a)) \
+    GUARDED_CODES_OF_WIDTH(X)
 
 #define UNARY_CODES(X) \
     X(TO_FLOAT, to_float(i)) \
     X(TO_ODD_FLOAT, to_odd_float(i)) \
-    X(TO_INTEGER, to_integer(a)) \
+    X(TO_U8, to_byte(a)) \
     X(NEG, -a) \
     X(ABS, magnitude(a)) \
     X(SIGN, pick(magnitude(a) > 0, with_sign(splat(1), a), magnitude(a))) \
@@ -73,15 +92,12 @@ INLINE vint clamp_int(vint a, integer low, integer high) {
     X(FLOOR, round_down(a)) \
     X(CEIL, round_up(a)) \
     X(ROUND, round_even(a)) \
-    X(SQRT, square_root(a)) \
-    X(RSQRT, 1 / square_root(a)) \
     X(INEG, -u) \
     X(IABS, pick_int(i < 0, (vint)-u, i)) \
     X(ISIGN, clamp_int(i, -1, 1)) \
     X(IRELU, i &(i > 0)) \
     X(INOT, ~i) \
     X(WRAP_U8, i & 0xff) \
-    X(SATURATE_U8, clamp_int(i, 0, UINT8_MAX)) \
     UNARY_CODES_OF_WIDTH(X)
 
 #define BINARY_CODES(X) \

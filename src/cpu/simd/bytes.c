@@ -6,7 +6,7 @@
 #if NARROW
 typedef uint16_t vbyte_pairs __attribute__((vector_size(SN_VECTOR_BYTES)));
 
-enum { WIDTH = SN_VECTOR_BYTES, FULL = SN_CPU_BLOCK_VECTORS };
+enum { WIDTH = SN_VECTOR_BYTES, FULL = SN_CPU_BLOCK_VECTORS, SHORT = 4, SHORT_BLOCK = SHORT * WIDTH };
 
 INLINE vbyte repeated(uint8_t value) {
     return (vbyte){0} + value;
@@ -40,16 +40,20 @@ INLINE vbyte truth(vbyte a) {
     X(IOR, a | x) \
     X(IXOR, a ^ x)
 
-// `length` is a whole number of vectors, or less than one.
+// Where vector k starts. As in chain.c, the vectors of a short block overlap as far as needed to end with it.
+INLINE int64_t start_of(int64_t k, int length) {
+    return sn_cpu_min(k * WIDTH, length - WIDTH);
+}
+
 INLINE vbyte fetch(const char *at, int64_t k, int length) {
-    return (vbyte)(length < WIDTH ? load_part(at, length) : load(at + k * WIDTH));
+    return (vbyte)(length < WIDTH ? load_part(at, length) : load(at + start_of(k, length)));
 }
 
 INLINE void put(char *at, int64_t k, int length, vbyte value) {
     if (length < WIDTH)
         store_part(at, (vreal)value, length);
     else
-        store(at + k * WIDTH, (vreal)value);
+        store(at + start_of(k, length), (vreal)value);
 }
 
 #define EACH_VECTOR UNROLLED for (int64_t k = 0; k < vectors; k++)
@@ -82,7 +86,7 @@ INLINE void run_block(const sn_cpu_code *code, char *const *places, int64_t row,
             WHERE_CASE(WHERE_SS, NUMBER(at), NUMBER(sn_cpu_at(places, &code->y, row, column)))
         case SN_C_PREFETCH: EACH_VECTOR prefetch_far((uintptr_t)at + code->y.column_step + k * WIDTH); break;
         case SN_C_STREAM:
-            if (length >= WIDTH && (uintptr_t)at % WIDTH == 0) {
+            if (length == vectors * WIDTH && (uintptr_t)at % WIDTH == 0) {
                 EACH_VECTOR stream(at + k * WIDTH, (vreal)value[k]);
                 break;
             }
@@ -98,6 +102,12 @@ static __attribute__((noinline)) void run_vector(const sn_cpu_code *codes, char 
     run_block(codes, places, row, column, 1, (int)sn_cpu_min(end - column, WIDTH));
 }
 
+// For more than one vector's columns.
+static __attribute__((noinline)) void run_short(const sn_cpu_code *codes, char *const *places, int64_t row,
+                                                int64_t column, int64_t end) {
+    run_block(codes, places, row, column, SHORT, (int)sn_cpu_max(sn_cpu_min(end - column, SHORT_BLOCK), WIDTH));
+}
+
 void OF_LEVEL(sn_byte_chain)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     enum { BLOCK = FULL * WIDTH, ALIGNED_ROW = 8 * BLOCK };
     char *const *places = frame->places;
@@ -107,7 +117,8 @@ void OF_LEVEL(sn_byte_chain)(const sn_cpu_step *step, sn_cpu_frame *frame, int64
             column = (int64_t)(-(uintptr_t)sn_cpu_at(places, &step->out, row, 0) % WIDTH);
         if (column) run_vector(step->codes, places, row, 0, column);
         for (; columns - column >= BLOCK; column += BLOCK) run_block(step->codes, places, row, column, FULL, BLOCK);
-        for (; column < columns; column += WIDTH) run_vector(step->codes, places, row, column, columns);
+        for (; columns - column > WIDTH; column += SHORT_BLOCK) run_short(step->codes, places, row, column, columns);
+        if (column < columns) run_vector(step->codes, places, row, column, columns);
     }
 }
 
@@ -121,16 +132,25 @@ INLINE vbyte_pairs multiply_high(vbyte_pairs a, uint16_t factor) {
 #endif
 }
 
-// For a byte n and a divisor d, the whole part of (n + 1) (65535 / d) / 65536 is that of n / d.
+// For a byte n and a divisor d, the whole part of (n + 1) (65535 / d) / 65536 is that of n / d. So is that of
+// (256 n + 255) (65535 / d) / 2^24.
+INLINE vbyte divide(bool gives_remainder, vbyte bytes, uint8_t divisor, uint16_t factor) {
+    const vbyte_pairs a = (vbyte_pairs)bytes;
+    const vbyte_pairs quotients = multiply_high((a & 0xff) + 1, factor) | (multiply_high(a | 0xff, factor) & 0xff00);
+    return (vbyte)(gives_remainder ? a - quotients * divisor : quotients);
+}
+
 INLINE void divide_by_number(bool gives_remainder, char *out, const char *x, uint8_t divisor, int64_t count) {
-    const uint16_t factor = divisor ? UINT16_MAX / divisor : 0;
-    for (int64_t done = 0; done < count; done += WIDTH) {
-        const int length = (int)sn_cpu_min(count - done, WIDTH);
-        const vbyte_pairs a = (vbyte_pairs)fetch(x + done, 0, length);
-        const vbyte_pairs quotients = multiply_high((a & 0xff) + 1, factor) | multiply_high((a >> 8) + 1, factor) << 8;
-        const vbyte_pairs rests = divisor ? a - quotients * divisor : (vbyte_pairs){0};
-        put(out + done, 0, length, (vbyte)(gives_remainder ? rests : quotients));
+    if (divisor == 0) {
+        memset(out, 0, count);
+        return;
     }
+    const uint16_t factor = UINT16_MAX / divisor;
+    int64_t done = 0;
+    for (; done + WIDTH <= count; done += WIDTH)
+        put(out + done, 0, WIDTH, divide(gives_remainder, fetch(x + done, 0, WIDTH), divisor, factor));
+    const int rest = (int)(count - done);
+    if (rest) put(out + done, 0, rest, divide(gives_remainder, fetch(x + done, 0, rest), divisor, factor));
 }
 
 static void floordiv_by_number(void *out, const void *x, const void *y, __attribute__((unused)) const void *z,

@@ -27,6 +27,15 @@ typedef struct block {
 
 #define EACH_VECTOR UNROLLED for (int k = 0; k < b.vectors; k++)
 
+// Left alone, GCC works on the last vector first. The hardware's prefetcher wants loads in the order of their
+// addresses.
+INLINE vreal in_order(vreal value) {
+#if !PORTABLE
+    __asm__ volatile("" : "+v"(value));
+#endif
+    return value;
+}
+
 // The column of the block at which vector k starts.
 INLINE int64_t start_of(block b, int k) {
     return b.vectors == SHORT && k > 0 ? sn_cpu_min((int64_t)k * LANES, b.length - LANES) : (int64_t)k * LANES;
@@ -64,6 +73,39 @@ INLINE void store_block(block b, char *at, const vreal *value) {
     else
         EACH_VECTOR store(at + start_of(b, k) * LANE_BYTES, value[k]);
 }
+
+// AVX2 narrows several vectors at once for the price of one.
+INLINE void store_bytes(block b, char *at, const vreal *value) {
+#if AVX2
+    if (b.vectors == FULL) {
+        UNROLLED for (int64_t k = 0; k < FULL; k += LANE_BYTES) store(at + k * LANES, packed_bytes(value + k));
+        return;
+    }
+#endif
+    EACH_VECTOR store_vbytes(at + start_of(b, k), narrow_to_bytes((vint)value[k]), lanes_of(b));
+}
+
+#if NARROW
+INLINE void store_bf16(block b, char *at, const vreal *value, bool rounds) {
+    vnat bits[FULL];
+    EACH_VECTOR {
+        bits[k] = rounds ? nearest_bf16(in_order(value[k])) : (vnat)value[k];
+#if AVX2
+        if (b.vectors == FULL) {
+            if (k % 2)
+                store(at + start_of(b, k - 1) * 2, packed_pair((vreal)(bits[k - 1] >> 16), (vreal)(bits[k] >> 16)));
+            continue;
+        }
+#endif
+        store_vhalves(at + start_of(b, k) * 2, upper_halves(bits[k]), lanes_of(b));
+    }
+}
+#define BF16_HANDLERS \
+    WRITING_HANDLER(STORE_BF16, store_bf16(b, x, value, true)) \
+    WRITING_HANDLER(STORE_EXACT_BF16, store_bf16(b, x, value, false))
+#else
+#define BF16_HANDLERS
+#endif
 
 INLINE void stream_block(block b, char *at, const vreal *value) {
     if (b.length == b.vectors * LANES && (uintptr_t)at % SN_VECTOR_BYTES == 0)
@@ -140,13 +182,13 @@ INLINE void reduce_across(block b, const vreal *value, combiner *combine, vreal 
 }
 
 // Multiplying by the reciprocal and correcting once by the exact remainder rounds as dividing does (Brisebarre, Muller
-// and Raina, 2004), and is twice as fast. Nothing may underflow or overflow, so the dividends must lie in the middle
-// half of the exponent range and the divisor in the middle quarter.
+// and Raina, 2004), and is faster but for f32 on AVX2. Nothing may underflow or overflow, so the dividends must lie in
+// the middle half of the exponent range and the divisor in the middle quarter.
 INLINE void divide_by_number(block b, vreal *value, vreal divisor) {
     const natural half_of_range = (natural)1 << (SN_LANE_BITS - 2);
     vnat exponents = (vnat)(divisor * divisor) - half_of_range / 2;
     EACH_VECTOR exponents |= (vnat)value[k] - half_of_range / 2;
-    if (PORTABLE || b.vectors != FULL || any((vint)(exponents << 1) < 0)) {
+    if (PORTABLE || (AVX2 && NARROW) || b.vectors != FULL || any((vint)(exponents << 1) < 0)) {
         EACH_VECTOR value[k] /= divisor;
         return;
     }
@@ -180,14 +222,6 @@ static handler *const FULL_handlers[SN_C_COUNT], *const SHORT_handlers[SN_C_COUN
 // A chain ends with a code that writes. Such a code looks ahead, which saves a jump.
 #define WRITING_HANDLER(name, statement) HANDLER(name, statement; if (code[1].opcode == SN_C_END) return )
 
-// Left alone, GCC works on the last vector first. The hardware's prefetcher wants loads in the order of their
-// addresses.
-INLINE vreal in_order(vreal value) {
-#if !PORTABLE
-    __asm__ volatile("" : "+v"(value));
-#endif
-    return value;
-}
 #define SET_EACH(result) EACH_VECTOR value[k] = in_order(result)
 
 // Each of these is HANDLER(name, statement) for every code that a row of a table in arithmetic.h stands for.
@@ -209,6 +243,15 @@ INLINE vreal in_order(vreal value) {
         })
 #define FORM(name, suffix, first, second) HANDLER(name##suffix, SET_EACH(apply_##name(value[k], first, second)))
 #define UNARY_HANDLER(name, result) HANDLER(name, EACH_VECTOR value[k] = apply_##name(value[k], NONE, NONE))
+#define FOR_EACH_A(statement) \
+    EACH_VECTOR { \
+        const vreal a = value[k]; \
+        statement; \
+    }
+// One test for the whole block lets the work on its vectors overlap.
+#define GUARDED_HANDLER(name, usual, is_unusual, otherwise) \
+    HANDLER(name, vint unusual = {0}; FOR_EACH_A(unusual |= (is_unusual)) if (__builtin_expect(any(unusual), 0)) \
+                FOR_EACH_A(value[k] = (vreal)(otherwise)) else FOR_EACH_A(value[k] = (vreal)(usual)))
 #define BINARY_HANDLERS(name, result) \
     FORM(name, , fetch_vector(b, x, k), NONE) \
     FORM(name, _S, fetch_number(b, &code->x), NONE)
@@ -246,7 +289,10 @@ INLINE vreal in_order(vreal value) {
     LOADING_HANDLERS(MUL) \
     CONVERTING_LOADS(LOAD_HANDLER) \
     CONVERTING_STORES(STORE_HANDLER) \
+    WRITING_HANDLER(STORE_U8, store_bytes(b, x, value)) \
+    BF16_HANDLERS \
     UNARY_CODES(UNARY_HANDLER) \
+    GUARDED_CODES(GUARDED_HANDLER) \
     BINARY_CODES(BINARY_HANDLERS) \
     TERNARY_CODES(TERNARY_HANDLERS) \
     ACCUMULATING_CODES(ACCUMULATING_HANDLERS) \

@@ -41,20 +41,31 @@ INLINE vint to_integer(vreal a) {
 #elif AVX2 && NARROW
     return ((vint)_mm256_cvttps_epi32(a) ^ (a >= limit)) & ~is_nan(a);
 #else
-#if AVX2
-    // There is no instruction for this, and most values are small.
-    if (!any(~(magnitude(a) < ROUNDER / 3)))
-        return (vint)(_mm256_round_pd(a, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC) + ROUNDER) - (vint)splat(ROUNDER);
-#endif
     vint fits = magnitude(a) < limit;
     vint outside = pick_int(a > 0, splat_int(INTEGER_MAX), (a < 0) & INTEGER_MIN);
     return pick_int(fits, __builtin_convertvector((vreal)((vint)a & fits), vint), outside);
 #endif
 }
 
+// Without AVX-512, only small f64 become integers quickly.
+INLINE vint is_unusual_integer(vreal a) {
+    return AVX2 && !NARROW ? ~(magnitude(a) < ROUNDER / 3) : splat_int(0);
+}
+
+INLINE vint to_usual_integer(vreal a) {
+    if (!AVX2 || NARROW) return to_integer(a);
+    return (vint)(with_sign(round_down(magnitude(a)), a) + ROUNDER) - (vint)splat(ROUNDER);
+}
+
+// As to_integer, for u8.
+INLINE vint to_byte(vreal a) {
+    const vreal in_range = smaller(larger(a, splat(0)), splat(UINT8_MAX));
+    return AVX2 && !NARROW ? (vint)(round_down(in_range) + ROUNDER) & 0xff : __builtin_convertvector(in_range, vint);
+}
+
 INLINE vreal to_float(vint a) {
 #if AVX2 && !NARROW
-    // Nor is there one for this. Each half is exact as the fraction of a float, so only their sum rounds.
+    // There is no instruction for this. Each half is exact as the fraction of a float, so only their sum rounds.
     const vreal high = (vreal)(((vnat)a >> 32) ^ (vnat)splat(0x1p84 + 0x1p63));
     const vreal low = (vreal)((a & UINT32_MAX) | (vint)splat(0x1p52));
     return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
@@ -76,6 +87,23 @@ INLINE vreal to_odd_float(vint a) {
 }
 
 SHORT_ACCESS(vbytes, uint8_t)
+
+#if AVX2
+// Two vectors as one with lanes of half the width, for values that fit 16 bits. Packing leaves the quarters crossed.
+INLINE vreal packed_pair(vreal a, vreal b) {
+    return (vreal)_mm256_permute4x64_epi64(_mm256_packus_epi32((__m256i)a, (__m256i)b), 0xd8);
+}
+
+// The next 32 lanes, which are in range, as bytes.
+INLINE vreal packed_bytes(const vreal *from) {
+    __m256i words[4];
+    UNROLLED for (int64_t i = 0; i < 4; i++) words[i] =
+        (__m256i)(NARROW ? from[i] : packed_pair(from[2 * i], from[2 * i + 1]));
+    const __m256i bytes =
+        _mm256_packus_epi16(_mm256_packus_epi32(words[0], words[1]), _mm256_packus_epi32(words[2], words[3]));
+    return (vreal)_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+#endif
 
 #if NARROW
 SHORT_ACCESS(vhalves, uint16_t)
@@ -158,10 +186,6 @@ INLINE vhalves upper_halves(vnat a) {
 #else
     return narrow_to_halves(a >> 16);
 #endif
-}
-
-INLINE vhalves to_bf16(vreal a) {
-    return upper_halves(nearest_bf16(a));
 }
 
 INLINE vreal from_f16(vhalves a) {

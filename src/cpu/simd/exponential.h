@@ -85,11 +85,11 @@ INLINE vreal vexp(vreal x) {
     return exp_below_limit(smaller(splat(EXP_HIGHEST), x));
 }
 
-// For an x whose exponential is a normal number, short of the top binade.
-INLINE vreal expm1_in_range(vreal x) {
-    const exponential e = split_exponential(x);
-    const vreal scale = power_of_two(e.rounded);
-    return fused(expm1_near_zero(e.r), scale, scale - 1);
+// For an x within 2 EXP_ABSORBS of 0. It leaves out the rest of ln 2, so its error grows with x: the caller's result
+// must depend less and less on it.
+INLINE vreal damped_expm1(vreal x) {
+    const vreal rounded = fused(x, splat(LOG2_E), splat(BIASED_ROUNDER)), scale = power_of_two(rounded);
+    return fused(expm1_near_zero(fused(rounded - BIASED_ROUNDER, splat(-LN2), x)), scale, scale - 1);
 }
 
 // Doubles a result that was computed by halves to put off its overflow. Halving would cost a tiny x its last bits.
@@ -105,7 +105,7 @@ INLINE vreal vexpm1(vreal x) {
 
 INLINE vreal vtanh(vreal x) {
     const vreal size = smaller(splat(EXP_ABSORBS / 2), magnitude(x));
-    const vreal t = expm1_in_range(size + size);
+    const vreal t = damped_expm1(size + size);
     return with_sign(t / (t + 2), x);
 }
 

@@ -94,6 +94,7 @@ BY_LANES(mod_by_lanes, scalar_mod)
 #if PORTABLE
 #define ELEMENTARY_LOOP(name) GLIBC_UNARY(name) LOOP(name, glibc_##name(x))
 #define CIRCULAR_LOOP ELEMENTARY_LOOP
+#define LOGARITHM_LOOP(name, ...) ELEMENTARY_LOOP(name)
 BY_LANES(pow_by_lanes, LIBM(pow))
 BY_LANES(atan2_by_lanes, LIBM(atan2))
 LOOP(pow, pow_by_lanes(x, y))
@@ -104,18 +105,22 @@ LOOP(mod, mod_by_lanes(x, y))
 #define ELEMENTARY_LOOP(name) LOOP(name, v##name(x))
 #define CIRCULAR_LOOP(name) \
     GLIBC_UNARY(name) LOOP_WITH_EXCEPTIONS(name, v##name(x), magnitude(x) >= LARGEST_ANGLE, glibc_##name(x))
-LOOP_WITH_EXCEPTIONS(pow, exp_by_table(log_of_pow(x, y)), is_unusual_pow(x, y), unusual_pow(x, y))
+#define LOGARITHM_LOOP(name, argument, result_of) \
+    LOOP_WITH_EXCEPTIONS(name, result_of(split_usual(argument)), is_unusual_log(argument), \
+                         result_of(split_logarithm(argument)))
+LOOP_WITH_EXCEPTIONS(pow, usual_power(x, y), is_unusual_power(x, y), any_power(x, y))
 LOOP(atan2, vatan2(x, y))
 LOOP_WITH_EXCEPTIONS(floordiv, vfloordiv(x, y), is_unusual_division(x, y), floordiv_by_lanes(x, y))
 LOOP_WITH_EXCEPTIONS(mod, vmod(x, y), is_unusual_division(x, y), mod_by_lanes(x, y))
 #endif
 
 ELEMENTARY_LOOP(expm1)
-ELEMENTARY_LOOP(log1p)
-ELEMENTARY_LOOP(log2)
 ELEMENTARY_LOOP(atan)
 ELEMENTARY_LOOP(sinh)
 ELEMENTARY_LOOP(cosh)
+#define LOG1P_OF_PARTS(parts) log1p_of_parts(parts, x)
+LOGARITHM_LOOP(log1p, x + 1, LOG1P_OF_PARTS)
+LOGARITHM_LOOP(log2, x, log2_of_parts)
 CIRCULAR_LOOP(sin)
 CIRCULAR_LOOP(cos)
 CIRCULAR_LOOP(tan)
@@ -129,7 +134,7 @@ INLINE vreal finite_below(vreal x) {
 GLIBC_UNARY(erf)
 GLIBC_UNARY(erfc)
 ELEMENTARY_LOOP(exp)
-ELEMENTARY_LOOP(log)
+LOGARITHM_LOOP(log, x, log_of_parts)
 ELEMENTARY_LOOP(tanh)
 LOOP(erf, glibc_erf(x))
 LOOP(sigmoid, vsigmoid(x))
@@ -187,7 +192,7 @@ INLINE void raise_to_whole(real *out, const real *x, real exponent, int vectors,
         vreal result = with_sign(powers[k].high + powers[k].low, powers[k].high);
         if (exponent < 0) result = 1 / result;
         if (__builtin_expect(any(exceptions), 0))
-            result = pick(exceptions, unusual_pow(bases[k], splat(exponent)), result);
+            result = pick(exceptions, any_power(bases[k], splat(exponent)), result);
         store_up_to(out + k * LANES, result, count);
     }
 }

@@ -9,14 +9,22 @@ typedef struct logarithm {
     vreal m, n;
 } logarithm;
 
+// Whether x is anything but a positive, normal number, where that takes more work.
+INLINE vint is_unusual_log(vreal x) {
+    return AVX512 ? splat_int(0) : ~((x >= SMALLEST_NORMAL) & (x < INFINITY));
+}
+
 #if AVX512
 INLINE logarithm split_logarithm(vreal x) {
     const vreal m = X86(getmant)(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_nan | _MM_MANT_SIGN_zero);
     return (logarithm){m, X86(getexp)(x) - X86(getexp)(m)};
 }
+
+INLINE logarithm split_usual(vreal x) {
+    return split_logarithm(x);
+}
 #else
-// For a positive, normal x.
-INLINE logarithm split_normal(vreal x) {
+INLINE logarithm split_usual(vreal x) {
     const vnat above = (vnat)x + ((vnat)splat(1) - (vnat)splat(0.75F));
     const vnat fraction = above & (((natural)1 << FRACTION_BITS) - 1);
     return (logarithm){(vreal)(fraction + (vnat)splat(0.75F)),
@@ -24,9 +32,8 @@ INLINE logarithm split_normal(vreal x) {
 }
 
 INLINE logarithm split_logarithm(vreal x) {
-    const vint is_normal = (x >= SMALLEST_NORMAL) & (x < INFINITY);
-    if (__builtin_expect(!any(~is_normal), 1)) return split_normal(x);
-    const logarithm l = split_normal(pick(is_normal, x, x * 0x1p60F));
+    const vint is_normal = ~is_unusual_log(x);
+    const logarithm l = split_usual(pick(is_normal, x, x * 0x1p60F));
     const vreal special = pick(x == 0, splat(-INFINITY), pick(x < 0, splat(NAN), x));
     return (logarithm){l.m, pick(is_normal, l.n, pick((x > 0) & (x < 1), l.n - 60, special))};
 }
@@ -44,19 +51,16 @@ INLINE vreal log1p_near_zero(vreal r) {
     return fused(-s, fused(-square, POLYNOMIAL(square, tail), r), r);
 }
 
-INLINE vreal vlog(vreal x) {
-    const logarithm l = split_logarithm(x);
+INLINE vreal log_of_parts(logarithm l) {
     return fused(l.n, splat(LN2), log1p_near_zero(l.m - 1));
 }
 
-INLINE vreal vlog2(vreal x) {
-    const logarithm l = split_logarithm(x);
+INLINE vreal log2_of_parts(logarithm l) {
     return fused(log1p_near_zero(l.m - 1), splat(LOG2_E), l.n);
 }
 
-// Rounding 1 + x matters only where the result is small, and there x itself serves.
-INLINE vreal vlog1p(vreal x) {
-    const logarithm l = split_logarithm(x + 1);
+// From the parts of 1 + x. Rounding that matters only where the result is small, and there x itself serves.
+INLINE vreal log1p_of_parts(logarithm l, vreal x) {
     return with_sign(fused(l.n, splat(LN2), log1p_near_zero(pick(l.n == 0, x, l.m - 1))), x);
 }
 

@@ -15,8 +15,8 @@ INLINE twofold twofold_product(twofold a, vreal b) {
     return (twofold){product, fused(a.low, b, fused(a.high, b, -product))};
 }
 
-// log x to about ten bits more than a lane has, which an exponent may magnify. For a positive, finite x.
-INLINE twofold precise_log(vreal x) {
+// The logarithm to about ten bits more than a lane has, which an exponent may magnify.
+INLINE twofold precise_log(logarithm l) {
     // Entry i is near 20 / (15 + i), and so short that m times it, less 1, is exact. Minus its logarithm comes as a
     // part that adds to a multiple of LN2_SHORT exactly, and the rest.
     static const real inverses[] = {1.3125F, 1.25F,    1.1875F, 1.125F,   1.0625F, 1,        0.96875F, 0.90625F,
@@ -45,7 +45,6 @@ INLINE twofold precise_log(vreal x) {
                                 0.1428571436177922,  -0.12500000118848892, 0.11111027238570352, -0.09999893731602338,
                                 0.09132656415713024, -0.08377986978118834};
 #endif
-    const logarithm l = split_logarithm(x);
     const vreal entry = fused(l.m, splat(20), splat(ROUNDER - 15));
     const vreal r = fused(l.m, look_up(inverses, entry), splat(-1)), minus_half = r * -0.5F;
     const twofold linear = exact_sum(fused(l.n, splat(LN2_SHORT), look_up(logs, entry)), r);
@@ -55,22 +54,31 @@ INLINE twofold precise_log(vreal x) {
     return exact_sum(quadratic, fused(r * r * r, POLYNOMIAL(r, tail), rest));
 }
 
-// The logarithm of x^y. It is NaN or infinite unless x is positive and both are finite.
-INLINE twofold log_of_pow(vreal x, vreal y) {
-    return twofold_product(precise_log(x), y);
+// The logarithm of x^y, from the parts of x. It is NaN or infinite unless x is positive and both are finite.
+INLINE twofold log_of_pow(logarithm l, vreal y) {
+    return twofold_product(precise_log(l), y);
 }
 
-INLINE vint is_unusual_pow(vreal x, vreal y) {
-    return ~(magnitude(log_of_pow(x, y).high) < -EXP_LOWEST);
+INLINE vint is_beyond_exp(twofold x) {
+    return ~(magnitude(x.high) < -EXP_LOWEST);
+}
+
+INLINE vreal usual_power(vreal x, vreal y) {
+    return exp_by_table(log_of_pow(split_usual(x), y));
+}
+
+INLINE vint is_unusual_power(vreal x, vreal y) {
+    return is_unusual_log(x) | is_beyond_exp(log_of_pow(split_usual(x), y));
 }
 
 // For any operands, by C's rules.
-static __attribute__((noinline, unused)) vreal unusual_pow(vreal x, vreal y) {
+static __attribute__((noinline, unused)) vreal any_power(vreal x, vreal y) {
     const vreal size = magnitude(x), half = y * 0.5F;
     const vint is_whole = round_even(y) == y, is_odd = is_whole & (round_even(half) != half);
     const vint is_extreme = (size == 0) | (size == INFINITY) | (magnitude(y) == INFINITY);
     const vreal beyond_range = pick((size > 1) ^ (y > 0), splat(0), splat(INFINITY));
-    vreal result = pick(is_unusual_pow(size, y), beyond_range, exp_by_table(log_of_pow(size, y)));
+    const twofold exponent = log_of_pow(split_logarithm(size), y);
+    vreal result = pick(is_beyond_exp(exponent), beyond_range, exp_by_table(exponent));
     result = pick(is_nan(x) | is_nan(y) | ((x < 0) & ~is_whole & ~is_extreme), splat(NAN), result);
     result = pick((y == 0) | (x == 1) | ((x == -1) & is_whole), splat(1), result);
     return with_sign(result, (vreal)((vint)x & is_odd));

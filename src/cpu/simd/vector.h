@@ -348,19 +348,6 @@ BY_LANE(round_up, ceil)
 BY_LANE(round_even, rint)
 #else
 INLINE vreal square_root(vreal a) {
-#if AVX512 && NARROW
-    // Refining an estimate leaves the divider free. In this range it gives the instruction's own result for every
-    // float.
-    const natural lowest = 0x10000000, infinity = 0x7f800000;
-    if (__builtin_expect(!_mm512_cmpge_epu32_mask((__m512i)((vnat)a - lowest), _mm512_set1_epi32(infinity - lowest)),
-                         1)) {
-        vreal estimate = _mm512_rsqrt14_ps(a);
-        vreal root = a * estimate, half = (vreal)((vnat)estimate - 0x800000);
-        vreal error = fused(-root, half, splat(0.5F));
-        root = fused(root, error, root);
-        return fused(fused(-root, root, a), fused(half, error, half), root);
-    }
-#endif
     return X86(sqrt)(a);
 }
 
@@ -385,7 +372,7 @@ sn_cpu_work OF_LEVEL(sn_dots), OF_LEVEL(sn_search);
 const sn_cpu_fold *OF_LEVEL(sn_find_fold)(sn_op_id op, sn_dtype elements, int size);
 sn_cpu_sparse_rows OF_LEVEL(sn_sparse_rows);
 extern const sn_cpu_loops OF_LEVEL(sn_library)[SN_OP_USER];
-sn_cpu_work OF_LEVEL(sn_byte_chain);
+sn_cpu_work OF_LEVEL(sn_fill), OF_LEVEL(sn_byte_chain);
 extern sn_cpu_loop *const OF_LEVEL(sn_byte_library)[SN_OP_USER];
 
 #endif
