@@ -21,7 +21,7 @@ enum {
     SHARED_LINE = 16,          // elements from which a line repays every thread's reading every position
     LONG_LINE_BYTES = 512,     // from which a line repays a call to the widest vector code
     THREAD_ELEMENTS = 1 << 16, // that repay another thread
-    UPDATES_AHEAD = 12,        // that cover the latency of memory
+    LINES_AHEAD = 48,          // that cover the latency of memory
     // Of a destination, up to which prefetching does not pay for lines, and for single elements.
     NEAR_LINES = 1 << 15,
     NEAR_ELEMENTS = 1 << 22,
@@ -87,8 +87,9 @@ typedef void line_update(const job *run, char *to, const char *from, line shape)
         element *targets = (element *)to; \
         const element *values = (const element *)from; \
         int64_t j = 0; \
-        for (; shape.to_step == 1 && shape.from_step == 1 && j + lanes <= shape.length; j += lanes) \
-            *(vector *)&targets[j] OPERATOR *(const vector *)&values[j]; \
+        const int64_t whole = shape.to_step == 1 && shape.from_step == 1 ? shape.length / lanes * lanes : 0; \
+        _Pragma("GCC unroll 4") for (; j < whole; j += lanes) * \
+            (vector *)&targets[j] OPERATOR *(const vector *)&values[j]; \
         for (; j < shape.length; j++) targets[j * shape.to_step] OPERATOR values[j * shape.from_step]; \
     }
 
@@ -128,9 +129,10 @@ INLINE void update_positions(line_update *update, job *run, char *destination, c
     const int64_t position_step = scatter->position_stride * run->size, value_step = scatter->value_stride * run->size;
     const int64_t line_bytes = shape.to_step == 1 ? sn_cpu_min(shape.length * run->size, LONG_LINE_BYTES) : 1;
     const bool is_far = llabs(position_step) * limit > (shape.length > 1 ? NEAR_LINES : NEAR_ELEMENTS);
+    const int64_t ahead = LINES_AHEAD / sn_cpu_pieces(line_bytes, SN_CPU_LINE);
     int64_t i = 0;
-    for (; is_far && i + UPDATES_AHEAD < count; i++) {
-        const uint64_t later = given_position(positions, is_wide, i + UPDATES_AHEAD);
+    for (; is_far && i + ahead < count; i++) {
+        const uint64_t later = given_position(positions, is_wide, i + ahead);
         for (int64_t done = 0; later - owned.first < owned.count && done < line_bytes; done += SN_CPU_LINE)
             __builtin_prefetch(destination + (int64_t)later * position_step + done, 1);
         int64_t position = given_position(positions, is_wide, i);

@@ -46,7 +46,8 @@ static sn_expr length_of(sn_expr x, int axis, const char *site) {
 static sn_expr areas_of(sn_expr x, sn_expr pooled, window w, const char *site) {
     sn_expr below = sn_sub(length_of(x, Y, site), sn_mul(sn_index(pooled, Y), w.stride));
     sn_expr beside = sn_sub(length_of(x, X, site), sn_mul(sn_index(pooled, X), w.stride));
-    return sn_mul(sn_minimum(below, w.ky), sn_minimum(beside, w.kx));
+    // Each side varies along one axis, so converting it costs less than converting the area would.
+    return sn_mul(sn_mul(sn_minimum(below, w.ky), 1.0), sn_minimum(beside, w.kx));
 }
 
 sn_expr sn_expr_pad_image(sn_expr x, int64_t py, int64_t px, const char *site) {

@@ -8,8 +8,10 @@
 
 // Measured on Zen 4.
 enum {
-    MOST_RUNS = 4,      // vector loads that fill one vector sooner than its elements do one by one
-    FEWEST_SHARERS = 2, // rows that repay looking for runs among shifts
+    MOST_RUNS = 4,       // vector loads that fill one vector sooner than its elements do one by one
+    FEWEST_SHARERS = 2,  // rows that repay looking for runs among shifts
+    STORES_AHEAD = 1024, // bytes, without which short stores would wait for each line in turn
+    NEAR_BYTES = 1 << 21,
     LINES_AHEAD = 32,   // that cover the latency of memory
     LINES_OF_A_ROW = 16 // after which the hardware follows it
 };
@@ -62,11 +64,21 @@ static gather from_row(gather g, int64_t row) {
 
 // An element at a time.
 
-INLINE void pick_elements(char *to, uintptr_t from, const char *shifts, int64_t count, bool wide, int size) {
+INLINE void pick_some(char *to, uintptr_t from, const char *shifts, int64_t count, bool wide, int size) {
     const int64_t shift_bytes = wide ? sizeof(int64_t) : sizeof(int32_t);
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < count; i++)
+    UNROLLED for (int64_t i = 0; i < count; i++)
         memcpy(to + i * size, (const void *)(from + sn_cpu_read_index(shifts + i * shift_bytes, wide) * size), size);
+}
+
+INLINE void pick_elements(char *to, uintptr_t from, const char *shifts, int64_t count, bool wide, int size) {
+    enum { AT_ONCE = 16 };
+    const int64_t shift_bytes = wide ? sizeof(int64_t) : sizeof(int32_t);
+    int64_t i = 0;
+    for (; i + AT_ONCE <= count; i += AT_ONCE) {
+        prefetch_near((uintptr_t)to + i * size + STORES_AHEAD);
+        pick_some(to + i * size, from, shifts + i * shift_bytes, AT_ONCE, wide, size);
+    }
+    for (; i < count; i++) pick_some(to + i * size, from, shifts + i * shift_bytes, 1, wide, size);
 }
 
 INLINE void gather_sized(gather g, int64_t row, int64_t first, int64_t end, int size) {
@@ -117,27 +129,37 @@ INLINE void prefetch_row(uintptr_t origin, int64_t bytes, int piece) {
     prefetch_near(origin + bytes - 1);
 }
 
+// Judges by a few rows whether they come from more memory than stays near, where prefetching would only cost time.
+static bool are_far_apart(const gather *g, int64_t rows) {
+    enum { SAMPLES = 8 };
+    for (int64_t row = 1; row < sn_cpu_min(rows, SAMPLES); row++)
+        if (llabs((int64_t)(row_origin(g, row) - row_origin(g, 0))) > NEAR_BYTES) return g->shifts.row_step != 0;
+    return false;
+}
+
 // The hardware cannot foresee where the next rows are.
-INLINE void pick_rows(gather g, int64_t rows, int64_t bytes, int piece) {
+INLINE void pick_rows(gather g, int64_t rows, int64_t bytes, bool is_far, int piece) {
     const int64_t fetched = sn_cpu_min(bytes, (int64_t)LINES_OF_A_ROW * SN_CPU_LINE);
-    const int64_t ahead = sn_cpu_min(LINES_AHEAD / sn_cpu_pieces(fetched, SN_CPU_LINE), rows);
+    const int64_t ahead = is_far ? sn_cpu_min(LINES_AHEAD / sn_cpu_pieces(fetched, SN_CPU_LINE), rows) : 0;
     g.shifts.column_step = 0;
     for (int64_t row = 1; row < ahead; row++) prefetch_row(row_origin(&g, row), fetched, piece);
     for (int64_t row = 0; row < rows; row++) {
-        if (row + ahead < rows) prefetch_row(row_origin(&g, row + ahead), fetched, piece);
+        if (ahead && row + ahead < rows) prefetch_row(row_origin(&g, row + ahead), fetched, piece);
+        if (piece < SN_VECTOR_BYTES) prefetch_near((uintptr_t)g.to + row * g.to_step + STORES_AHEAD);
         copy_pieces(g.to + row * g.to_step, (const char *)row_origin(&g, row), bytes, piece);
     }
 }
 
 static void gather_rows(const gather *g, int64_t rows, int64_t bytes) {
+    const bool is_far = are_far_apart(g, rows);
     switch (sn_cpu_min(INT64_C(1) << (63 - __builtin_clzll(bytes)), SN_VECTOR_BYTES)) {
-    case 1: pick_rows(*g, rows, bytes, 1); break;
-    case 2: pick_rows(*g, rows, bytes, 2); break;
-    case 4: pick_rows(*g, rows, bytes, 4); break;
-    case 8: pick_rows(*g, rows, bytes, 8); break;
-    case 16: pick_rows(*g, rows, bytes, 16); break;
-    case 32: pick_rows(*g, rows, bytes, 32); break;
-    default: pick_rows(*g, rows, bytes, SN_VECTOR_BYTES);
+    case 1: pick_rows(*g, rows, bytes, is_far, 1); break;
+    case 2: pick_rows(*g, rows, bytes, is_far, 2); break;
+    case 4: pick_rows(*g, rows, bytes, is_far, 4); break;
+    case 8: pick_rows(*g, rows, bytes, is_far, 8); break;
+    case 16: pick_rows(*g, rows, bytes, is_far, 16); break;
+    case 32: pick_rows(*g, rows, bytes, is_far, 32); break;
+    default: pick_rows(*g, rows, bytes, is_far, SN_VECTOR_BYTES);
     }
 }
 

@@ -191,7 +191,7 @@ static void unroll(const sn_graph *graph, sn_term *reduce, extent *total) {
     reduce->reduces = false;
     reduce->work = length * (reduce->work + reduce->op->cost);
     // A window inside another unrolled reduction is read from memory.
-    bool is_window = reduce->unrolling == SN_UNROLLED_MANY;
+    bool is_window = reduce->unrolling == SN_UNROLLED_WINDOW;
     total->full_size = is_window ? 1 : length * total->full_size;
     total->full_loads = is_window ? 1 : length * total->full_loads;
 }

@@ -51,7 +51,7 @@ typedef struct sn_place {
 } sn_place;
 
 // Whether a reduction is written out term by term, and why.
-typedef enum sn_unrolling { SN_ROLLED, SN_UNROLLED_FEW, SN_UNROLLED_MANY } sn_unrolling;
+typedef enum sn_unrolling { SN_ROLLED, SN_UNROLLED_FEW, SN_UNROLLED_WINDOW } sn_unrolling;
 
 typedef struct sn_term sn_term;
 struct sn_term {

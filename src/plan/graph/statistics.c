@@ -74,13 +74,29 @@ sn_term *sn_term_variance(sn_graph *graph, sn_term *x, unsigned axes, unsigned f
 
 // Positions.
 
-// The least of the `positions` at which x has its extreme. A NaN is the extreme wherever there is one. The CPU engine
-// knows this form (cpu/whole_rows.c).
+// A NaN is the extreme wherever there is one.
+static sn_term *is_extreme(sn_graph *graph, sn_term *x, sn_term *extreme) {
+    sn_term *equal = sn_term_binary(graph, sn_op_eq, x, extreme);
+    if (!sn_is_float(x->dtype)) return equal;
+    return sn_term_binary(graph, sn_op_bit_or, equal, sn_term_unary(graph, sn_op_isnan, x));
+}
+
+// The least of the `positions` at which x has its extreme. The CPU engine knows this form (cpu/whole_rows.c).
 static sn_term *least_position(sn_graph *graph, const sn_op *op, sn_term *x, sn_term *positions, unsigned axes) {
-    sn_term *found = sn_term_binary(graph, sn_op_eq, x, sn_term_reduce(graph, op, x, axes, SN_KEEP_AXES));
-    if (sn_is_float(x->dtype)) found = sn_term_binary(graph, sn_op_bit_or, found, sn_term_unary(graph, sn_op_isnan, x));
+    sn_term *found = is_extreme(graph, x, sn_term_reduce(graph, op, x, axes, SN_KEEP_AXES));
     sn_term *beyond = sn_term_integer(graph, positions->dtype == SN_I32 ? INT32_MAX : SN_MAX_ELEMENTS);
     return sn_term_fold(graph, sn_op_minimum, chosen(graph, found, positions, beyond), axes, SN_KEEP_AXES);
+}
+
+// Along a short axis the elements are asked in turn, and the last needs no asking.
+static sn_term *position_among_few(sn_graph *graph, const sn_op *op, sn_term *x, int axis) {
+    sn_term *extreme = sn_term_reduce(graph, op, x, 1U << axis, SN_KEEP_AXES);
+    sn_term *position = sn_term_cast(graph, sn_term_integer(graph, x->shape[axis] - 1), SN_I32);
+    for (int64_t i = x->shape[axis] - 1; i-- > 0;) {
+        sn_term *element = sn_term_view(graph, x, SN_VIEW_CROP, SN_INTS(axis, i, 1));
+        position = chosen(graph, is_extreme(graph, element, extreme), sn_term_integer(graph, i), position);
+    }
+    return position;
 }
 
 static sn_term *positions_in(sn_graph *graph, const sn_term *like, unsigned axes, sn_dtype dtype) {
@@ -117,9 +133,12 @@ static sn_term *in_three_axes(sn_graph *graph, sn_term *x, unsigned axes) {
 }
 
 sn_term *sn_term_position(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
-    sn_dtype dtype = sn_count_along(x, axes) <= INT32_MAX ? SN_I32 : SN_I64;
+    int64_t length = sn_count_along(x, axes);
+    sn_dtype dtype = length <= INT32_MAX ? SN_I32 : SN_I64;
+    bool are_few = graph->device == SN_CPU && __builtin_popcount(axes) == 1 && length > 1 && length <= SN_FEW_TERMS;
     sn_term *lines = is_read_twice(graph, x, axes) ? in_three_axes(graph, x, axes) : NULL;
-    sn_term *position = lines ? position_by_blocks(graph, op, lines, dtype)
-                              : least_position(graph, op, x, positions_in(graph, x, axes, dtype), axes);
+    sn_term *position = are_few ? position_among_few(graph, op, x, __builtin_ctz(axes))
+                        : lines ? position_by_blocks(graph, op, lines, dtype)
+                                : least_position(graph, op, x, positions_in(graph, x, axes, dtype), axes);
     return sn_term_cast(graph, sn_term_as_reduced(graph, position, x, axes, flags), SN_I64);
 }

@@ -106,6 +106,9 @@ sn_term *sn_term_position(sn_graph *graph, const sn_op *op, sn_term *x, unsigned
 // products.c
 sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands);
 
+// A CPU combines so few elements sooner than it would transpose them.
+enum { SN_FEW_TERMS = 4 };
+
 // windows.c: what is best for a REDUCE term, if the kernel has room.
 sn_unrolling sn_choose_unrolling(const sn_graph *graph, const sn_term *reduce);
 

@@ -4,7 +4,6 @@
 #include "plan/graph/terms.h"
 
 enum {
-    FEW_TERMS = 4,       // that a CPU adds sooner than it would transpose them
     LARGEST_WINDOW = 49, // the loads of a larger one would fill a kernel
     DEEPEST = 32,
 };
@@ -46,13 +45,6 @@ static bool reduces_windows(const sn_term *x, unsigned axes) {
     return are_windows(&place.geometry, axes);
 }
 
-// Unrolled, a tile has the rows of many sums to ask memory for at once.
-static bool reduces_gathered_rows(const sn_term *x, unsigned axes) {
-    if (x->kind != SN_T_GATHER) return false;
-    int end = (int)(x->params[0] + x->params[1]);
-    return end < x->rank && axes >> end == 0 && sn_term_count(x->operands[1]) > sn_count_along(x, axes);
-}
-
 // A GPU would compile a kernel for each length, which suits only windows: other lengths change with the data.
 sn_unrolling sn_choose_unrolling(const sn_graph *graph, const sn_term *reduce) {
     int64_t length = sn_reduced_count(reduce);
@@ -60,7 +52,6 @@ sn_unrolling sn_choose_unrolling(const sn_graph *graph, const sn_term *reduce) {
     const sn_term *x = reduce->operands[0];
     unsigned axes = (unsigned)reduce->params[0];
     for (int depth = 0; depth < DEEPEST && leading_operand(x); depth++) x = leading_operand(x);
-    if (reduces_windows(x, axes)) return SN_UNROLLED_MANY;
-    if (graph->device != SN_CPU) return SN_ROLLED;
-    return length <= FEW_TERMS ? SN_UNROLLED_FEW : reduces_gathered_rows(x, axes) ? SN_UNROLLED_MANY : SN_ROLLED;
+    if (reduces_windows(x, axes)) return SN_UNROLLED_WINDOW;
+    return graph->device == SN_CPU && length <= SN_FEW_TERMS ? SN_UNROLLED_FEW : SN_ROLLED;
 }

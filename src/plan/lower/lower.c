@@ -2,7 +2,7 @@
 #include "plan/lower/lowering.h"
 
 sn_space sn_space_for(sn_task *task) {
-    sn_space space = {0};
+    sn_space space = {.phases.count = 1};
     const sn_geometry *geometry = &task->place.geometry;
     for (int axis = 0; axis < geometry->rank; axis++) {
         task->axes[axis] = geometry->shape[axis] > 1 ? space.axis_count : SN_NONE;
@@ -24,7 +24,7 @@ static uint32_t covered_dims(const sn_space *space, const sn_task *task) {
     return dims;
 }
 
-static void lower_task(sn_lowering *l) {
+static void lower_task(sn_lowering *l, int phase) {
     const sn_task *task = l->task;
     const sn_geometry *geometry = &task->place.geometry;
     sn_term whole = {.rank = geometry->rank};
@@ -32,6 +32,7 @@ static void lower_task(sn_lowering *l) {
     for (int axis = 0; axis < geometry->rank; axis++) {
         whole.shape[axis] = geometry->shape[axis];
         origin.at[axis] = sn_space_coordinate(l->space, task->axes[axis]);
+        if (task->axes[axis] == l->space->phases.axis) origin.at[axis].constant += phase * l->space->phases.step;
     }
     l->origin = sn_point_intern(l, &origin, &whole);
 
@@ -67,7 +68,7 @@ static void lower_tasks(sn_lowering *l, const sn_task *tasks, int count) {
         l->task = &tasks[i];
         l->is_new = i >= l->old_tasks;
         first_instr = l->outcome.draft.instr_count;
-        lower_task(l);
+        for (int phase = 0; phase < l->space->phases.count; phase++) lower_task(l, phase);
     }
     uint32_t all = (1U << l->space->rank) - 1;
     for (int i = 0; i < count; i++) {

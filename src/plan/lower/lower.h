@@ -4,7 +4,7 @@
 
 #include "plan/graph/graph.h"
 
-enum { SN_MAX_TASKS = 32 };
+enum { SN_MAX_TASKS = 32, SN_LONGEST_PERIOD = 16 };
 
 // An iteration space. Its axes are those of the tasks and reductions; a reshape may split one into several dimensions.
 typedef struct sn_space {
@@ -16,6 +16,11 @@ typedef struct sn_space {
         int64_t size,
             weight; // the axis's coordinate is its start plus the sum of weight * coordinate over its dimensions
     } dims[SN_MAX_DIMS];
+    // In a piece, every task may be done `count` times at each point, each time `step` further along an axis.
+    struct sn_phases {
+        int count, axis;
+        int64_t step;
+    } phases;
     uint32_t reduced; // 0 until a reduction has chosen
     bool fixed;       // a product's: it takes no reduction, and no dimension is split
 } sn_space;
@@ -42,7 +47,7 @@ typedef struct sn_draft {
     int instr_count, access_count, store_count;
     sn_instr *instrs;
     sn_access *accesses;
-    int stores[SN_MAX_TASKS]; // each task's, or SN_NONE if a later one replaces it
+    int stores[SN_MAX_TASKS]; // each task's in each phase, or SN_NONE if a later one replaces it
     SN_LIST(sn_region) reads;
     SN_LIST(sn_term *) costly; // the shared terms in it that should not be computed again elsewhere
     sn_seam seam;

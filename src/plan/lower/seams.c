@@ -3,10 +3,6 @@
 
 #include "plan/lower/lowering.h"
 
-// Each phase of the innermost dimension goes over all the same cache lines. On Zen 4, more than a few cost more than a
-// division does whose quotients are the same in every row.
-enum { LONGEST_PERIOD = 16, LONGEST_INNER_PERIOD = 3 };
-
 // The dimension along which the current task's stores are closest together, or SN_NONE.
 static int innermost_dim(const sn_lowering *l) {
     const sn_geometry *geometry = &l->task->place.geometry;
@@ -48,7 +44,5 @@ void sn_note_period(sn_lowering *l, const sn_affine *x, int64_t divisor) {
     if (seam->period || x->shift != SN_NONE || __builtin_popcount(dims) != 1 || (dims & l->space->reduced)) return;
     int dim = __builtin_ctz(dims);
     int64_t period = divisor / sn_gcd(x->steps[dim], divisor);
-    bool is_innermost = dim == innermost_dim(l);
-    if (period <= (is_innermost ? LONGEST_INNER_PERIOD : LONGEST_PERIOD))
-        *seam = (sn_seam){dim, is_innermost, .period = period};
+    if (period <= SN_LONGEST_PERIOD) *seam = (sn_seam){dim, dim == innermost_dim(l), .period = period};
 }

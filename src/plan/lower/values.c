@@ -154,7 +154,7 @@ static int compute(sn_lowering *l, sn_term *term, const sn_point *point) {
 }
 
 static bool is_needed_too_often(sn_lowering *l, const sn_term *term) {
-    bool is_window = term->unrolling == SN_UNROLLED_MANY;
+    bool is_window = term->unrolling == SN_UNROLLED_WINDOW;
     bool is_work = term->kind == SN_T_MAP && !term->reduces;
     if (!is_window && !(is_work && sn_worth_storing(l->graph, term->work / 2, sn_term_count(term)))) return false;
     int64_t key[] = {term->id, l->task->number};
