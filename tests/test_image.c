@@ -95,7 +95,7 @@ static void check_pooling(sn_reduction kind, bool clipped) {
     number *in = read_tensor(x), *g = read_tensor(gradient);
     number *pooled = case_numbers(element_count(gradient)), *unpooled = case_numbers(element_count(x));
     for (int64_t i = 0; i < element_count(gradient); i++) {
-        int64_t pixels[16], count = pixels_of(p, rows, columns, i, pixels);
+        int64_t pixels[64], count = pixels_of(p, rows, columns, i, pixels);
         pooled[i] = reduced(kind, in, pixels, count);
         for (int64_t k = 0; k < count; k++)
             if (kind != SN_MAX || in[pixels[k]] == pooled[i])
