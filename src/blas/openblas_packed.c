@@ -83,6 +83,13 @@ static void tpmv(vector y, vector a, vector x, blasint n, bool transposed) {
     else
         cblas_dtpmv(CblasRowMajor, CblasLower, op, CblasNonUnit, n, a.data, y.data, y.step);
     if (transposed) add_skipped_rows(y, a, x, n);
+    // The triangle of zeros is multiplied too, as in any other product.
+    bool spoils = false;
+    for (blasint step = 0; step < n; step++) {
+        const blasint i = transposed ? step : n - 1 - step;
+        if (spoils) put(y, i, NAN);
+        spoils = spoils || !isfinite(get(x, i));
+    }
 }
 
 static void spr_as_written(vector c, vector x, blasint n, double alpha) {
