@@ -149,15 +149,17 @@ static void test_sampled_products_of_every_depth(void) {
 // With this many entries, the CPU spreads them over the result from the matrix as it is stored.
 static void test_large_transposed_times_vector(void) {
     const sn_dtype dtype = test_variant() % 2 ? SN_F64 : SN_F32;
-    const int64_t m = 9000, k = test_variant() < 2 ? 1500 : 40;
-    sparse s = random_sparse(dtype, m, k, SKEWED, 800, test_variant() == 2);
-    assert_true(s.count > 70000);
+    const int64_t m = 9000, k = test_variant() < 2 ? 1500 : 200;
+    sparse s = random_sparse(dtype, m, k, SKEWED, 1200, test_variant() == 2);
+    sn_tensor merged = sn_sparse_coalesce(s.matrix);
+    assert_true(sn_stored_count(merged) > 70000);
     sn_tensor x = dense_factor(dtype, m, 1, test_variant() % 3), d = random_integers(dtype, SHAPE(k, 1), -9, 9);
     number *expected = read_tensor(d);
     add_product(expected, &s, true, true, x);
     add_product(expected, &s, true, true, filled_tensor(dtype, SHAPE(m, 1), 1));
-    must_run(sn_set_add(d, sn_dot(sn_transpose(s.matrix), x)), sn_set_add(sn_select(d, 1, 0), sn_sum(s.matrix, 0)));
+    must_run(sn_set_add(d, sn_dot(sn_transpose(merged), x)), sn_set_add(sn_select(d, 1, 0), sn_sum(merged, 0)));
     expect_values(d, expected, k);
+    sn_free(&merged);
     sn_free(&s.matrix);
 }
 
@@ -222,6 +224,12 @@ static void test_packed_products_keep_nan_beside_zeros(void) {
     expect_values(y, VALUES(0, 3, NAN));
     must_run(sn_set(y, sn_dot(sn_transpose(lower), x)));
     expect_values(y, VALUES(NAN, 3, 0));
+
+    write_tensor(x, (const number[]){1, INFINITY, 1});
+    must_run(sn_set(y, sn_dot(lower, x)));
+    expect_values(y, VALUES(NAN, INFINITY, INFINITY));
+    must_run(sn_set(y, sn_dot(sn_transpose(lower), x)));
+    expect_values(y, VALUES(INFINITY, INFINITY, NAN));
 
     write_tensor(x, (const number[]){NAN, 0, 2});
     must_run(sn_set_add(symmetric, sn_mul(2, sn_outer(x, x))));

@@ -10,8 +10,7 @@ typedef enum sn_routine {
     SN_GEMM,
     SN_GEMV, // n is 1: b and c are vectors, with any positive step. On a GPU there is one batch
     SN_GER,  // k is 1 and there is one batch: a and b are vectors, with any positive step. beta is 0 or 1
-    // With a packed matrix, which uses only `buffer` and `offset` and on a GPU has at most 46,340 rows. The vectors are
-    // as above.
+    // On the CPU only, with a packed matrix, which uses only `buffer` and `offset`. The vectors are as above.
     SN_SPMV, // gemv with a symmetric a
     SN_TPMV, // gemv with a lower triangular a, or with a.by_columns its transpose. alpha is 1 and beta 0
     SN_SPR,  // ger with a symmetric c, and b the same as a. beta is 1

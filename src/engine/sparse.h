@@ -7,12 +7,13 @@
 // A sparse pattern, line by line, with its arrays on the device that computes. It has been validated, and never
 // changes. A line's indices may be unsorted and may repeat.
 typedef struct sn_compressed {
-    int64_t lines, width, count;            // lines and width fit 31 bits
-    bool wide;                              // `offsets` and `order` are i64, not i32
-    const void *offsets;                    // lines + 1, from 0 to count
-    const int32_t *indices;                 // count, each below width
-    const void *order;                      // NULL, or for each entry where its value is
-    const struct sn_compressed *transposed; // with an `order`: the pattern whose entries lie as the values do
+    int64_t lines, width, count; // lines and width fit 31 bits
+    bool wide;                   // `offsets` and `order` are i64, not i32
+    const void *offsets;         // lines + 1, from 0 to count
+    const int32_t *indices;      // count, each below width
+    const void *order;           // NULL, or for each entry where its value is
+    // With an `order`, the pattern whose entries lie as the values do. NULL if some position has several entries.
+    const struct sn_compressed *transposed;
     // The lines that have entries, ascending. The array is NULL if that is all of them.
     int64_t occupied_count;
     const int32_t *occupied;

@@ -358,7 +358,7 @@ static void transpose(const sn_compressed *from, void *offsets, int32_t *indices
 static sn_status derive_across(record *r) {
     sn_compressed *c = &r->across;
     *c = (sn_compressed){.lines = r->host.width, .width = r->host.lines, .count = r->host.count, .wide = r->host.wide};
-    c->transposed = &r->along;
+    c->transposed = r->pattern.repeats ? NULL : &r->along;
     size_t size = sn_offset_size(c->wide);
     void *offsets = new_array(c->lines + 1, size);
     SN_TRY(keep(r, SN_CPU, offsets, 0));

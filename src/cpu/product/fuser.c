@@ -17,6 +17,8 @@ enum {
     SMALL_TRANSPOSED = 1200,     // results of a @ b.T
     NARROW = 64,                 // of the shortest side, up to which packing is much of OpenBLAS's time
     MOST_PACKED_BYTES = 1 << 20, // the panels are read again for each band of rows, so must stay in L2
+    SHALLOW = 32,                // the k up to which the stores take longer than the arithmetic
+    SHALLOW_WIDTH = 4096,        // columns, which are whole panels at every level
     PARTS_PER_THREAD = 8,
     FEW_ROWS = 12,              // up to which packing b costs more than it saves
     NEAR_BYTES = 32 << 10,      // of a b that stays in L1
@@ -124,29 +126,49 @@ static sn_cpu_operand_view view_of(const sn_matrix *matrix, void *const *buffers
 }
 
 typedef struct bare_job {
-    const sn_fused_program *program;
     const sn_cpu_factors *factors;
     char *out;
-    int64_t parts;
+    sn_cpu_step step;
+    int64_t rows, columns, height, width, tiles, parts;
 } bare_job;
 
-// Takes the epilogue's tiles, for their shape suits the product.
-static void multiply_in_place(void *context, int64_t part, UNUSED int thread) {
+static void multiply_tiles(void *context, int64_t part, UNUSED int thread) {
     const bare_job *job = context;
-    const sn_cpu_tiling *tiling = &job->program->epilogue->tiling;
-    const sn_product *product = &job->program->product;
-    const int64_t size = (int64_t)sn_element_size(product->result_dtype),
-                  across = sn_cpu_pieces(product->n, tiling->width);
-    const sn_cpu_step step = {.out = {0, job->program->destination->strides[0] * size, size}};
+    const int64_t across = sn_cpu_pieces(job->columns, job->width);
     char *out;
     sn_cpu_frame frame = {.places = &out, .factors = job->factors};
-    for (int64_t tile = tiling->groups * part / job->parts; tile < tiling->groups * (part + 1) / job->parts; tile++) {
-        const int64_t row = frame.coordinates[0] = tile / across * tiling->height;
-        const int64_t column = frame.coordinates[1] = tile % across * tiling->width;
-        out = job->out + row * step.out.row_step + column * size;
-        job->factors->multiply(&step, &frame, sn_cpu_min(tiling->height, product->batches * product->m - row),
-                               sn_cpu_min(tiling->width, product->n - column));
+    for (int64_t tile = job->tiles * part / job->parts; tile < job->tiles * (part + 1) / job->parts; tile++) {
+        const int64_t row = frame.coordinates[0] = tile / across * job->height;
+        const int64_t column = frame.coordinates[1] = tile % across * job->width;
+        out = job->out + row * job->step.out.row_step + column * job->step.out.column_step;
+        job->factors->multiply(&job->step, &frame, sn_cpu_min(job->height, job->rows - row),
+                               sn_cpu_min(job->width, job->columns - column));
     }
+}
+
+// Writes the product to its destination, in the tiles that the epilogue would take.
+static void run_bare(const sn_fused_program *program, void *const *buffers, const sn_cpu_factors *factors) {
+    const sn_product *product = &program->product;
+    const sn_access *to = program->destination;
+    const sn_cpu_tiling *tiling = &program->epilogue->tiling;
+    const int64_t size = (int64_t)sn_element_size(product->result_dtype);
+    bare_job job = {
+        .factors = factors,
+        .out = (char *)buffers[to->buffer] + to->offset * size,
+        .step.out = {0, to->strides[0] * size, size},
+        .rows = product->batches * product->m,
+        .columns = product->n,
+        .height = tiling->height,
+        .width = tiling->width,
+    };
+    // A shallow product waits for its stores, which are quickest along a few long rows.
+    if (product->k <= SHALLOW && job.width < job.columns) {
+        job.height = SN_CPU_PRODUCT_ROWS;
+        job.width = SHALLOW_WIDTH;
+    }
+    job.tiles = sn_cpu_pieces(job.rows, job.height) * sn_cpu_pieces(job.columns, job.width);
+    job.parts = tiling->threads == 1 ? 1 : sn_cpu_min(job.tiles, (int64_t)tiling->threads * PARTS_PER_THREAD);
+    sn_cpu_parallel(tiling->threads, job.parts, multiply_tiles, &job);
 }
 
 static sn_status run(sn_fused_program *program, void *const *buffers, const sn_value *params, void *scratch) {
@@ -170,12 +192,7 @@ static sn_status run(sn_fused_program *program, void *const *buffers, const sn_v
                         sn_cpu_pieces(sn_cpu_words(product->dtype, product->k), SN_CPU_PACKED_WORDS),
                         lanes->pack_panels, &operands);
     if (!program->destination) return sn_cpu_run(program->epilogue, buffers, params, &operands.factors);
-
-    const sn_cpu_tiling *tiling = &program->epilogue->tiling;
-    const int64_t offset = program->destination->offset * (int64_t)sn_element_size(product->result_dtype);
-    bare_job job = {program, &operands.factors, (char *)buffers[program->destination->buffer] + offset,
-                    tiling->threads == 1 ? 1 : sn_cpu_min(tiling->groups, (int64_t)tiling->threads * PARTS_PER_THREAD)};
-    sn_cpu_parallel(tiling->threads, job.parts, multiply_in_place, &job);
+    run_bare(program, buffers, &operands.factors);
     return SN_OK;
 }
 

@@ -28,16 +28,27 @@ static value_source source_of(const sn_cpu_sparse_operands *operands) {
     return !operands->values ? ONES : operands->s->order ? REORDERED : IN_ORDER;
 }
 
-// The last vector ends where the patch does, so it may overlap the one before. 0 vectors stands for part of one.
+// These stand for a count of vectors. A masked load costs as much as its whole width, which mostly spans two lines.
+enum { PART_OF_ONE = 0, QUARTER_OF_ONE = -1 };
+
+INLINE vreal load_columns(const char *from, int vectors, int count) {
+#if AVX512
+    if (vectors == QUARTER_OF_ONE)
+        return (vreal)_mm512_zextsi128_si512(_mm_maskz_loadu_epi8(_bzhi_u32(UINT32_MAX, count * LANE_BYTES), from));
+#endif
+    return vectors > 0 ? load(from) : load_up_to(from, count);
+}
+
+// The last vector ends where the patch does, so it may overlap the one before.
 // Returns how many rows it did before it came to a long one.
 INLINE int64_t add_vectors(const sn_cpu_sparse_operands *operands, patch at, int vectors) {
     const sn_compressed s = *operands->s;
     const real *values = (const real *)operands->values;
     const value_source source = source_of(operands);
     const char *b = operands->b + (at.column - operands->first_column) * LANE_BYTES;
-    const int64_t step = operands->b_step, last = vectors ? at.bytes - SN_VECTOR_BYTES : 0;
-    const int before_last = vectors ? vectors - 1 : 0, part = vectors ? 0 : at.bytes / LANE_BYTES;
-    if (!vectors && (part <= 0 || part >= LANES)) __builtin_unreachable();
+    const int64_t step = operands->b_step, last = vectors > 0 ? at.bytes - SN_VECTOR_BYTES : 0;
+    const int before_last = vectors > 0 ? vectors - 1 : 0, part = vectors > 0 ? 0 : at.bytes / LANE_BYTES;
+    if (vectors <= 0 && (part <= 0 || part >= LANES)) __builtin_unreachable();
     const int lines = before_last * SN_VECTOR_BYTES / SN_CPU_LINE + 1, ahead = SN_CPU_SPARSE_PREFETCH / lines;
     const int64_t prefetch_end = operands->prefetches ? s.count - ahead : 0;
     const bool straddles = ((uintptr_t)b | step) % SN_CPU_LINE;
@@ -57,7 +68,7 @@ INLINE int64_t add_vectors(const sn_cpu_sparse_operands *operands, patch at, int
             const vreal value = splat(value_of(&s, values, source, entry));
             UNROLLED for (int64_t v = 0; v < before_last; v++) sums[v] =
                 fused(value, load(from + v * SN_VECTOR_BYTES), sums[v]);
-            last_sum = fused(value, part ? load_up_to(from, part) : load(from + last), last_sum);
+            last_sum = fused(value, load_columns(from + last, vectors, part), last_sum);
         }
         UNROLLED for (int64_t v = 0; v < before_last; v++) store(at.out + v * SN_VECTOR_BYTES, sums[v]);
         if (part)
@@ -126,7 +137,8 @@ static __attribute__((noinline)) int64_t add_short_rows_of_vector(const sn_cpu_s
 
 static int64_t add_short_rows(const sn_cpu_sparse_operands *operands, patch at) {
     if (operands->n == 1) return add_short_rows_of_vector(operands, at);
-    const int vectors = at.bytes < SN_VECTOR_BYTES ? 0 : (int)sn_cpu_pieces(at.bytes, SN_VECTOR_BYTES);
+    if (AVX512 && at.bytes <= SN_VECTOR_BYTES / 4) return add_vectors(operands, at, QUARTER_OF_ONE);
+    const int vectors = at.bytes < SN_VECTOR_BYTES ? PART_OF_ONE : (int)sn_cpu_pieces(at.bytes, SN_VECTOR_BYTES);
 // clang-format off
 #define CASE(count) \
     case count: return add_vectors(operands, at, count);
@@ -135,7 +147,7 @@ static int64_t add_short_rows(const sn_cpu_sparse_operands *operands, patch at) 
 #if AVX512
         CASE(9) CASE(10) CASE(11) CASE(12) CASE(13) CASE(14) CASE(15) CASE(16)
 #endif
-    default: return add_vectors(operands, at, 0);
+    default: return add_vectors(operands, at, PART_OF_ONE);
     }
     // clang-format on
 }

@@ -9,6 +9,7 @@ enum {
     FEWEST_ENTRIES = 1 << 16, // from which the values do not stay in L2
     ENTRIES_PER_SUM = 6,      // that repay clearing a part's sums and adding them up
     MOST_PARTS = 16,
+    GROUP = 8,
 };
 
 int64_t sn_cpu_spread_parts(const sn_sparse_product *product, const sn_compressed *s) {
@@ -42,7 +43,16 @@ static inline __attribute__((always_inline)) void add_entries(const sn_cpu_spars
     for (int64_t line = line_of(&s, entry); entry < end; line++) {
         const double factor = operands->b ? element(operands->b + line * operands->b_step, 0, is_single) : 1;
         const int64_t line_end = sn_cpu_min(sn_offset_at(s.offsets, s.wide, line + 1), end);
-#pragma GCC unroll 4
+        // A line's indices differ, so several sums can be read before any is written. One at a time, the processor
+        // learns to make each read wait for the write before it.
+        for (; entry + GROUP <= line_end; entry += GROUP) {
+            double updated[GROUP];
+#pragma GCC unroll 8
+            for (int i = 0; i < GROUP; i++)
+                updated[i] = sums[s.indices[entry + i]] + element(values, entry + i, is_single) * factor;
+#pragma GCC unroll 8
+            for (int i = 0; i < GROUP; i++) sums[s.indices[entry + i]] = updated[i];
+        }
         for (; entry < line_end; entry++) sums[s.indices[entry]] += element(values, entry, is_single) * factor;
     }
 }
