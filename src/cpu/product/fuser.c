@@ -32,18 +32,18 @@ struct sn_fused_program {
     sn_program *epilogue;
 };
 
-// Intel's processors multiply pairs of bf16 no faster than floats.
-static bool multiplies_pairs(void) {
+// On Zen 4 the instruction for pairs of bf16 doubles the speed. No gain has been measured on Intel's processors.
+static bool multiplies_pairs(const sn_cpu_level *level) {
 #ifdef __x86_64__
-    return sn_cpu_current_level()->narrow->count == 16 && __builtin_cpu_supports("avx512bf16") &&
-           __builtin_cpu_is("amd");
+    return level->narrow->count == 16 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
 #else
+    (void)level;
     return false;
 #endif
 }
 
 static bool takes(sn_dtype dtype) {
-    return dtype == SN_I32 || dtype == SN_I64 || (dtype == SN_BF16 && multiplies_pairs());
+    return dtype == SN_I32 || dtype == SN_I64 || (dtype == SN_BF16 && multiplies_pairs(sn_cpu_current_level()));
 }
 
 static sn_cpu_panels choose_panels(const sn_product *product) {
@@ -111,6 +111,8 @@ static sn_status prepare(const sn_fused_product *fused, UNUSED sn_device device,
     program->panels = choose_panels(&fused->product);
     program->destination = bare_destination(fused->epilogue);
     sn_status status = sn_cpu_prepare(fused->epilogue, fused->product.k, &program->epilogue);
+    if (status == SN_OK && fused->product.dtype == SN_BF16 && !multiplies_pairs(program->epilogue->level))
+        status = sn_fail(SN_ERR_ARGUMENT, NULL, "another thread called sn_set_simd while this statement was planned");
     if (status == SN_OK)
         *prepared = program;
     else
