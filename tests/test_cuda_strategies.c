@@ -57,8 +57,8 @@ static const struct {
     {CROSSED_SOFTMAX, 1, SN_F32, 40, 100, "held in registers, through shared memory"},
     {CROSSED_SOFTMAX, 1, SN_BF16, 21, 3001, "(a cluster), 3 sweeps held in registers, through shared memory"},
     {TURNED_SOFTMAX, 0, SN_F32, 132, 200, "held in registers, through shared memory"},
-    {TURNED_SOFTMAX, 0, SN_F16, 32, 8200, "32 threads to a row in each of 9 blocks (resident together)"},
-    {TURNED_SOFTMAX, 0, SN_F64, 3, 40001, "(resident together), 3 sweeps held in registers, through shared memory"},
+    {TURNED_SOFTMAX, 0, SN_F16, 64, 17000, "(resident together), 3 sweeps each reading memory, through shared memory"},
+    {TURNED_SOFTMAX, 0, SN_F64, 3, 40001, "(resident together), 3 sweeps each reading memory, through shared memory"},
 };
 
 static term *input(sn_dtype dtype, sn_ints shape) {

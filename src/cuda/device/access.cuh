@@ -62,6 +62,10 @@ template <class S> struct sn_place {
     index position(index from, int k) const {
         return !S::edges || k < S::items ? from + k * S::team * step : edge;
     }
+    // Without edges: the row's last item, in place of one that this thread lacks.
+    index nearest(index from, int k) const {
+        return min(position(from, k), stop - step);
+    }
     bool has(index from, int k) const {
         return !S::edges || k < S::items ? from + k * S::team * step < stop : edge >= 0 && from == start;
     }

@@ -28,17 +28,21 @@ inline i32 sn_random(u64 seed, u64 position, u32 stream) {
 // --- sn_random_run
 // N words from `position` on. They come from N/4 blocks, or one more if the run starts inside a block.
 template <int N> void sn_random_run(i32 (&out)[N], u64 seed, u64 position, u32 stream) {
-    constexpr int BLOCKS = (N + 3) / 4 + 1;
+    constexpr int BLOCKS = (N + 3) / 4;
     const u32 skip = position % 4;
-    u32 words[4 * BLOCKS] = {};
-#pragma unroll
-    for (int b = 0; b < BLOCKS; b++) {
-        if (4 * b >= skip + N) break;
-        sn_philox block(seed, (position + 4 * b) / 4, stream);
+    u32 words[4 * BLOCKS + 4] = {};
+    const auto draw = [&](int b) {
+        const sn_philox block(seed, (position + 4 * b) / 4, stream);
 #pragma unroll
         for (int i = 0; i < 4; i++) words[4 * b + i] = block.words[i];
+    };
+#pragma unroll
+    for (int b = 0; b < BLOCKS; b++) draw(b);
+    if (skip) {
+        if (skip + N > 4 * BLOCKS) draw(BLOCKS);
+#pragma unroll
+        for (int i = 0; i < N; i++) words[i] = skip == 1 ? words[i + 1] : skip == 2 ? words[i + 2] : words[i + 3];
     }
 #pragma unroll
-    for (int i = 0; i < N; i++)
-        out[i] = skip & 2 ? (skip & 1 ? words[i + 3] : words[i + 2]) : (skip & 1 ? words[i + 1] : words[i]);
+    for (int i = 0; i < N; i++) out[i] = words[i];
 }

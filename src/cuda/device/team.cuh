@@ -84,9 +84,9 @@ template <class S, template <class> class By, class T, int ID> struct sn_total {
         for (int r = 0; r < rows; r++) value.at[r] = Op::apply(value.at[r], other.at[r]);
     }
 
-    void add(int k, int e, T x) {
+    void add(int k, int e, T x, bool counts = true) {
         T &way = pending[(k * S::width + e) % ways];
-        way = Op::apply(way, x);
+        way = Op::apply(way, counts ? x : Op::identity());
     }
 
     // Ends a chunk. A long row has many, so the running sum keeps what it loses to rounding (Knuth's two-sum).

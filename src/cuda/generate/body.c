@@ -13,7 +13,8 @@ enum { NAME_BYTES = 32 };
 // A set of instructions that run together.
 typedef struct body {
     sn_writer *w;
-    bool points; // rather than row values
+    bool points;  // rather than row values
+    bool clamped; // as the strategy's `clamps`
     int sweep;
     bool runs[SN_MAX_INSTRS];
     int waves[SN_MAX_INSTRS]; // the loads that lie in a chain up to and including each instruction
@@ -176,9 +177,9 @@ static void open_items(const body *b) {
     } else {
         sn_line(b->w, "#pragma unroll");
         sn_line(b->w, "for (int k = 0; k < %d; k++) {", s->items + s->edges);
-        sn_line(b->w, "if (!at.has(from, k)) continue;");
+        if (!b->clamped) sn_line(b->w, "if (!at.has(from, k)) continue;");
     }
-    sn_line(b->w, "const idx j = at.position(from, k);");
+    sn_line(b->w, "const idx j = at.%s(from, k);", b->clamped ? "nearest" : "position");
     if (s->whole) sn_write_coordinates(b->w, true, "j");
 }
 
@@ -284,7 +285,7 @@ static void write_effect(const body *b, int i) {
         return;
     }
     write_value_name(b, "", instr->args[0]);
-    sn_text_add(&w->code, ");\n");
+    sn_text_add(&w->code, b->clamped ? ", at.has(from, k));\n" : ");\n");
 }
 
 static bool stores_vector(const body *b, int i) {
@@ -382,14 +383,17 @@ void sn_write_row_values(sn_writer *w, int stage) {
 
 void sn_write_sweep(sn_writer *w, int sweep) {
     const sn_strategy *s = w->strategy;
-    body b = {.w = w, .points = true, .sweep = sweep};
+    body b = {.w = w, .points = true, .clamped = s->clamps, .sweep = sweep};
     for (int i = 0; i < w->kernel->instr_count; i++) {
         bool due = s->held ? s->sweeps.first[i] == sweep : s->sweeps.needed[i] >> sweep & 1;
         const sn_instr *instr = instr_at(&b, i);
         b.runs[i] = instr->kind == SN_I_REDUCE ? instr->stage == sweep + 1 : due && is_point(&b, i);
+        if (b.runs[i] && instr->kind == SN_I_STORE) b.clamped = false;
         if (b.runs[i] && is_held(&b, i))
             sn_line(w, "%s h%d[%d][%d]%s;", register_type(&b, i), i, s->items + s->edges, s->width, initializer(&b));
     }
+    if (b.clamped) sn_line(w, "if (at.alive)");
+    if (!s->held) sn_line(w, "#pragma unroll 1");
     sn_line(w, s->held ? "{" : "do {");
     write_body(&b);
     for (int i = 0; i < w->kernel->instr_count; i++)

@@ -54,8 +54,8 @@ static sn_status compile(compiled *made) {
     SN_TRY(compile_file(made, &(sn_text){0}, sn_scatter_sort_cuh, SN_SCATTER_RANK, SN_SCATTER_MOVE));
     sn_text_add(&code, "typedef %s Element;\ntypedef %s Value;\ntypedef %s Sum;\n#define ADDS %d\n", element,
                 sn_emit_type(kind->value_dtype), sn_is_float(kind->dtype) ? "double" : "i64", kind->add);
-    sn_text_add(&code, "constexpr int POINTS = %d, BATCH = %d, RESIDENT = %d;\n", kind->points, kind->batch,
-                RESIDENT_BLOCKS);
+    sn_text_add(&code, "constexpr int TEAM_LOG = %d, POINTS = %d, BATCH = %d, RESIDENT = %d;\n", kind->team_log,
+                kind->points, kind->batch, RESIDENT_BLOCKS);
     return compile_file(made, &code, sn_scatter_apply_cuh, SN_SCATTER_APPLY,
                         kind->add ? SN_SCATTER_JOIN : SN_SCATTER_APPLY);
 }
@@ -67,7 +67,7 @@ static void forget(compiled *entry) {
 
 static bool is_same(const sn_scatter_kind *a, const sn_scatter_kind *b) {
     return a->device == b->device && a->dtype == b->dtype && a->value_dtype == b->value_dtype && a->add == b->add &&
-           a->points == b->points && a->batch == b->batch;
+           a->team_log == b->team_log && a->points == b->points && a->batch == b->batch;
 }
 
 static sn_status find(const sn_scatter_kind *kind, const compiled **found) {

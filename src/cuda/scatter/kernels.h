@@ -21,6 +21,7 @@ typedef struct sn_scatter_kind {
     sn_device device;
     sn_dtype dtype, value_dtype;
     bool add;
+    int team_log;
     int points, batch; // that a thread takes of an entry, and the entries that it loads at once
 } sn_scatter_kind;
 

@@ -15,8 +15,8 @@ _Static_assert((int)SN_SCATTER_DIMS == SN_MAX_DIMS, "the kernels take every inne
 enum {
     SORT_BLOCKS = 2, // a multiprocessor
     WIDE_POINTS = 2, // of a thread, in entries that have more than a warp's
-    WIDE_BATCH = 4,
-    NARROW_BATCH = 4,
+    BATCH = 4,
+    SINGLE_BATCH = 2,
     MAX_BATCHES = 8,   // in a span
     BUSY_WARPS = 32,   // a multiprocessor. Spans grow once there are this many
     ATOMIC_BLOCKS = 8, // a multiprocessor
@@ -71,14 +71,11 @@ static sn_status sort(job *j) {
     return SN_OK;
 }
 
-// Lanes lie along whichever is nearer in the destination: an entry's points, or the positions.
 static void share_out(job *j) {
     sn_apply_work *work = &j->apply;
-    const bool far = work->rank && llabs(work->destination_strides[work->rank - 1]) > llabs(work->position_stride);
     work->source_bits = sn_covering_log(work->count);
-    work->team_log = far ? 0 : sn_covering_log(sn_least(sn_pieces(work->points, j->kind.points), SN_WARP));
-    work->slabs = sn_pieces(work->points, (int64_t)j->kind.points << work->team_log);
-    const int at_once = j->kind.batch * (SN_WARP >> work->team_log);
+    work->slabs = sn_pieces(work->points, (int64_t)j->kind.points << j->kind.team_log);
+    const int at_once = j->kind.batch * (SN_WARP >> j->kind.team_log);
     const int64_t busy_spans = sn_pieces((int64_t)BUSY_WARPS * j->multiprocessors, work->slabs);
     work->span = at_once * sn_power_below(work->count / at_once / busy_spans, MAX_BATCHES);
     work->spans = (int)sn_pieces(work->count, work->span);
@@ -106,7 +103,7 @@ static sn_status sort_and_apply(job *j) {
     const int64_t tasks = work->spans * work->slabs;
     SN_TRY(launch(j, SN_SCATTER_APPLY, sn_pieces(tasks, SN_SCATTER_THREADS / SN_WARP), work));
     if (!j->kind.add || work->spans == 1) return SN_OK;
-    return launch(j, SN_SCATTER_JOIN, sn_pieces(tasks, SN_SCATTER_THREADS >> work->team_log), work);
+    return launch(j, SN_SCATTER_JOIN, sn_pieces(tasks, SN_SCATTER_THREADS >> j->kind.team_log), work);
 }
 
 static sn_status add_atomically(job *j) {
@@ -149,6 +146,17 @@ static sn_apply_work describe(const sn_scatter *scatter, void *const *buffers) {
     return work;
 }
 
+// Lanes lie along whichever is nearer in the destination: an entry's points, or the positions.
+static sn_scatter_kind kind_of(const sn_scatter *scatter, sn_device device, const sn_apply_work *work) {
+    sn_scatter_kind kind = {device, scatter->dtype, scatter->value_dtype, scatter->add, .points = 1, .batch = BATCH};
+    const bool far = work->rank && llabs(work->destination_strides[work->rank - 1]) > llabs(work->position_stride);
+    if (far || sn_scatter_uses_atomics(&kind)) return kind;
+    if (work->points > SN_WARP) kind.points = WIDE_POINTS;
+    kind.team_log = sn_covering_log(sn_least(work->points, SN_WARP));
+    if (kind.team_log == 0) kind.batch = SINGLE_BATCH;
+    return kind;
+}
+
 static sn_status run(sn_queue *queue, const sn_scatter *scatter, void *const *buffers) {
     job j = {
         .queue = queue,
@@ -156,13 +164,7 @@ static sn_status run(sn_queue *queue, const sn_scatter *scatter, void *const *bu
         .position_bits = sn_covering_log(scatter->position_limit),
         .apply = describe(scatter, buffers),
     };
-    const bool wide = j.apply.points > SN_WARP;
-    j.kind = (sn_scatter_kind){queue->device,
-                               scatter->dtype,
-                               scatter->value_dtype,
-                               scatter->add,
-                               .points = wide ? WIDE_POINTS : 1,
-                               .batch = wide ? WIDE_BATCH : NARROW_BATCH};
+    j.kind = kind_of(scatter, queue->device, &j.apply);
     SN_TRY(sn_scatter_kernels_of(&j.kind, &j.kernels));
 
     const int64_t most = (int64_t)1 << sn_least(ENTRY_BITS - j.position_bits, MAX_SOURCE_BITS);

@@ -1,5 +1,7 @@
 // Applies sorted entries to the destination, without atomics. scatter_layout.h has the terms, and the text before this
-// file defines Element, Value, Sum, ADDS, a thread's POINTS and the BATCH of entries that it loads at once.
+// file defines Element, Value, Sum, ADDS, TEAM_LOG, a thread's POINTS and the BATCH of entries that it loads at once.
+
+constexpr int TEAM = 1 << TEAM_LOG;
 
 inline u64 entry_at(const sn_apply_work &a, int i) {
     return u32(i) < a.count ? a.sorted[i] : SN_NO_ENTRY;
@@ -34,13 +36,12 @@ struct share {
     const sn_apply_work &a;
     i64 first;
 
-    share(const sn_apply_work &a, i64 slab)
-        : a(a), first((slab * POINTS << a.team_log) + (threadIdx.x & ((1 << a.team_log) - 1))) {}
+    share(const sn_apply_work &a, i64 slab) : a(a), first((slab * POINTS << TEAM_LOG) + (threadIdx.x & (TEAM - 1))) {}
 
     template <class Work> void each(Work work) const {
 #pragma unroll
         for (int n = 0; n < POINTS; n++)
-            if (first + (n << a.team_log) < a.points) work(n, first + (n << a.team_log));
+            if (first + (n << TEAM_LOG) < a.points) work(n, first + (n << TEAM_LOG));
     }
 
     void keep(void *all, int span, const sums &kept) const {
@@ -57,10 +58,10 @@ inline Element added(Element old, Sum sum) {
 
 // A warp's teams have consecutive entries. Given the lanes whose entries end a run, this adds to each team's `sums`
 // those of its run's earlier entries, and leaves in `carry` that of the run that stays open.
-inline void add_earlier(const sn_apply_work &a, sums &own, sums &carry, u32 ends) {
-    const int lane = threadIdx.x % 32, team = 1 << a.team_log;
-    const u32 ends_before = ends & ((1U << (lane & -team)) - 1);
-    for (int gap = team; gap < 32 && ends != ~0U; gap *= 2) {
+inline void add_earlier(sums &own, sums &carry, u32 ends) {
+    const int lane = threadIdx.x % 32;
+    const u32 ends_before = ends & ((1U << (lane & -TEAM)) - 1);
+    for (int gap = TEAM; gap < 32 && ends != ~0U; gap *= 2) {
         const sums earlier = own.of_lane(lane - gap);
         if (lane - gap >= 32 - __clz(ends_before)) own.add(earlier);
     }
@@ -68,7 +69,7 @@ inline void add_earlier(const sn_apply_work &a, sums &own, sums &carry, u32 ends
     if (ends >> 31)
         carry.clear();
     else
-        carry = team == 32 ? own : own.of_lane(32 - team + lane % team);
+        carry = TEAM == 32 ? own : own.of_lane(32 - TEAM + lane % TEAM);
 }
 
 // Finishes the runs that lie inside a warp's span, and leaves the sums of those that cross its ends.
@@ -80,7 +81,7 @@ inline void apply_span(const sn_apply_work &a, int span, const share &mine) {
         targets[n] = (Element *)a.destination + offset_of(a, a.destination_strides, point);
     });
     const int first = span * a.span, end = min(first + a.span, a.count);
-    const int ways = 32 >> a.team_log, way = threadIdx.x % 32 >> a.team_log;
+    const int ways = 32 >> TEAM_LOG, way = threadIdx.x % 32 >> TEAM_LOG;
     bool began_before = ADDS && position_at(a, first - 1) == position_at(a, first);
     sums carry;
     carry.clear();
@@ -106,12 +107,12 @@ inline void apply_span(const sn_apply_work &a, int span, const share &mine) {
 #pragma unroll
         for (int b = 0; b < BATCH; b++) {
 #if ADDS
-            const u32 ends = __ballot_sync(~0U, ends_run[b]);
+            const u32 ends = TEAM == 32 ? -u32(ends_run[b]) : __ballot_sync(~0U, ends_run[b]);
             sums run;
 #pragma unroll
             for (int n = 0; n < POINTS; n++) run.at[n] = sn_widen(loaded[b][n]);
-            add_earlier(a, run, carry, ends);
-            if (began_before && ends_run[b] && way == (__ffs(ends) - 1) >> a.team_log)
+            add_earlier(run, carry, ends);
+            if (began_before && ends_run[b] && (TEAM == 32 || way == (__ffs(ends) - 1) / TEAM))
                 mine.keep(a.heads, span, run);
             else if (ends_run[b])
                 mine.each([&](int n, i64) { targets[n][target(b)] = added(old[b][n], run.at[n]); });
@@ -138,8 +139,8 @@ template <class Work> void for_each_task(const sn_apply_work &a, int size_log, W
 extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS, RESIDENT)
     sinter_scatter_apply(const __grid_constant__ sn_apply_work a) {
     for_each_task(a, 5, [&](i64 task) {
-        const i64 period = a.team_log ? a.slabs : a.spans, slow = divide(task, period), fast = task - slow * period;
-        if (task < a.spans * a.slabs) apply_span(a, a.team_log ? slow : fast, share(a, a.team_log ? fast : slow));
+        const i64 period = TEAM_LOG ? a.slabs : a.spans, slow = divide(task, period), fast = task - slow * period;
+        if (task < a.spans * a.slabs) apply_span(a, TEAM_LOG ? slow : fast, share(a, TEAM_LOG ? fast : slow));
     });
 }
 
@@ -204,16 +205,15 @@ struct crossing {
 
 inline void finish_together(const sn_apply_work &a, const crossing &run) {
     __shared__ sums board[SN_SCATTER_THREADS];
-    const int team = 1 << a.team_log;
-    sums total = run.add_heads(threadIdx.x >> a.team_log, SN_SCATTER_THREADS >> a.team_log);
-    for (int gap = team; gap < 32; gap *= 2) total.add(total.of_lane(threadIdx.x ^ gap));
+    sums total = run.add_heads(threadIdx.x >> TEAM_LOG, SN_SCATTER_THREADS >> TEAM_LOG);
+    for (int gap = TEAM; gap < 32; gap *= 2) total.add(total.of_lane(threadIdx.x ^ gap));
     board[threadIdx.x] = total;
     __syncthreads();
-    if (threadIdx.x < team) {
+    if (threadIdx.x < TEAM) {
         for (int other = 32; other < SN_SCATTER_THREADS; other += 32) total.add(board[other + threadIdx.x]);
     }
     __syncthreads();
-    if (threadIdx.x < team) run.finish(total);
+    if (threadIdx.x < TEAM) run.finish(total);
 }
 
 // Finishes the runs that cross spans. A team does a short one by itself, and the block takes the long ones in turn.
@@ -221,7 +221,7 @@ extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS)
     sinter_scatter_join(const __grid_constant__ sn_apply_work a) {
     __shared__ i64 long_tasks[SN_SCATTER_THREADS];
     __shared__ u32 long_count;
-    for_each_task(a, a.team_log, [&](i64 task) {
+    for_each_task(a, TEAM_LOG, [&](i64 task) {
         if (threadIdx.x == 0) long_count = 0;
         __syncthreads();
         const crossing run(a, task);
@@ -229,7 +229,7 @@ extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS)
         if (run.is_real()) {
             if (!is_long)
                 run.finish(run.add_heads(0, 1));
-            else if (threadIdx.x % (1 << a.team_log) == 0)
+            else if (threadIdx.x % TEAM == 0)
                 long_tasks[atomicAdd(&long_count, 1U)] = task;
         }
         __syncthreads();

@@ -43,7 +43,7 @@ typedef struct sn_apply_work {
     void *heads, *tails;
     int count, source_bits;
     int span, spans;
-    int team_log, rank;
+    int rank;
     long long points, slabs, position_limit, position_stride, value_stride;
     long long sizes[SN_SCATTER_DIMS], destination_strides[SN_SCATTER_DIMS], value_strides[SN_SCATTER_DIMS];
 } sn_apply_work;

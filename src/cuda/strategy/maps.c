@@ -14,7 +14,6 @@ enum {
     WINDOW_MIN_LENGTH = 512,
     TURNED_THREADS = 512,
     TURNED_ROWS = 64,
-    DOUBLING_BYTES = 4,
     TURNED_POINTS = 4,
     TURNED_BYTES = 16,
     TURNED_MIN_LENGTH = 24, // the cache does as well for shorter rows
@@ -67,12 +66,12 @@ static bool choose_turned(sn_strategy *s, const sn_kernel *kernel) {
     int64_t size = kernel->sizes[dim];
     int slots = sn_power_above(size, TURNED_ROWS);
     s->threads = TURNED_THREADS;
-    int points = size < TURNED_ROWS || need.largest_bytes == 8 ? 2 * TURNED_POINTS : TURNED_POINTS;
+    int points = size < TURNED_ROWS || s->width == 1 || need.largest_bytes == 8 ? 2 * TURNED_POINTS : TURNED_POINTS;
     s->items = items_for(s, &need, (int)sn_most(points, TURNED_BYTES / need.largest_bytes));
     if (s->width == 1 && slots == TURNED_ROWS) {
         // Scalar lanes need at least a warp along the row.
         slots /= 2;
-        if (size >= TURNED_ROWS && need.points >= 2 * s->items && need.largest_bytes >= DOUBLING_BYTES) s->threads *= 2;
+        if (size >= TURNED_ROWS && need.points >= 2 * s->items) s->threads *= 2;
     }
     s->team = s->threads / slots;
     // A dimension that is a little over one tile makes two equal ones.

@@ -9,7 +9,7 @@
 enum {
     // The first cache joins a thread's scalar loads, but each of its stores goes to the second as a part of a sector.
     SCATTERED_STORE_COST = 8,
-    SHORT_RUN_BYTES = 32,
+    SHORT_RUN = 12,
     PHILOX_WORDS = 4,
 };
 
@@ -88,7 +88,8 @@ static int try_vectors(sn_strategy *strategy, const sn_kernel *kernel) {
         strategy->paths[instr->access] = fits && strategy->width > 1 ? SN_PATH_VECTOR : SN_PATH_SCALAR;
         // One that is constant along the vector is read once anyway.
         if (!(instr->dims >> dim & 1)) continue;
-        bool scatters = !fits && instr->kind == SN_I_STORE && sn_is_streamed(kernel, instr);
+        bool in_words = sn_dtype_size(instr->type) >= 4 && kernel->accesses[instr->access].strides[dim] == 1;
+        bool scatters = !fits && instr->kind == SN_I_STORE && sn_is_streamed(kernel, instr) && !in_words;
         score += traffic_of(kernel, instr) * (fits ? 1 : scatters ? -SCATTERED_STORE_COST : -1);
     }
     return score;
@@ -143,7 +144,7 @@ bool sn_prefers_columns(const sn_kernel *kernel) {
         int64_t across = llabs(strides[kernel->row_rank - 1]), along = llabs(strides[kernel->rank - 1]);
         int weight = traffic_of(kernel, instr);
         // Neighbouring rows are what fills up a short run.
-        bool short_run = along * kernel->sizes[kernel->rank - 1] < SHORT_RUN_BYTES / (int)sn_dtype_size(instr->type);
+        bool short_run = along * kernel->sizes[kernel->rank - 1] < SHORT_RUN;
         if (short_run && along && kernel->rank - 2 >= kernel->row_rank) along = llabs(strides[kernel->rank - 2]);
         // Rows picked by a gather have no stride between them; an axis picked by one has none along it.
         bool gathered_along = along == 0 && instr->dims >> (kernel->rank - 1) & 1;

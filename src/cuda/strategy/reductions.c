@@ -26,6 +26,8 @@ enum {
     PREFETCH_BYTES = 4 << 20,
 
     STREAM_POINTS = 16,
+    SMALL_COLUMN_POINTS = 32,
+    NARROW_SCALARS = 16,
     STREAM_SCALARS = 8,
     STREAM_SMALL_SCALARS = 16, // smaller than a word
     SPLIT_POINTS = 16384,      // a block
@@ -34,24 +36,22 @@ enum {
     SPLIT_MIN_CHUNKS = 3,
 
     // With sampled products whose factors are from 16 to 1024 wide.
+    GATHER_BLOCK_BYTES = 32768,
     GATHER_TEAM = 4,
     GATHER_POINTS = 16,
     GATHER_MIN_LENGTH = 16,
     GATHER_SHORT_LENGTH = 64,
     GATHER_SHORT_POINTS = 8,
-    COMPUTED_SLOTS = 32,
 
     COLUMN_BYTES = 256, // side by side in a tile
     HELD_COLUMN_BYTES = 128,
-    COLUMN_TOTAL_BYTES = 32, // that a thread keeps for its vector of columns
-    MIN_COLUMN_WIDTH = 4,
+    COLUMN_WIDTH = 4, // wider vectors leave a thread too many totals
     MIN_COLUMN_BYTES = 32,
     MIN_COLUMNS = 8, // the same, where there is so little work that only latency counts
 
     TURNED_MIN_LENGTH = 24, // the cache does as well for shorter rows
     TURNED_ROW_BYTES = 128,
-    TURNED_HELD_BYTES = 128,
-    TURNED_MIN_BYTES = 32,
+    TURNED_MIN_BYTES = 16,
     TURNED_TILE_BYTES = 32768,
 };
 
@@ -114,7 +114,8 @@ static int threads_for_short_rows(const sn_strategy *s, const task *t) {
     int64_t row_width = s->columns ? s->width : 1, teams = s->rows / row_width;
     if (teams < (int64_t)t->gpu.multiprocessors * 4 * RESIDENT_THREADS / s->team || t->turned_bytes) return 0;
     int64_t team_bytes = sn_least(s->length, BLOCK_BYTES) * row_width * t->need.streamed_bytes;
-    return sn_power_below((int64_t)BLOCK_BYTES * s->team / team_bytes, LARGE_TEAM_THREADS);
+    return sn_power_below((int64_t)(t->need.gathers ? GATHER_BLOCK_BYTES : BLOCK_BYTES) * s->team / team_bytes,
+                          LARGE_TEAM_THREADS);
 }
 
 // Teams that fit a block of `threads`, and are only as large as gives each member `points`. Gives a row's chunks.
@@ -150,7 +151,7 @@ static void divide_rows(sn_strategy *s, const task *t, int64_t parts, sn_link li
 
 static bool hold_in_block(sn_strategy *s, const task *t) {
     int few = s->width * items_for(s, &t->need, points_for(s, &t->need, HELD_BYTES, HELD_NARROW_POINTS));
-    if (s->columns) few = (int)sn_most(few, sn_least(HELD_COLUMN_POINTS, t->need.points));
+    if (s->columns && s->width > 1) few = (int)sn_most(few, sn_least(HELD_COLUMN_POINTS, t->need.points));
     // One warp needs no barriers, which is worth some more items.
     int warp_points = (int)sn_least(t->need.points, (int64_t)HELD_WARP_ITEMS * s->width);
     if (t->slots == 1 && s->length > (int64_t)SN_WARP * few && form_teams(s, t, SN_WARP, warp_points) == 1) return true;
@@ -214,7 +215,9 @@ static int64_t blocks_wanted(const sn_strategy *s, const task *t) {
 // Each sweep loops over the row and reads it anew. Rows are divided until their blocks fill the GPU.
 static void stream_rows(sn_strategy *s, const task *t) {
     int scalars = t->need.largest_bytes < 4 ? STREAM_SMALL_SCALARS : STREAM_SCALARS;
-    int points = (int)sn_least(s->width == 1 ? scalars : STREAM_POINTS, t->need.points);
+    if (s->columns && s->rows <= t->slots) scalars = (int)sn_most(scalars, NARROW_SCALARS);
+    int in_vectors = s->columns && t->need.largest_bytes < 4 ? SMALL_COLUMN_POINTS : STREAM_POINTS;
+    int points = (int)sn_least(s->width == 1 ? scalars : in_vectors, t->need.points);
     // A few elements of a column are not worth a team.
     if (s->columns && s->length <= sn_least(STREAM_SCALARS, t->need.points / s->width))
         points = (int)s->length * s->width;
@@ -222,14 +225,15 @@ static void stream_rows(sn_strategy *s, const task *t) {
     // Larger teams can add up more parts.
     if (s->tiles * s->team * MAX_SERIAL_PARTS < blocks / 2) chunks = form_teams(s, t, LARGE_TEAM_THREADS, points);
 
-    // Left to itself, the compiler saves registers by issuing a column's scalar loads a few at a time.
-    bool once = s->sweeps.count == 1, scalar_columns = s->columns && s->width == 1 && chunks > 1;
-    s->resident = !once || scalar_columns ? resident_blocks(s, t, RESIDENT_THREADS) : 0;
+    // Left to itself, the compiler saves registers by issuing scalar loads a few at a time.
+    bool once = s->sweeps.count == 1, loops_over_scalars = s->width == 1 && chunks > 1;
+    s->resident = !once || loops_over_scalars ? resident_blocks(s, t, RESIDENT_THREADS) : 0;
     int64_t parts =
         once ? (blocks + s->tiles / 2) / s->tiles : (int64_t)t->gpu.multiprocessors * s->resident / s->tiles;
     parts = sn_least(sn_least(parts, chunks), (int64_t)s->team * MAX_SERIAL_PARTS);
     // With equal shares, fewer parts may do.
     parts = parts < 2 || chunks < SPLIT_MIN_CHUNKS ? 1 : sn_pieces(chunks, sn_pieces(chunks, parts));
+    s->held = once && parts == chunks;
     divide_rows(s, t, parts, once ? SN_LINK_LAST : SN_LINK_GRID);
 }
 
@@ -288,7 +292,7 @@ static int turned_slots(const sn_strategy *s, const task *t) {
         slots = sn_power_above(s->rows, sn_least(TURNED_ROW_BYTES / bytes, TEAM_THREADS / 4));
     if (s->sweeps.count == 1) return slots;
     int64_t room = (int64_t)CLUSTER_BLOCKS * LARGE_TEAM_THREADS * t->need.points / s->length;
-    return sn_power_below(sn_most(sn_least(room, TURNED_HELD_BYTES / bytes), TURNED_MIN_BYTES / bytes), slots);
+    return room < sn_least(TURNED_MIN_BYTES / bytes, slots) ? slots : sn_power_below(room, slots);
 }
 
 // Operands that lie across each other. Those that are contiguous from row to row are turned, as in a map.
@@ -302,28 +306,12 @@ static bool choose_turned(sn_strategy *s, const sn_kernel *kernel, sn_gpu_traits
     t.need.tight_points = t.need.points;
     sn_choose_vectors(s, kernel, t.need.points, false);
     t.slots = turned_slots(s, &t);
-    if (s->sweeps.count == 1 || !hold_rows(s, &t)) stream_rows(s, &t);
+    // Resident blocks that hold such tiles are slower than reading the rows again.
+    bool holds = s->sweeps.count > 1 && (hold_in_block(s, &t) || hold_in_cluster(s, &t));
+    if (!holds || !hold_rows(s, &t)) stream_rows(s, &t);
     if (s->pooled) s->link = SN_LINK_LAST;
     if (s->pooled && s->blocks > (int64_t)s->threads * MAX_SERIAL_PARTS) return false;
     return sn_fit_turned_operands(s, kernel, SN_STATIC_SHARED_BYTES - (int)totals_shared_bytes(s, &t)) > 0;
-}
-
-// Whether a load's positions are worked out from the coordinates alone, as those of a packed matrix are. They may be
-// contiguous either way.
-static bool computes_positions(const sn_kernel *kernel) {
-    bool found = false;
-    for (int i = 0; i < kernel->instr_count; i++) {
-        const sn_instr *instr = &kernel->instrs[i];
-        if (instr->kind != SN_I_LOAD) continue;
-        if (!sn_is_float(instr->type)) return false;
-        int shift = kernel->accesses[instr->access].shift;
-        found |= shift != SN_NONE && kernel->instrs[shift].dims == (1U << kernel->rank) - 1;
-    }
-    return found;
-}
-
-static int widest_column(const task *t) {
-    return (int)sn_most(COLUMN_TOTAL_BYTES / t->need.total_bytes, MIN_COLUMN_WIDTH);
 }
 
 void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu) {
@@ -333,15 +321,13 @@ void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_
         task t = {kernel, gpu, sn_strategy_begin(strategy, kernel, kernel->row_rank), .slots = 1};
         strategy->columns = sn_prefers_columns(kernel);
         bool ragged = !strategy->columns && strategy->length >= RAGGED_MIN_LENGTH;
-        int widest = (int)sn_least(most / 2, strategy->columns ? widest_column(&t) : SN_MAX_POINTS);
+        int widest = (int)sn_least(most / 2, strategy->columns ? COLUMN_WIDTH : SN_MAX_POINTS);
         sn_choose_vectors(strategy, kernel, (int)sn_least(t.need.points, widest), ragged);
-        if (strategy->columns)
-            t.slots = column_slots(strategy, &t, most);
-        else if (strategy->sweeps.count == 1 && !strategy->edges && computes_positions(kernel))
-            t.slots = sn_power_below(strategy->rows, sn_least(COMPUTED_SLOTS, most));
+        if (strategy->columns) t.slots = column_slots(strategy, &t, most);
         if (strategy->sweeps.count == 1 ? !gather_rows(strategy, &t) : !hold_rows(strategy, &t))
             stream_rows(strategy, &t);
         int room = strategy->link == SN_LINK_GRID ? RESIDENT_SHARED_BYTES / strategy->resident : SN_STATIC_SHARED_BYTES;
+        strategy->clamps = strategy->width == 1 && strategy->items > 1;
         if (totals_shared_bytes(strategy, &t) <= room) return;
     }
 }

@@ -41,8 +41,11 @@ typedef struct sn_strategy {
     bool wide;       // indices take 64 bits
     bool prefetches; // a block asks the cache for the rows that lie `ahead` of its own
     bool fenced;     // the row stores must wait for loads that other threads make
-    bool inlines;    // a thread calls long functions so seldom that they need not be calls
-    bool pooled;     // the rows are only a way to tile one reduction, so all their totals are combined
+    // In a sweep without stores, a thread computes the row's last item again in place of those that it lacks. With a
+    // condition on each load, the compiler runs out of predicates and keeps only a few in flight.
+    bool clamps;
+    bool inlines; // a thread calls long functions so seldom that they need not be calls
+    bool pooled;  // the rows are only a way to tile one reduction, so all their totals are combined
     sn_link link;
     sn_path paths[SN_MAX_ACCESSES];
     int turned_widths[SN_MAX_ACCESSES]; // the vector in which a turned operand moves

@@ -111,6 +111,21 @@ static bool is_small_and_deep(const sn_graph *graph, const sn_term *dot, int64_t
     return sn_term_count(dot) <= (k < VERY_DEEP ? DEEP_WORK : VERY_DEEP_WORK) / k;
 }
 
+// cuBLAS pads a product to whole tiles, so one with two small sizes is mostly padding. A reduction has no tiles, but
+// loads both factors of every multiply-add. On an H100 it is 40 times as fast on batches of 3x3 matrices, 6 times on
+// 8x8, and but for f64 a fifth faster on 16x16.
+enum {
+    THIN = 8,
+    TINY = 16,
+    THIN_MIN_WORK = 1 << 15,
+};
+
+static bool is_thin(const sn_graph *graph, const sn_term *dot, int64_t m, int64_t k, int64_t n) {
+    if (graph->device == SN_CPU || dot->rank >= SN_MAX_RANK - 1 || sn_term_count(dot) < THIN_MIN_WORK / k) return false;
+    return (m <= THIN) + (k <= THIN) + (n <= THIN) >= 2 ||
+           (m <= TINY && k <= TINY && n <= TINY && dot->dtype != SN_F64);
+}
+
 static sn_term *product(sn_graph *graph, sn_term draft, sn_term *a, sn_term *b) {
     int64_t dropped[] = {a->rank == 1, b->rank == 1};
     if (dropped[0]) a = sn_term_view(graph, a, SN_VIEW_EXPAND, SN_INTS(0));
@@ -139,7 +154,8 @@ static sn_term *product(sn_graph *graph, sn_term draft, sn_term *a, sn_term *b) 
     bool has_rows = sn_term_count(&draft) > n && (graph->device == SN_CPU || sn_term_count(b) == k * n);
     bool has_vector = (n == 1 || (m == 1 && !has_rows)) && draft.rank < SN_MAX_RANK - 1;
     if (!sn_is_float(dtype)) return sn_term_cast(graph, sn_term_intern(graph, &draft), dtype);
-    if (k == 1 || has_vector || is_small_and_deep(graph, &draft, k)) draft.expansion = expand(graph, &draft, a, b);
+    if (k == 1 || has_vector || is_small_and_deep(graph, &draft, k) || is_thin(graph, &draft, m, k, n))
+        draft.expansion = expand(graph, &draft, a, b);
     return sn_term_intern(graph, &draft);
 }
 
