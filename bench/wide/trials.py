@@ -20,7 +20,7 @@ from bench.wide.peers import PEERS
 from bench.wide.results import FLOOR, is_peer
 
 HOPELESS = 1.6  # a peer's way that takes this many times as long as the best peer's is timed no further
-SHORT_SECONDS = 0.002  # a shorter call is timed in batches
+SHORT_SECONDS = 0.005  # a shorter call is timed in batches, after another call that warms the caches
 LONG_SECONDS = 0.02  # a longer call is timed only twice
 SPIN_SECONDS = 0.03  # OpenBLAS's threads spin for about this long after their work
 GPU_CACHE_BYTES = 2 << 30  # of freed memory that PyTorch may keep, since other workers share the GPU
@@ -41,7 +41,6 @@ class Stopwatch:
 
     def round(self) -> None:
         is_first = self.seconds == math.inf
-        # Before a batch, this also warms the caches.
         self.seconds = min(self.seconds, self._time_calls(1))
         if not is_first and self.seconds < SHORT_SECONDS:
             self._batch = self._batch or Batch(self._time_calls, self._device, self._round_seconds)
