@@ -47,10 +47,10 @@ static const sn_cpu_level *_Atomic current;
 const sn_cpu_level *sn_cpu_current_level(void) {
     const sn_cpu_level *level = atomic_load(&current);
     if (level) return level;
-    level = find_level(getenv("SINTER_SIMD"));
-    if (!level) level = find_level(NULL);
-    atomic_store(&current, level);
-    return level;
+    const sn_cpu_level *wanted = find_level(getenv("SINTER_SIMD"));
+    // Another thread may have set a level meanwhile, which stands.
+    atomic_compare_exchange_strong(&current, &level, wanted ? wanted : find_level(NULL));
+    return atomic_load(&current);
 }
 
 sn_status sn_set_simd(const char *level) {

@@ -7,10 +7,6 @@
 
 #include "cpu/simd/convert.h"
 
-INLINE vint clamp_int(vint a, integer low, integer high) {
-    return minimum_int(maximum_int(a, splat_int(low)), splat_int(high));
-}
-
 INLINE vint is_unusual_root(vreal a) {
     const vnat lowest = (vnat)splat(0x1p-95F);
     return AVX512 && NARROW ? (vnat)a - lowest >= (vnat)splat(INFINITY) - lowest : splat_int(0);
@@ -94,7 +90,7 @@ INLINE vreal usual_root(vreal a) {
     X(ROUND, round_even(a)) \
     X(INEG, -u) \
     X(IABS, pick_int(i < 0, (vint)-u, i)) \
-    X(ISIGN, clamp_int(i, -1, 1)) \
+    X(ISIGN, minimum_int(maximum_int(i, splat_int(-1)), splat_int(1))) \
     X(IRELU, i &(i > 0)) \
     X(INOT, ~i) \
     X(WRAP_U8, i & 0xff) \
@@ -170,5 +166,10 @@ UNARY_CODES(DEFINE_APPLY)
 BINARY_CODES(DEFINE_APPLY)
 TERNARY_CODES(DEFINE_APPLY)
 ACCUMULATING_CODES(DEFINE_APPLY)
+
+// A guarded row becomes three.
+#define DEFINE_GUARDED(code, usual, is_unusual, otherwise) \
+    DEFINE_APPLY(USUAL_##code, usual) DEFINE_APPLY(IS_UNUSUAL_##code, is_unusual) DEFINE_APPLY(code, otherwise)
+GUARDED_CODES(DEFINE_GUARDED)
 
 #endif

@@ -2,7 +2,7 @@
 //
 // Each code is a function that ends by jumping to the next one's. The running value is their eight vector arguments,
 // which x86-64 and Arm both pass in registers. There is a set of these functions for each of three kinds of block, and
-// all three compute a lane with the same instructions:
+// all three give a lane the same bits:
 // - A full block is eight vectors.
 // - A short block is four vectors that overlap as far as needed to end with the row. A code loads or stores all four
 //   before the next code starts, so repeated lanes are harmless even in place.
@@ -24,6 +24,8 @@ typedef struct block {
     int64_t row, column;
     bool ends_row;
 } block;
+
+typedef vreal operation(vreal a, vreal x, vreal y); // an apply_ function of arithmetic.h
 
 #define EACH_VECTOR UNROLLED for (int k = 0; k < b.vectors; k++)
 
@@ -129,16 +131,14 @@ INLINE vreal own_lanes(block b, vreal value, int k, vreal identity) {
     return pick(lane_numbers() >= (integer)((int64_t)k * LANES - start_of(b, k)), value, identity);
 }
 
-typedef vreal combiner(vreal a, vreal x, vreal unused);
-
-INLINE vreal combine_tree(const vreal *leaves, int count, combiner *combine) {
+INLINE vreal combine_tree(const vreal *leaves, int count, operation *combine) {
     vreal tree[2 * FULL - 1];
     UNROLLED for (int k = 0; k < count; k++) tree[k] = leaves[k];
     UNROLLED for (int64_t k = 0; k < count - 1; k++) tree[count + k] = combine(tree[2 * k], tree[2 * k + 1], NONE);
     return tree[2 * count - 2];
 }
 
-INLINE vreal combine_block(block b, const vreal *value, combiner *combine, vreal identity) {
+INLINE vreal combine_block(block b, const vreal *value, operation *combine, vreal identity) {
     vreal own[FULL];
     EACH_VECTOR own[k] = own_lanes(b, value[k], k, identity);
     return combine_tree(own, b.vectors, combine);
@@ -156,7 +156,7 @@ INLINE vreal sum_products(block b, const vreal *value, bool squares, const char 
 }
 
 // Combines a block's result with its run of blocks at y, and at the run's end with the row's earlier runs at z.
-INLINE void reduce_along(block b, const sn_cpu_code *code, combiner *combine, vreal all) {
+INLINE void reduce_along(block b, const sn_cpu_code *code, operation *combine, vreal all) {
     vreal *result = (vreal *)sn_cpu_at(b.places, &code->y, b.row, 0), *earlier_runs = (vreal *)b.places[code->z];
     if (b.column & (RUN - 1)) all = combine(*result, all, NONE);
     if (b.column + b.length >= RUN) {
@@ -174,16 +174,26 @@ INLINE vreal without_overlap(block b, vreal value, int k) {
 }
 
 // The results are whole vectors, for the next row could not soon load stores that were masked or overlapped.
-INLINE void reduce_across(block b, const vreal *value, combiner *combine, vreal *results, bool is_first_row) {
+INLINE void reduce_across(block b, const vreal *value, operation *combine, vreal *results, bool is_first_row) {
     vreal terms[FULL];
     EACH_VECTOR terms[k] = without_overlap(b, value[k], k);
     if (!is_first_row) EACH_VECTOR if (k * LANES < b.length) terms[k] = combine(load(results + k), terms[k], NONE);
     EACH_VECTOR if (k * LANES < b.length) store(results + k, terms[k]);
 }
 
+// One test for the whole block lets the work on its vectors overlap.
+INLINE void apply_guarded(block b, vreal *value, operation *usual, operation *is_unusual, operation *otherwise) {
+    vint unusual = {0};
+    EACH_VECTOR unusual |= (vint)is_unusual(value[k], NONE, NONE);
+    if (__builtin_expect(any(unusual), 0))
+        EACH_VECTOR value[k] = otherwise(value[k], NONE, NONE);
+    else
+        EACH_VECTOR value[k] = usual(value[k], NONE, NONE);
+}
+
 // Multiplying by the reciprocal and correcting once by the exact remainder rounds as dividing does (Brisebarre, Muller
-// and Raina, 2004), and is faster but for f32 on AVX2. Nothing may underflow or overflow, so the dividends must lie in
-// the middle half of the exponent range and the divisor in the middle quarter.
+// and Raina, 2004), and on Zen 4 is faster, except for f32 with AVX2. Nothing may underflow or overflow, so the
+// dividends must lie in the middle half of the exponent range and the divisor in the middle quarter.
 INLINE void divide_by_number(block b, vreal *value, vreal divisor) {
     const natural half_of_range = (natural)1 << (SN_LANE_BITS - 2);
     vnat exponents = (vnat)(divisor * divisor) - half_of_range / 2;
@@ -243,15 +253,8 @@ static handler *const FULL_handlers[SN_C_COUNT], *const SHORT_handlers[SN_C_COUN
         })
 #define FORM(name, suffix, first, second) HANDLER(name##suffix, SET_EACH(apply_##name(value[k], first, second)))
 #define UNARY_HANDLER(name, result) HANDLER(name, EACH_VECTOR value[k] = apply_##name(value[k], NONE, NONE))
-#define FOR_EACH_A(statement) \
-    EACH_VECTOR { \
-        const vreal a = value[k]; \
-        statement; \
-    }
-// One test for the whole block lets the work on its vectors overlap.
-#define GUARDED_HANDLER(name, usual, is_unusual, otherwise) \
-    HANDLER(name, vint unusual = {0}; FOR_EACH_A(unusual |= (is_unusual)) if (__builtin_expect(any(unusual), 0)) \
-                FOR_EACH_A(value[k] = (vreal)(otherwise)) else FOR_EACH_A(value[k] = (vreal)(usual)))
+#define GUARDED_HANDLER(name, ...) \
+    HANDLER(name, apply_guarded(b, value, apply_USUAL_##name, apply_IS_UNUSUAL_##name, apply_##name))
 #define BINARY_HANDLERS(name, result) \
     FORM(name, , fetch_vector(b, x, k), NONE) \
     FORM(name, _S, fetch_number(b, &code->x), NONE)

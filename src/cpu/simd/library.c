@@ -1,7 +1,7 @@
 // Loops over the functions that a chain lacks.
 //
 // Most have a usual form without branches, and another for the few operands that it cannot take. glibc supplies what is
-// rare: libmvec on x86, and at the portable level, which may have no FMA, libm for every elementary function.
+// rare: libmvec on x86, and at the portable level, which may have no FMA, libm for all but the activations.
 #include "cpu/simd/activations.h"
 #include "cpu/simd/circular.h"
 #include "cpu/simd/division.h"
@@ -37,7 +37,7 @@ INLINE vreal load_last(const real *from, int64_t count) {
     return pick(lane_numbers() < (integer)sn_cpu_min(count, LANES), load_up_to(from, count), splat(1));
 }
 
-// Several vectors at a time keep the processor busy while each waits for its last step.
+// Several vectors at a time keep the processor busy while each waits for its last step. Measured on Zen 4.
 enum { TOGETHER = PORTABLE ? 1 : 4, GROUP = TOGETHER * LANES };
 
 INLINE void apply(usual_form *usual, exception_test *is_exception, mender *mend, real *out, const real *x,
@@ -92,38 +92,31 @@ BY_LANES(floordiv_by_lanes, scalar_floordiv)
 BY_LANES(mod_by_lanes, scalar_mod)
 
 #if PORTABLE
-#define ELEMENTARY_LOOP(name) GLIBC_UNARY(name) LOOP(name, glibc_##name(x))
-#define CIRCULAR_LOOP ELEMENTARY_LOOP
-#define LOGARITHM_LOOP(name, ...) ELEMENTARY_LOOP(name)
 BY_LANES(pow_by_lanes, LIBM(pow))
 BY_LANES(atan2_by_lanes, LIBM(atan2))
 LOOP(pow, pow_by_lanes(x, y))
 LOOP(atan2, atan2_by_lanes(x, y))
 LOOP(floordiv, floordiv_by_lanes(x, y))
 LOOP(mod, mod_by_lanes(x, y))
+#define UNARY_LOOP(name, ...) GLIBC_UNARY(name) LOOP(name, glibc_##name(x))
 #else
-#define ELEMENTARY_LOOP(name) LOOP(name, v##name(x))
-#define CIRCULAR_LOOP(name) \
-    GLIBC_UNARY(name) LOOP_WITH_EXCEPTIONS(name, v##name(x), magnitude(x) >= LARGEST_ANGLE, glibc_##name(x))
-#define LOGARITHM_LOOP(name, argument, result_of) \
-    LOOP_WITH_EXCEPTIONS(name, result_of(split_usual(argument)), is_unusual_log(argument), \
-                         result_of(split_logarithm(argument)))
 LOOP_WITH_EXCEPTIONS(pow, usual_power(x, y), is_unusual_power(x, y), any_power(x, y))
 LOOP(atan2, vatan2(x, y))
 LOOP_WITH_EXCEPTIONS(floordiv, vfloordiv(x, y), is_unusual_division(x, y), floordiv_by_lanes(x, y))
 LOOP_WITH_EXCEPTIONS(mod, vmod(x, y), is_unusual_division(x, y), mod_by_lanes(x, y))
+#define UNARY_LOOP(name, ...) GLIBC_UNARY(name) LOOP_WITH_EXCEPTIONS(name, __VA_ARGS__)
 #endif
 
-ELEMENTARY_LOOP(expm1)
-ELEMENTARY_LOOP(atan)
-ELEMENTARY_LOOP(sinh)
-ELEMENTARY_LOOP(cosh)
-#define LOG1P_OF_PARTS(parts) log1p_of_parts(parts, x)
-LOGARITHM_LOOP(log1p, x + 1, LOG1P_OF_PARTS)
-LOGARITHM_LOOP(log2, x, log2_of_parts)
-CIRCULAR_LOOP(sin)
-CIRCULAR_LOOP(cos)
-CIRCULAR_LOOP(tan)
+UNARY_LOOP(expm1, vexpm1(x), NEVER, result)
+UNARY_LOOP(sinh, vsinh(x), NEVER, result)
+UNARY_LOOP(cosh, vcosh(x), NEVER, result)
+UNARY_LOOP(log2, log2_of_parts(split_usual(x)), is_unusual_log(x), log2_of_parts(split_logarithm(x)))
+UNARY_LOOP(log1p, log1p_of_parts(split_usual(x + 1), x), is_unusual_log(x + 1),
+           log1p_of_parts(split_logarithm(x + 1), x))
+UNARY_LOOP(sin, vsin(x), magnitude(x) >= LARGEST_ANGLE, glibc_sin(x))
+UNARY_LOOP(cos, vcos(x), magnitude(x) >= LARGEST_ANGLE, glibc_cos(x))
+UNARY_LOOP(tan, vtan(x), magnitude(x) >= LARGEST_ANGLE, glibc_tan(x))
+UNARY_LOOP(atan, vatan(x), NEVER, result)
 
 #if !NARROW
 // The GELUs are 0 long before this, and minus infinity times 0 would be NaN.
@@ -131,12 +124,11 @@ INLINE vreal finite_below(vreal x) {
     return larger(splat(-100), x);
 }
 
-GLIBC_UNARY(erf)
 GLIBC_UNARY(erfc)
-ELEMENTARY_LOOP(exp)
-LOGARITHM_LOOP(log, x, log_of_parts)
-ELEMENTARY_LOOP(tanh)
-LOOP(erf, glibc_erf(x))
+UNARY_LOOP(exp, vexp(x), NEVER, result)
+UNARY_LOOP(log, log_of_parts(split_usual(x)), is_unusual_log(x), log_of_parts(split_logarithm(x)))
+UNARY_LOOP(tanh, vtanh(x), NEVER, result)
+UNARY_LOOP(erf, glibc_erf(x), NEVER, result)
 LOOP(sigmoid, vsigmoid(x))
 LOOP(softplus, vsoftplus(x))
 LOOP(gelu, 0.5 * finite_below(x) * glibc_erfc(-M_SQRT1_2 * x))
