@@ -1,6 +1,7 @@
 // The CPU engine's own cases: sizes and layouts that reach each kind of tile, block and sharing among threads.
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "reference/model.h"
 #include "support/harness.h"
@@ -92,6 +93,105 @@ static void test_index_maps(void) {
     for_each_case(index_maps);
 }
 
+// The bytes of a tensor, from a seed, with no period that could hide a misplaced element.
+static sn_tensor numbered_bytes(sn_dtype dtype, int64_t count, uint32_t seed) {
+    sn_tensor x = blank_tensor(dtype, SHAPE(count));
+    for (size_t i = 0; i < count * sn_dtype_size(dtype); i++) {
+        seed = seed * 1664525 + 1013904223;
+        ((uint8_t *)x.data)[i] = seed >> 26;
+    }
+    return x;
+}
+
+typedef struct copy_case {
+    int64_t shape[3], to_strides[3], from_strides[3];
+} copy_case;
+
+// Views the fewest elements that a layout spans, so that an access beyond them meets a closed page.
+static sn_tensor laid_out(sn_dtype dtype, const int64_t *shape, const int64_t *strides, uint32_t seed, sn_tensor *all) {
+    int64_t first = 0, count = 1;
+    for (int d = 0; d < 3; d++) {
+        count += (shape[d] - 1) * llabs(strides[d]);
+        if (strides[d] < 0) first -= (shape[d] - 1) * strides[d];
+    }
+    *all = numbered_bytes(dtype, count, seed);
+    void *origin = (char *)all->data + first * (int64_t)sn_dtype_size(dtype);
+    return sn_wrap_strided(origin, SN_CPU, dtype, 3, shape, strides);
+}
+
+static void check_copy(const copy_case *c, sn_dtype dtype) {
+    const int64_t size = (int64_t)sn_dtype_size(dtype);
+    sn_tensor source, got, wanted;
+    const sn_tensor from = laid_out(dtype, c->shape, c->from_strides, 1, &source);
+    const sn_tensor to = laid_out(dtype, c->shape, c->to_strides, 2, &got);
+    const sn_tensor by_hand = laid_out(dtype, c->shape, c->to_strides, 2, &wanted);
+    for (int64_t point = 0; point < c->shape[0] * c->shape[1] * c->shape[2]; point++) {
+        int64_t to_offset = 0, from_offset = 0;
+        for (int64_t d = 2, rest = point; d >= 0; rest /= c->shape[d--]) {
+            to_offset += rest % c->shape[d] * c->to_strides[d];
+            from_offset += rest % c->shape[d] * c->from_strides[d];
+        }
+        memcpy((char *)by_hand.data + to_offset * size, (char *)from.data + from_offset * size, size);
+    }
+    must_run(sn_set(to, from));
+    assert_memory_equal(got.data, wanted.data, wanted.shape[0] * size);
+}
+
+// Each way of copying, in each element size. The gaps in a destination keep their bytes.
+static void test_copies_between_layouts(void) {
+    static const copy_case cases[] = {
+        {{1, 1, 1003}, {0, 0, 1}, {0, 0, -1}},       {{1, 7, 301}, {0, 301, 1}, {0, 910, 3}},
+        {{1, 5, 777}, {0, 1600, 2}, {0, 777, 1}},    {{1, 3, 2001}, {0, 2001, 1}, {0, 1, 3}},
+        {{1, 2001, 3}, {0, 3, 1}, {0, 1, 2001}},     {{1, 1111, 3}, {0, 3, 1}, {0, 4, 1}},
+        {{1, 1111, 3}, {0, 4, 1}, {0, 3, -1}},       {{1, 999, 5}, {0, 5, 1}, {0, 1, 0}},
+        {{1, 70, 131}, {0, 131, 1}, {0, 1, 70}},     {{1, 19, 9}, {0, 9, 1}, {0, 1, 19}},
+        {{1, 33, 99}, {0, 101, 1}, {0, 107, 1}},     {{1, 21, 70}, {0, 70, 1}, {0, 1, 0}},
+        {{203, 5, 5}, {25, 5, 1}, {25, 1, 5}},       {{37, 13, 13}, {169, 13, 1}, {729, 54, 2}},
+        {{35, 9, 11}, {99, 11, 1}, {1, 35, 9 * 35}}, {{3, 2, 2}, {4, 2, 1}, {1, -6, 3}},
+    };
+    static const sn_dtype sizes[] = {SN_U8, SN_F16, SN_I32, SN_F64};
+    for (size_t i = 0; i < COUNT_OF(cases) * COUNT_OF(sizes); i++)
+        check_copy(&cases[i / COUNT_OF(sizes)], sizes[i % COUNT_OF(sizes)]);
+}
+
+// Elements that folds widen as they load them, or keep as bytes.
+static void test_narrow_reductions(void) {
+    static const sn_dtype narrow[] = {SN_U8, SN_BOOL, SN_F16};
+    static const sn_reduction kinds[] = {SN_MAX, SN_MIN, SN_SUM};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        const sn_dtype dtype = narrow[i % COUNT_OF(narrow)];
+        const sn_ints shape = SHAPE(shapes[i][0], shapes[i][1], shapes[i][2]);
+        model_begin();
+        term *x = t_input(dtype == SN_F16 ? random_tensor(dtype, shape, -2, 2)
+                                          : random_integers(dtype, shape, 0, dtype == SN_BOOL ? 1 : UINT8_MAX));
+        for (int axis = 1; axis < 3; axis++) {
+            const sn_reduction kind = kinds[(i / COUNT_OF(narrow) + axis) % COUNT_OF(kinds)];
+            model_result(t_reduce(kind, x, SN_INTS(axis)), kind == SN_SUM ? SN_F64 : dtype);
+        }
+        assert_true(model_check() > 0.9);
+    }
+}
+
+// `any` and `all` stop at the tile that settles them, wherever that is. A true bool may be any byte.
+static void test_questions_are_settled_anywhere(void) {
+    enum { COUNT = 400003, NOWHERE = -1 };
+    static const int64_t positions[] = {0, 70001, COUNT / 2, COUNT - 1, NOWHERE};
+    sn_tensor x = blank_tensor(SN_BOOL, SHAPE(COUNT)), answer = blank_tensor(SN_BOOL, SHAPE(1));
+    for (size_t i = 0; i < 2 * COUNT_OF(positions); i++) {
+        const int64_t odd_one = positions[i / 2];
+        sn_set_threads(i % 2 ? 3 : 1);
+        memset(x.data, 0, COUNT);
+        if (odd_one != NOWHERE) ((uint8_t *)x.data)[odd_one] = 0x80;
+        must_run(sn_set(answer, sn_any(x)));
+        assert_int_equal(*(uint8_t *)answer.data, odd_one != NOWHERE);
+        memset(x.data, 2, COUNT);
+        if (odd_one != NOWHERE) ((uint8_t *)x.data)[odd_one] = 0;
+        must_run(sn_set(answer, sn_all(x)));
+        assert_int_equal(*(uint8_t *)answer.data, odd_one == NOWHERE);
+    }
+    sn_set_threads(0);
+}
+
 // Every count of rows and vectors in a block of the fused product, sums longer than one pass, and both layouts.
 static void test_fused_products(void) {
     static const int64_t sizes[][3] = {{2, 2, 2},     {7, 3, 5},      {9, 16, 11},   {4, 48, 6},
@@ -142,4 +242,5 @@ static void test_square_roots_are_exact(void) {
 
 TEST_MAIN(ON_TARGETS(test_fused_products), ON_TARGETS(test_streamed_rows), ON_TARGETS(test_square_roots_are_exact),
           ON_TARGETS(test_broadcasts), ON_TARGETS(test_reductions), ON_TARGETS(test_several_sweeps),
-          ON_TARGETS(test_index_maps))
+          ON_TARGETS(test_index_maps), ON_TARGETS(test_copies_between_layouts), ON_TARGETS(test_narrow_reductions),
+          ON_TARGETS(test_questions_are_settled_anywhere))

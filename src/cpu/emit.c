@@ -419,6 +419,16 @@ static void emit_fill(sn_cpu_builder *builder, int index, sn_cpu_home memory) {
     step->in[0].place = half.place == SN_NONE ? source->home.place : half.place;
 }
 
+// Whether a store only moves loaded elements, and a copy step does that best. A chain is slow to start each short row.
+static bool is_plain_copy(const sn_cpu_builder *builder, int index) {
+    const int source = instr_at(builder, index)->args[0];
+    const sn_cpu_value *state = &builder->values[source];
+    if (instr_at(builder, source)->kind != SN_I_LOAD) return false;
+    if (is_only_copied(builder, source)) return true;
+    return state->home.place != SN_NONE && state->home.size == (int)sn_element_size(instr_at(builder, index)->type) &&
+           sn_cpu_shape_of(builder, state->dims) == SN_SHAPE_XY && !builder->tiling->streams;
+}
+
 static void emit_store(sn_cpu_builder *builder, int index) {
     const sn_instr *instr = instr_at(builder, index);
     const int source = instr->args[0], lane_bytes = lanes_to_store_from(builder, index);
@@ -429,8 +439,7 @@ static void emit_store(sn_cpu_builder *builder, int index) {
     }
     const sn_cpu_home memory = memory_home(builder, index);
     const bool direct = sn_cpu_is_contiguous(builder, memory, sn_cpu_shape_of(builder, dims));
-    if ((!direct && memory.size == lane_bytes) ||
-        (instr_at(builder, source)->kind == SN_I_LOAD && is_only_copied(builder, source))) {
+    if ((!direct && memory.size == lane_bytes) || is_plain_copy(builder, index)) {
         sn_cpu_close_chain(builder);
         sn_cpu_add_copy(builder, dims, memory, builder->values[source].home);
         sn_cpu_consume_inputs(builder, index);

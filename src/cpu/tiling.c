@@ -101,7 +101,9 @@ static int partner_dim(const sn_kernel *kernel, const sn_cpu_tiling *tiling) {
     int best = SN_NONE;
     for (int d = kernel->rank - 1; d >= 0; d--) {
         if (tiling->x_dims >> d & 1) continue;
-        if (kernel->sizes[d] * column_count(kernel, tiling) >= WORTHWHILE_TILE) return d;
+        // Across the rows of a tile is the quick way to reduce, and so repays a smaller one.
+        const bool is_across = is_reduced(kernel, d) && !is_reduced(kernel, tiling->x);
+        if (kernel->sizes[d] * column_count(kernel, tiling) >= WORTHWHILE_TILE / (is_across ? 4 : 1)) return d;
         if (best == SN_NONE || kernel->sizes[d] > kernel->sizes[best]) best = d;
     }
     return best;
@@ -206,6 +208,11 @@ static int64_t even_extent(int64_t size, int64_t limit, int64_t unit) {
     return sn_cpu_min(size, sn_cpu_round_up(sn_cpu_pieces(size, sn_cpu_pieces(size, limit)), unit));
 }
 
+// The shuffles that copy short rows take several at once.
+static int64_t enough_for_shuffles(int64_t points, int64_t columns) {
+    return sn_cpu_max(points, columns * (columns <= WIDTH_UNIT ? 16 : 8));
+}
+
 static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, int64_t points, sn_cpu_tiling *tiling) {
     const int x = tiling->x, y = tiling->y;
     const bool transposed = tiling->transposes;
@@ -213,18 +220,20 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, i
     const bool along = is_reduced(kernel, x), across = !along && is_reduced(kernel, y);
     const int64_t along_width =
         (int64_t)SN_CPU_SEQUENTIAL_TERMS * SN_CPU_SEQUENTIAL_TERMS * SN_CPU_BLOCK_VECTORS * level->narrow->count;
+    const bool spans_several = tiling->x_dims != sn_cpu_dim_bit(x);
+    if (tiling->flat || spans_several) points = enough_for_shuffles(points, columns);
     if (tiling->flat) {
         tiling->width = tiling->pitch = columns;
         // Sixteen rows make whole vectors, whatever their length.
         int64_t height = (along && is_reduced(kernel, y) ? sn_cpu_min(points, along_width) : points) / columns;
         if (across)
             height = sn_cpu_min(height, FOLDED_HEIGHT * (columns < SN_CPU_JOINED_BELOW ? SN_CPU_JOINED_ROWS : 1));
-        tiling->height = even_extent(rows, height, height >= 16 ? 16 : 1);
+        tiling->height = even_extent(rows, height, height >= 16 ? 16 : 4);
         return;
     }
-    if (tiling->x_dims != sn_cpu_dim_bit(x)) {
+    if (spans_several) {
         tiling->width = columns;
-        tiling->height = even_extent(rows, across ? ACROSS_HEIGHT : points / columns, transposed ? 16 : 1);
+        tiling->height = even_extent(rows, across ? ACROSS_HEIGHT : points / columns, transposed ? 16 : 4);
     } else if (across) {
         tiling->height = even_extent(rows, ACROSS_HEIGHT, transposed ? 16 : 1);
         tiling->width = even_extent(columns, sn_cpu_min(points / tiling->height, ACROSS_WIDTH), WIDTH_UNIT);
@@ -238,6 +247,8 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, i
     }
     if (along) tiling->height = sn_cpu_min(tiling->height, ALONG_HEIGHT);
     tiling->pitch = sn_cpu_round_up(tiling->width, 16);
+    // Rows that are written in turn should not compete for cache sets.
+    if (transposed && tiling->pitch % (INT64_C(2) * WIDTH_UNIT) == 0) tiling->pitch += 16;
 }
 
 // The product's steps write whole vectors, so only rows that are summed at one go may lie end to end.

@@ -117,24 +117,27 @@ INLINE bool copy_by_shuffle(const sn_cpu_step *step, char *to, const char *from,
 
 // Rows.
 
-// Each row is contiguous in the source, or one number. Its last vector overlaps the one before.
-INLINE void copy_rows(const sn_cpu_step *step, char *to, const char *from, int64_t rows, int64_t columns, int size) {
-    const int64_t to_step = step->out.row_step, from_step = step->in[0].row_step, ahead = step->ahead;
-    const int64_t bytes = columns * size, last = bytes - SN_VECTOR_BYTES;
-    const bool repeats = step->in[0].column_step == 0;
+// Each row is contiguous in the source, or one number. All but its first and last stores are aligned.
+INLINE void copy_rows(const sn_cpu_step *step, char *to, const char *from, int64_t rows, int64_t bytes, bool repeats) {
+    const int64_t to_step = step->out.row_step, from_step = step->in[0].row_step;
+    const int64_t ahead = step->ahead, out_ahead = step->out_ahead, last = bytes - SN_VECTOR_BYTES;
     for (int64_t row = 0; row < rows; row++) {
         char *target = to + row * to_step;
         const char *source = from + row * from_step;
+        if (ahead) prefetch_far((uintptr_t)source + ahead);
         if (last < 0) {
-            if (ahead) prefetch_far((uintptr_t)source + ahead);
             store_part(target, repeats ? load_number(source) : load_part(source, (int)bytes), (int)bytes);
             continue;
         }
-        for (int64_t done = 0; done < bytes; done += SN_VECTOR_BYTES) {
-            const int64_t at = sn_cpu_min(done, last);
+        const vreal first = repeats ? load_number(source) : load(source);
+        store(target, first);
+        int64_t at = SN_VECTOR_BYTES - (int64_t)((uintptr_t)target % SN_VECTOR_BYTES);
+        for (; at < last; at += SN_VECTOR_BYTES) {
             if (ahead) prefetch_far((uintptr_t)source + at + ahead);
-            store(target + at, repeats ? load_number(source) : load(source + at));
+            if (out_ahead) prefetch_far((uintptr_t)target + at + out_ahead);
+            store(target + at, repeats ? first : load(source + at));
         }
+        if (last > 0) store(target + last, repeats ? first : load(source + last));
     }
 }
 
@@ -143,19 +146,21 @@ INLINE void copy_rows(const sn_cpu_step *step, char *to, const char *from, int64
 
 enum { PIECE = SN_CPU_PIECE, PIECES = SN_VECTOR_BYTES / PIECE };
 
-// Piece i of the result is at from + offsets[i * apart]. Left alone, GCC would keep the offsets in vector registers.
-INLINE vreal load_pieces(const char *from, const volatile int64_t *offsets, int64_t apart) {
+// Gives `value` a piece from memory as its number `which`. The first piece starts it afresh.
+INLINE vreal load_piece(__attribute__((unused)) vreal value, __attribute__((unused)) int which, const char *from) {
 #if PORTABLE
-    (void)apart;
-    return load(from + offsets[0]);
+    return load(from);
 #else
-    __m128i pieces[PIECES];
-    UNROLLED for (int i = 0; i < PIECES; i++) memcpy(&pieces[i], from + offsets[i * apart], PIECE);
-    const __m256i lower = _mm256_set_m128i(pieces[1], pieces[0]);
+    __m128i piece;
+    memcpy(&piece, from, PIECE);
 #if AVX512
-    return (vreal)_mm512_inserti32x4(_mm512_inserti32x4(_mm512_castsi256_si512(lower), pieces[2], 2), pieces[3], 3);
+    const __m512i old = (__m512i)value;
+    return (vreal)(which == 0   ? _mm512_castsi128_si512(piece)
+                   : which == 1 ? _mm512_inserti32x4(old, piece, 1)
+                   : which == 2 ? _mm512_inserti32x4(old, piece, 2)
+                                : _mm512_inserti32x4(old, piece, 3));
 #else
-    return (vreal)lower;
+    return (vreal)(which == 0 ? _mm256_castsi128_si256(piece) : _mm256_inserti128_si256((__m256i)value, piece, 1));
 #endif
 #endif
 }
@@ -177,25 +182,57 @@ INLINE vreal interleave(vreal a, vreal b, bool upper, __attribute__((unused)) in
 #endif
 }
 
-// Writes `bytes` of each line of the transpose.
-INLINE void transpose_block(char *to, int64_t to_step, const char *from, const int64_t *offsets, int bytes, int size) {
+// Transposes `blocks` that follow one another, and writes `bytes` of each line. Left alone, GCC would keep the offsets
+// of the source's lines in vector registers.
+INLINE void transpose_blocks(char *to, int64_t to_step, const char *from, const volatile int64_t *offsets, int blocks,
+                             int bytes, int size) {
     const int count = PIECE / size;
-    vreal now[PIECE], next[PIECE];
-    UNROLLED for (int i = 0; i < count; i++) now[i] = load_pieces(from, offsets + i, count);
-    UNROLLED for (int round = 0; round < __builtin_ctz(count); round++) {
-        UNROLLED for (int i = 0; i < count; i++) next[i] = interleave(now[i / 2], now[(i + count) / 2], i % 2, size);
-        UNROLLED for (int i = 0; i < count; i++) now[i] = next[i];
+    vreal loaded[PIECES][PIECE], next[PIECE];
+    UNROLLED for (int piece = 0; piece < PIECES; piece++) {
+        UNROLLED for (int i = 0; i < count; i++) {
+            const char *line = from + offsets[piece * count + i];
+            UNROLLED for (int64_t block = 0; block < blocks; block++) loaded[block][i] =
+                load_piece(piece ? loaded[block][i] : splat(0), piece, line + block * PIECE);
+        }
     }
-    if (bytes == SN_VECTOR_BYTES)
-        UNROLLED for (int i = 0; i < count; i++) store(to + i * to_step, now[i]);
-    else
-        UNROLLED for (int i = 0; i < count; i++) store_part(to + i * to_step, now[i], bytes);
+    UNROLLED for (int block = 0; block < blocks; block++, to += count * to_step) {
+        vreal *now = loaded[block];
+        UNROLLED for (int round = 0; round < __builtin_ctz(count); round++) {
+            UNROLLED for (int i = 0; i < count; i++) next[i] =
+                interleave(now[i / 2], now[(i + count) / 2], i % 2, size);
+            UNROLLED for (int i = 0; i < count; i++) now[i] = next[i];
+        }
+        if (bytes == SN_VECTOR_BYTES)
+            UNROLLED for (int i = 0; i < count; i++) store(to + i * to_step, now[i]);
+        else
+            UNROLLED for (int i = 0; i < count; i++) store_part(to + i * to_step, now[i], bytes);
+    }
+}
+
+// Transposes one vector's worth of lines. Where the registers allow, it takes a whole vector from each at once, for
+// lines that are a power of two apart do not stay in L1 together.
+INLINE void transpose_lines(const sn_cpu_step *step, char *to, int64_t to_step, const char *from,
+                            const int64_t *offsets, int64_t lines, int64_t length, int size) {
+    const int64_t count = PIECE / size, ahead = step->ahead, out_ahead = step->out_ahead;
+    for (int64_t done = 0; done < length;) {
+        const int64_t at = sn_cpu_min(done, length - count);
+        const bool is_wide = size == LANE_BYTES && length - done >= LANES;
+        const int64_t taken = is_wide ? LANES : count;
+        if (ahead && done * size % SN_CPU_LINE == 0)
+            for (int i = 0; i < lines; i++) prefetch_far((uintptr_t)from + offsets[i] + at * size + ahead);
+        for (int i = 0; out_ahead && i < taken; i++) prefetch_far((uintptr_t)to + (at + i) * to_step + out_ahead);
+        if (is_wide)
+            transpose_blocks(to + at * to_step, to_step, from + at * size, offsets, PIECES, (int)lines * size, size);
+        else
+            transpose_blocks(to + at * to_step, to_step, from + at * size, offsets, 1, (int)lines * size, size);
+        done += taken;
+    }
 }
 
 // The source has `lines` runs of `length` elements, which is at least a piece. The last blocks overlap the ones before.
 INLINE void transpose(const sn_cpu_step *step, char *to, int64_t to_step, const char *from, int64_t from_step,
                       int64_t lines, int64_t length, int size) {
-    const int64_t block_lines = sn_cpu_min(lines, SN_VECTOR_BYTES / size), ahead = step->ahead;
+    const int64_t block_lines = sn_cpu_min(lines, SN_VECTOR_BYTES / size);
     const int32_t *table = step->from_columns;
     int64_t offsets[SN_VECTOR_BYTES];
     for (int i = 0; i < SN_VECTOR_BYTES / size; i++) offsets[i] = i < block_lines ? i * from_step : 0;
@@ -203,15 +240,7 @@ INLINE void transpose(const sn_cpu_step *step, char *to, int64_t to_step, const 
         const int64_t line = sn_cpu_min(first, lines - block_lines);
         const char *sources = from + line * from_step;
         for (int i = 0; table && i < block_lines; i++) offsets[i] = (int64_t)table[line + i] * size;
-        for (int64_t done = 0; done < length; done += PIECE / size) {
-            const int64_t at = sn_cpu_min(done, length - PIECE / size);
-            for (int i = 0; ahead && done * size % SN_CPU_LINE == 0 && i < block_lines; i++)
-                prefetch_far((uintptr_t)sources + offsets[i] + at * size + ahead);
-            for (int i = 0; step->out_ahead && i < PIECE / size; i++)
-                prefetch_far((uintptr_t)to + (at + i) * to_step + line * size + step->out_ahead);
-            transpose_block(to + at * to_step + line * size, to_step, sources + at * size, offsets,
-                            (int)block_lines * size, size);
-        }
+        transpose_lines(step, to + line * size, to_step, sources, offsets, block_lines, length, size);
     }
 }
 
@@ -228,7 +257,8 @@ void OF_LEVEL(sn_copy)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t row
     // Only AVX-512 has a quick way to move part of a vector.
     const int64_t fewest_bytes = AVX512 ? 0 : SN_VECTOR_BYTES;
     if (sn_cpu_copies_rows(step) && columns * size >= fewest_bytes)
-        copy_rows(step, to, from, rows, columns, size);
+        in->column_step ? copy_rows(step, to, from, rows, columns * size, false)
+                        : copy_rows(step, to, from, rows, columns * size, true);
     else if (sn_cpu_transposes(step, rows, columns) && lines * size >= fewest_bytes &&
              (!PORTABLE || size == LANE_BYTES))
         WITH_CONSTANT_SIZE(size, transpose, step, to, to_rows ? out->row_step : out->column_step, from,
