@@ -1,63 +1,93 @@
 // Picks the parts of the device library that a kernel needs. NVRTC's time grows with every line that it reads.
+#include <pthread.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "cuda/emit.h"
 
 extern const char sn_types_cuh[], sn_math_h_cuh[], sn_ops_cuh[], sn_random_cuh[], sn_access_cuh[], sn_team_cuh[];
 
-// A part may use only those before it.
+// A part starts with the marker and the names that it defines. It may use only the parts before it.
 static const char *const files[] = {sn_types_cuh, sn_math_h_cuh, sn_ops_cuh, sn_random_cuh, sn_access_cuh, sn_team_cuh};
 static const char marker[] = "// --- ";
 
-enum { MAX_PARTS = 256 };
+enum { MAX_PARTS = 256, NAME_SLOTS = 2048 };
 
 typedef struct span {
     const char *start;
     size_t length;
 } span;
 
+// An index of the library, made on first use.
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static int part_count;
+static struct part {
+    span text;
+    bool uses[MAX_PARTS];
+} parts[MAX_PARTS];
+// A hash table. Several parts may define one name.
+static struct definition {
+    span name;
+    int part;
+} definitions[NAME_SLOTS];
+
 static bool is_word_char(char c) {
     return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
 
-static bool has_word(span text, span word) {
-    const char *end = text.start + text.length;
-    for (const char *at = text.start; (at = memmem(at, (size_t)(end - at), word.start, word.length)); at++) {
-        bool begins = at == text.start || !is_word_char(at[-1]);
-        if (begins && (at + word.length == end || !is_word_char(at[word.length]))) return true;
-    }
-    return false;
+// Takes the next word off the text. It is empty if there is none.
+static span take_word(span *text) {
+    const char *at = text->start, *end = at + text->length;
+    while (at < end && !is_word_char(*at)) at++;
+    span word = {at, 0};
+    while (at < end && is_word_char(*at)) at++;
+    word.length = (size_t)(at - word.start);
+    *text = (span){at, (size_t)(end - at)};
+    return word;
 }
 
-static bool mentions(span text, span part) {
-    for (const char *name = part.start + strlen(marker); *name != '\n'; name += *name == ' ') {
-        span word = {name, strcspn(name, " \n")};
-        if (has_word(text, word)) return true;
-        name += word.length;
-    }
-    return false;
+static size_t first_slot(span name) {
+    return sn_hash_bytes(0, name.start, name.length) % NAME_SLOTS;
 }
 
-static int split_files(span parts[MAX_PARTS]) {
-    int count = 0;
-    for (size_t f = 0; f < sizeof files / sizeof *files; f++) {
-        for (const char *at = strstr(files[f], marker); at && count < MAX_PARTS;) {
-            const char *next = strstr(at + 1, marker);
-            parts[count++] = (span){at, next ? (size_t)(next - at) : strlen(at)};
-            at = next;
+static void mark_parts_named_in(span text, bool marks[MAX_PARTS]) {
+    for (span word = take_word(&text); word.length; word = take_word(&text)) {
+        for (size_t slot = first_slot(word); definitions[slot].name.length; slot = (slot + 1) % NAME_SLOTS) {
+            span name = definitions[slot].name;
+            if (name.length == word.length && memcmp(name.start, word.start, word.length) == 0)
+                marks[definitions[slot].part] = true;
         }
     }
-    return count;
+}
+
+static void add_part(span text) {
+    parts[part_count].text = text;
+    mark_parts_named_in(text, parts[part_count].uses);
+    span names = {text.start, strcspn(text.start, "\n")};
+    for (span name = take_word(&names); name.length; name = take_word(&names)) {
+        size_t slot = first_slot(name);
+        while (definitions[slot].name.length) slot = (slot + 1) % NAME_SLOTS;
+        definitions[slot] = (struct definition){name, part_count};
+    }
+    part_count++;
+}
+
+static void index_library(void) {
+    for (size_t f = 0; f < sizeof files / sizeof *files; f++) {
+        for (const char *at = strstr(files[f], marker), *next; at && part_count < MAX_PARTS; at = next) {
+            next = strstr(at + 1, marker);
+            add_part((span){at, next ? (size_t)(next - at) : strlen(at)});
+        }
+    }
 }
 
 void sn_emit_link(sn_text *source, const sn_text *code) {
-    span parts[MAX_PARTS], needed[MAX_PARTS + 1] = {{code->chars, code->length}};
-    int needed_count = code->chars ? 1 : 0;
-    for (int p = split_files(parts) - 1; p >= 0; p--) {
-        bool wanted = false;
-        for (int n = 0; n < needed_count && !wanted; n++) wanted = mentions(needed[n], parts[p]);
-        if (wanted) needed[needed_count++] = parts[p];
-    }
-    for (int n = needed_count - 1; n > 0; n--) sn_text_add_bytes(source, needed[n].start, needed[n].length);
+    pthread_once(&once, index_library);
+    bool needed[MAX_PARTS] = {0};
+    if (code->chars) mark_parts_named_in((span){code->chars, code->length}, needed);
+    for (int p = part_count - 1; p >= 0; p--)
+        for (int used = 0; needed[p] && used < p; used++) needed[used] |= parts[p].uses[used];
+    for (int p = 0; p < part_count; p++)
+        if (needed[p]) sn_text_add_bytes(source, parts[p].text.start, parts[p].text.length);
     sn_text_add_text(source, code);
 }

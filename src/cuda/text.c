@@ -16,12 +16,21 @@ static bool reserve(sn_text *text, size_t count) {
     return true;
 }
 
+// Formatting is most of the cost of planning for a new shape, so it is done twice only when the text must grow.
 void sn_text_add_list(sn_text *text, const char *format, va_list arguments) {
+    if (!strchr(format, '%')) {
+        sn_text_add_bytes(text, format, strlen(format));
+        return;
+    }
+    if (!reserve(text, 0)) return;
     va_list again;
     va_copy(again, arguments);
-    size_t count = (size_t)vsnprintf(NULL, 0, format, arguments);
-    if (reserve(text, count)) text->length += (size_t)vsnprintf(text->chars + text->length, count + 1, format, again);
+    size_t room = text->capacity - text->length;
+    size_t count = (size_t)vsnprintf(text->chars + text->length, room, format, arguments);
+    if (count >= room && reserve(text, count)) vsnprintf(text->chars + text->length, count + 1, format, again);
     va_end(again);
+    if (!text->failed) text->length += count;
+    text->chars[text->length] = '\0';
 }
 
 void sn_text_add(sn_text *text, const char *format, ...) {
