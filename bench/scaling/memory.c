@@ -60,9 +60,11 @@ void report_memory_over_calls(sn_device device) {
 
 void report_memory_over_shapes(sn_device device) {
     printf("Memory over matrices of every shape up to %dx%d, in a scattered order. Each is made, used in a statement "
-           "with a temporary and a reduction, and freed.\n\n",
+           "with a temporary and a reduction, and freed. The thread's pool of expression nodes is filled first.\n\n",
            MOST_ROWS, MOST_COLUMNS);
     print_heading("shapes");
+    sn_tensor any = sn_placeholder(device, SN_F32, 1, 1);
+    for (int node = 0; node < 100000; node++) (void)sn_lazy(any);
     for (int done = 1; done <= SHAPES; done++) {
         const int64_t prime = 7919, shape = done * prime % SHAPES;
         sn_tensor x = sn_new(device, SN_F32, shape / MOST_COLUMNS + 1, shape % MOST_COLUMNS + 1);

@@ -82,9 +82,13 @@ static void *allocate_large(size_t bytes, bool zeroed) {
     return pages ? pages + stagger : NULL;
 }
 
+// posix_memalign frees the slivers around each block, which fragments the heap when sizes keep changing. Here they stay
+// with the block, whose address is kept just before the aligned one.
 static void *allocate_small(size_t bytes, bool zeroed) {
-    void *memory = NULL;
-    if (posix_memalign(&memory, ALIGNMENT, bytes ? bytes : 1) != 0) return NULL;
+    char *whole = malloc(bytes + ALIGNMENT);
+    if (!whole) return NULL;
+    char **memory = (char **)(whole + ALIGNMENT - (uintptr_t)whole % ALIGNMENT);
+    memory[-1] = whole;
     return zeroed ? memset(memory, 0, bytes) : memory;
 }
 
@@ -99,7 +103,7 @@ static void release(void *memory, size_t bytes, bool may_keep) {
     if (!memory) return;
     held_bytes -= bytes;
     if (bytes < HUGE_PAGE) {
-        free(memory);
+        free(((char **)memory)[-1]);
         return;
     }
     const size_t stagger = (uintptr_t)memory % HUGE_PAGE, length = round_up(stagger + bytes, HUGE_PAGE);

@@ -57,12 +57,6 @@ WRAPPER(void *, reallocarray, void *old, size_t count, size_t size) {
     return listed(real_reallocarray(old, count, size), "reallocarray");
 }
 
-WRAPPER(int, posix_memalign, void **memory, size_t alignment, size_t bytes) {
-    int error = lacks_memory("posix_memalign") ? ENOMEM : real_posix_memalign(memory, alignment, bytes);
-    if (!error) ledger_add(*memory, "posix_memalign");
-    return error;
-}
-
 WRAPPER(void, free, void *memory) {
     ledger_remove(memory);
     real_free(memory);

@@ -5,7 +5,7 @@ endif
 
 wrapped = [
   'aligned_alloc', 'calloc', 'closedir', 'fclose', 'fdopen', 'fdopendir', 'fopen64', 'free', 'fsync', 'malloc', 'mkdir',
-  'mmap64', 'newlocale', 'open_memstream', 'posix_memalign', 'pthread_create', 'realloc', 'reallocarray', 'rename',
+  'mmap64', 'newlocale', 'open_memstream', 'pthread_create', 'realloc', 'reallocarray', 'rename',
   'renameat', 'strdup', 'tsearch', 'write',
 ]
 wrappers = files('host.c', 'injection.c')
