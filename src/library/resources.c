@@ -1,4 +1,4 @@
-// Limiting, counting and releasing what the library holds.
+// What the library runs on and what it holds: describing, limiting, counting and releasing it.
 #include <sinter/runtime.h>
 
 #include "base/error.h"
@@ -30,4 +30,12 @@ sn_status sn_cleanup(void) {
     sn_cuda_engine.clean_up();
     sn_pool_return_pages();
     return deferred;
+}
+
+void sn_print_info(FILE *out) {
+    if (!out) return;
+    sn_cpu_engine.print_info(out);
+    sn_openblas.print_info(out);
+    sn_cuda_engine.print_info(out);
+    sn_cublas.print_info(out);
 }

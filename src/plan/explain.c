@@ -1,4 +1,4 @@
-// Writing a schedule for people or as JSON, and the library's account of the machine.
+// Writing a schedule for people or as JSON.
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -198,12 +198,4 @@ sn_status sn_schedule_explain(const sn_schedule *schedule, unsigned flags, FILE 
         SN_TRY(explain_pass(schedule, &position, number, flags, out));
     if (flags & SN_EXPLAIN_JSON) fputs("\n]}\n", out);
     return ferror(out) ? sn_fail(SN_ERR_IO, NULL, "explain: the plan could not be written") : SN_OK;
-}
-
-void sn_print_info(FILE *out) {
-    if (!out) return;
-    sn_cpu_engine.print_info(out);
-    sn_openblas.print_info(out);
-    sn_cuda_engine.print_info(out);
-    sn_cublas.print_info(out);
 }

@@ -1,6 +1,7 @@
 // The end of scheduling: stores that nothing reads are dropped, and the temporaries that are left share memory.
 #include <string.h>
 
+#include "plan/packing.h"
 #include "plan/schedule/scheduler.h"
 
 enum { ALIGNMENT = 256 };
@@ -77,23 +78,6 @@ static bool finish_step(sn_graph *graph, sn_draft_step *draft, bool *needed, sn_
     return true;
 }
 
-typedef struct block {
-    int buffer;
-    size_t offset, end;
-} block;
-typedef SN_LIST(block) block_list;
-
-// Puts a buffer in the first gap that is large enough. The list is in order of offset.
-static block place_block(sn_arena *arena, block_list *live, int buffer, size_t bytes) {
-    int at = 0;
-    size_t offset = 0;
-    for (; at < live->count && live->at[at].offset - offset < bytes; at++) offset = live->at[at].end;
-    block placed = {buffer, offset, offset + bytes};
-    SN_PUSH(arena, *live, placed);
-    for (int i = live->count - 1; i > at; i--) live->at[i] = live->at[i - 1];
-    return live->at[at] = placed;
-}
-
 // Whether a map writes buffer `to` exactly where it reads buffer `from`, and touches neither in any other way. If so,
 // it marks the two accesses as overlapping.
 static bool make_in_place(const sn_step *step, int from, int to) {
@@ -120,11 +104,26 @@ static bool make_in_place(const sn_step *step, int from, int to) {
 typedef struct layout {
     const sn_graph *graph;
     sn_schedule *schedule;
-    int *last_step; // by buffer
-    block_list live;
+    buffer_list *used; // by step
+    int *last_step;    // by buffer
+    sn_block **blocks; // by buffer, while it is live
+    sn_packing packing;
 } layout;
 
-// A temporary that a step is the first to write takes over one that it is the last to read, or else a gap.
+// The block of a temporary that the step is the last to read, if it can write `buffer` there. Else NULL.
+static sn_block *take_over(layout *l, int step, int buffer, size_t bytes) {
+    for (int i = 0; i < l->used[step].count; i++) {
+        int old = l->used[step].at[i];
+        sn_block *block = l->blocks[old];
+        if (!block || l->last_step[old] != step || block->end - block->offset < bytes ||
+            !make_in_place(&l->schedule->steps.at[step], old, buffer))
+            continue;
+        l->blocks[old] = NULL;
+        return block;
+    }
+    return NULL;
+}
+
 static void place_temporary(layout *l, int step, int buffer) {
     sn_schedule *schedule = l->schedule;
     const sn_buffer *wanted = &l->graph->buffers.at[buffer];
@@ -133,42 +132,39 @@ static void place_temporary(layout *l, int step, int buffer) {
         return;
     }
     size_t bytes = ((size_t)wanted->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    block room = {.buffer = SN_NONE};
-    for (int i = 0; room.buffer == SN_NONE && i < l->live.count; i++) {
-        block *old = &l->live.at[i];
-        if (l->last_step[old->buffer] != step || old->end - old->offset < bytes ||
-            !make_in_place(&schedule->steps.at[step], old->buffer, buffer))
-            continue;
-        old->buffer = buffer;
-        room = *old;
-    }
-    if (room.buffer == SN_NONE) room = place_block(l->graph->arena, &l->live, buffer, bytes);
-    if (room.end > INT64_MAX / 2)
+    sn_block *block = take_over(l, step, buffer, bytes);
+    if (!block) block = sn_packing_add(&l->packing, l->graph->arena, bytes);
+    if (block->end > INT64_MAX / 2)
         sn_refuse(l->graph, SN_ERR_MEMORY, "the temporaries need more memory than can be addressed");
-    if (room.end > schedule->temp_bytes) schedule->temp_bytes = room.end;
-    SN_PUSH(&schedule->arena, schedule->temporaries, (sn_temporary){buffer, room.offset});
+    if (block->end > schedule->temp_bytes) schedule->temp_bytes = block->end;
+    l->blocks[buffer] = block;
+    SN_PUSH(&schedule->arena, schedule->temporaries, (sn_temporary){buffer, block->offset});
 }
 
 static void lay_out_temporaries(const sn_graph *graph, sn_schedule *schedule) {
     sn_arena *arena = graph->arena;
-    layout l = {graph, schedule, SN_TAKE(arena, int, graph->buffers.count), {0}};
-    buffer_list *used = SN_TAKE(arena, buffer_list, schedule->steps.count);
+    layout l = {graph, schedule, .used = SN_TAKE(arena, buffer_list, schedule->steps.count),
+                .last_step = SN_TAKE(arena, int, graph->buffers.count),
+                .blocks = SN_TAKE(arena, sn_block *, graph->buffers.count)};
     for (int step = 0; step < schedule->steps.count; step++) {
-        used[step] = buffers_of(arena, &schedule->steps.at[step]);
-        for (int i = 0; i < used[step].count; i++) l.last_step[used[step].at[i]] = step;
+        l.used[step] = buffers_of(arena, &schedule->steps.at[step]);
+        for (int i = 0; i < l.used[step].count; i++) l.last_step[l.used[step].at[i]] = step;
     }
 
     bool *placed = SN_TAKE(arena, bool, graph->buffers.count);
     for (int step = 0; step < schedule->steps.count; step++) {
-        for (int i = 0; i < used[step].count; i++) {
-            int buffer = used[step].at[i];
+        const buffer_list *used = &l.used[step];
+        for (int i = 0; i < used->count; i++) {
+            int buffer = used->at[i];
             if (buffer >= graph->leaf_count && !placed[buffer]) place_temporary(&l, step, buffer);
             placed[buffer] = true;
         }
-        int kept = 0;
-        for (int i = 0; i < l.live.count; i++)
-            if (l.last_step[l.live.at[i].buffer] > step) l.live.at[kept++] = l.live.at[i];
-        l.live.count = kept;
+        for (int i = 0; i < used->count; i++) {
+            int buffer = used->at[i];
+            if (!l.blocks[buffer] || l.last_step[buffer] > step) continue;
+            sn_packing_remove(&l.packing, arena, l.blocks[buffer]);
+            l.blocks[buffer] = NULL;
+        }
     }
 }
 

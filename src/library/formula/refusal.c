@@ -1,4 +1,4 @@
-#include "plan/formula_refusal.h"
+#include "library/formula/refusal.h"
 
 #include <stdlib.h>
 #include <string.h>

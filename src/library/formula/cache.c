@@ -1,4 +1,4 @@
-#include "plan/formula_cache.h"
+#include "library/formula/cache.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 // Formulas that have been parsed and matched with their arguments, and each thread's cache of them.
-#ifndef SN_PLAN_FORMULA_CACHE_H
-#define SN_PLAN_FORMULA_CACHE_H
+#ifndef SN_LIBRARY_FORMULA_CACHE_H
+#define SN_LIBRARY_FORMULA_CACHE_H
 
 #include "expr/formula/builder.h"
 

@@ -7,8 +7,8 @@
 
 #include "expr/formula/lexer.h"
 #include "expr/node.h"
-#include "plan/formula_cache.h"
-#include "plan/formula_refusal.h"
+#include "library/formula/cache.h"
+#include "library/formula/refusal.h"
 #include "plan/prepared.h"
 #include "plan/runner.h"
 

@@ -1,6 +1,6 @@
 // Finds the place in a formula's text that the planner has refused.
-#ifndef SN_PLAN_FORMULA_REFUSAL_H
-#define SN_PLAN_FORMULA_REFUSAL_H
+#ifndef SN_LIBRARY_FORMULA_REFUSAL_H
+#define SN_LIBRARY_FORMULA_REFUSAL_H
 
 #include "expr/formula/builder.h"
 
