@@ -6,12 +6,13 @@
 
 #include "scaling.h"
 
-enum { SIDE = 64, ROUNDS = 5, TEXT_A_STEP = 64 };
+enum { SIDE = 64, ROUNDS = 3, FEW_OPS = 1000, MANY_OPS = 10000, TEXT_A_STEP = 64 };
 
 // Statements over placeholders.
 typedef struct program {
     int steps;
     sn_tensor x, y, index, many; // `many` has a matrix for each step
+    const sn_tensor *sparse;     // a matrix for each step, each with a pattern of its own
     sn_stmt *statements;
     size_t count;
 } program;
@@ -22,6 +23,10 @@ static void add(program *p, sn_stmt statement) {
 
 static sn_expr nth(const program *p, int step) {
     return sn_lazy(sn_select(p->many, 0, step));
+}
+
+static sn_expr transposed_sum(sn_expr e) {
+    return sn_add(sn_transpose(e), sn_sum(e, 0));
 }
 
 // Defines a program that applies `next` to e at each step.
@@ -38,6 +43,9 @@ CHAIN(reductions, i % 2 ? sn_tanh(e) : sn_sub(e, sn_mean(e, i / 2 % 2, SN_KEEPDI
 CHAIN(products, i % 2 ? sn_tanh(e) : sn_dot(e, nth(p, i)))
 CHAIN(gathers, i % 2 ? sn_exp(e) : sn_gather(e, p->index))
 CHAIN(sum_of_products, sn_add(e, sn_dot(p->x, nth(p, i))))
+CHAIN(residual_layers, sn_add(e, sn_softmax(sn_dot(sn_exp(e), nth(p, i)), 1)))
+CHAIN(shared_costly_terms, transposed_sum(sn_tanh(sn_exp(e))))
+CHAIN(sparse_products, sn_dot(p->sparse[i], e))
 
 static sn_expr halves(const program *p, int first, int count) {
     if (count == 1) return nth(p, first);
@@ -91,6 +99,9 @@ static const struct shape {
     {"Nested products", products, 1},
     {"Nested gathers", gathers, 1},
     {"A sum of products", sum_of_products, 2},
+    {"Residual layers with softmax", residual_layers, 4},
+    {"Costly terms that are each used twice", shared_costly_terms, 5},
+    {"Products with different sparse matrices", sparse_products, 1},
     {"A concatenation", concatenation, 1},
     {"Statements that update one tensor", updates_in_place, 2},
     {"Independent statements", independent_statements, 1},
@@ -100,6 +111,8 @@ static const struct shape {
     {"A formula with many names", NULL, 2},
 };
 
+static sn_tensor patterns[MANY_OPS], sparse_placeholders[MANY_OPS];
+
 static program begin_program(sn_device device, int steps) {
     return (program){
         .steps = steps,
@@ -107,6 +120,7 @@ static program begin_program(sn_device device, int steps) {
         .y = sn_placeholder(device, SN_F32, SIDE, SIDE),
         .index = sn_placeholder(device, SN_I32, SIDE),
         .many = sn_placeholder(device, SN_F32, steps, SIDE, SIDE),
+        .sparse = sparse_placeholders,
         .statements = must_allocate(2 * (size_t)steps, sizeof(sn_stmt)),
     };
 }
@@ -148,11 +162,17 @@ void report_planning(sn_device device) {
            "A ratio of 10 is linear.\n\n",
            SIDE, SIDE, device == SN_CPU ? "and to compile it for the interpreter" : "without NVRTC", ROUNDS);
     puts("| Run | 1,000 ops, ms | 10,000 ops, ms | Ratio |\n|---|--:|--:|--:|");
+    for (int i = 0; i < MANY_OPS; i++) {
+        const int32_t row = i % SIDE, column = i / SIDE % SIDE;
+        patterns[i] = sn_csr_from_triplets(SN_NO_VALUES, SN_CPU, SN_F32, SIDE, SIDE, 1, &row, &column);
+        sparse_placeholders[i] = sn_placeholder_like(patterns[i], device);
+    }
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
-        double small = least_planning_time(&shapes[i], device, 1000);
-        double large = least_planning_time(&shapes[i], device, 10000);
+        double small = least_planning_time(&shapes[i], device, FEW_OPS);
+        double large = least_planning_time(&shapes[i], device, MANY_OPS);
         printf("| %s | %.2f | %.1f | %.1f |\n", shapes[i].name, small, large, large / small);
     }
+    for (int i = 0; i < MANY_OPS; i++) must(sn_free(&patterns[i]));
 }
 
 static void print_refusal(const char *input, sn_status status, double start) {

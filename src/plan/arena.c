@@ -18,7 +18,7 @@ void sn_arena_escape(const sn_arena *arena, sn_status status) {
     longjmp(arena->escape->to, 1);
 }
 
-void *sn_arena_take(sn_arena *arena, size_t count, size_t size) {
+static void *take_unwritten(sn_arena *arena, size_t count, size_t size) {
     size_t bytes = (count * size + 15) / 16 * 16;
     block *newest = arena->newest;
     if (!newest || newest->size - newest->used < bytes) {
@@ -30,11 +30,15 @@ void *sn_arena_take(sn_arena *arena, size_t count, size_t size) {
         arena->bytes += room;
     }
     newest->used += bytes;
-    return memset(newest->memory + newest->used - bytes, 0, bytes);
+    return newest->memory + newest->used - bytes;
+}
+
+void *sn_arena_take(sn_arena *arena, size_t count, size_t size) {
+    return memset(take_unwritten(arena, count, size), 0, count * size);
 }
 
 void *sn_arena_copy(sn_arena *arena, const void *from, size_t count, size_t size) {
-    void *to = sn_arena_take(arena, count, size);
+    void *to = take_unwritten(arena, count, size);
     return count ? memcpy(to, from, count * size) : to;
 }
 
@@ -50,7 +54,7 @@ void sn_arena_free(sn_arena *arena) {
 void *sn_arena_grow(sn_arena *arena, void *items, int *capacity, size_t size) {
     size_t old = (size_t)*capacity;
     *capacity = old ? 2 * *capacity : 4;
-    void *grown = sn_arena_take(arena, (size_t)*capacity, size);
+    void *grown = take_unwritten(arena, (size_t)*capacity, size);
     return old ? memcpy(grown, items, old * size) : grown;
 }
 

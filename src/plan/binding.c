@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/resize.h"
 
 enum {
@@ -18,6 +19,7 @@ enum {
     REPEATED = 4,
     ALIGN_SHIFT = 3,
     WORDS_A_LEAF = 3 + 2 * SN_MAX_RANK,
+    SLOTS_A_LEAF = 4,
     // Up to this many pairs, comparing them all is quicker than sorting.
     FEW_PAIRS = 4096,
 };
@@ -36,9 +38,9 @@ sn_status sn_binding_reserve(sn_binding *binding, size_t count) {
         !sn_resize(&binding->buffers, capacity, sizeof(void *)) ||
         !sn_resize(&binding->params, capacity, sizeof(sn_value)) ||
         !sn_resize(&binding->spans, capacity, sizeof(span)) ||
-        !sn_resize(&binding->seen, 4 * capacity, sizeof(uint64_t)))
+        !sn_resize(&binding->seen, 2 * capacity * SLOTS_A_LEAF, sizeof(uint64_t)))
         return sn_fail_memory();
-    memset(binding->seen, 0, 4 * capacity * sizeof(uint64_t));
+    memset(binding->seen, 0, 2 * capacity * SLOTS_A_LEAF * sizeof(uint64_t));
     binding->capacity = capacity;
     return SN_OK;
 }
@@ -64,13 +66,6 @@ static inline bool is_sparse(const sn_leaf *leaf) {
     return sn_is_sparse((sn_layout)SN_TRAIT(leaf->traits, SN_TRAIT_LAYOUT));
 }
 
-static uint64_t first_with_pattern(const sn_expr *leaves, const sn_pattern *pattern) {
-    for (uint64_t i = 0;; i++)
-        if (leaves[i].tag_ >= SN_TAG_NODE_ && is_sparse(sn_leaf_at(leaves[i])) &&
-            sn_leaf_at(leaves[i])->storage->pattern->origin == pattern->origin)
-            return i;
-}
-
 static inline bool same_leaf(sn_expr a, sn_expr b) {
     if (a.tag_ < SN_TAG_NODE_ || b.tag_ < SN_TAG_NODE_) return a.tag_ == b.tag_ && a.bits_ == b.bits_;
     const sn_leaf *x = sn_leaf_at(a);
@@ -82,14 +77,34 @@ static inline bool same_leaf(sn_expr a, sn_expr b) {
     return true;
 }
 
+// Equal for the same tensor, and seldom otherwise. Sparse matrices without values span no memory.
+static inline uint64_t identity_of(const sn_leaf *leaf) {
+    return leaf->low || !is_sparse(leaf) ? leaf->low + 3 * leaf->high : leaf->storage->pattern->identity;
+}
+
 static inline uint64_t find_twin(const sn_binding *binding, const sn_expr *leaves, size_t leaf, uint64_t identity) {
     for (size_t i = identity * 0x9e3779b97f4a7c15U >> 40;; i++) {
-        uint64_t *entry = &binding->seen[i & (4 * binding->capacity - 1)];
+        uint64_t *entry = &binding->seen[i & (SLOTS_A_LEAF * binding->capacity - 1)];
         if (__builtin_expect(*entry < binding->round, 1)) {
             *entry = binding->round + leaf;
             return leaf;
         }
         if (same_leaf(leaves[*entry - binding->round], leaves[leaf])) return *entry - binding->round;
+    }
+}
+
+static uint64_t origin_of(sn_expr sparse) {
+    return sn_leaf_at(sparse)->storage->pattern->origin;
+}
+
+// As find_twin, in the table's other half.
+static __attribute__((noinline)) uint64_t first_with_pattern(const sn_binding *binding, const sn_expr *leaves,
+                                                             size_t leaf) {
+    const size_t slots = SLOTS_A_LEAF * binding->capacity;
+    for (size_t i = sn_hash_word(0, origin_of(leaves[leaf]));; i++) {
+        uint64_t *entry = &binding->seen[slots + (i & (slots - 1))];
+        if (*entry < binding->round) *entry = binding->round + leaf;
+        if (origin_of(leaves[*entry - binding->round]) == origin_of(leaves[leaf])) return *entry - binding->round;
     }
 }
 
@@ -183,7 +198,7 @@ sn_status sn_bind_leaves(sn_binding *binding, const sn_form *form, const sn_expr
         const sn_leaf *leaf = sn_leaf_at(e);
         if (!sn_storage_is_live(leaf->storage, leaf->generation)) return fail_freed(leaf, site);
         b.buffers[i] = leaf->data;
-        uint64_t twin = find_twin(&b, leaves, i, leaf->low + 3 * leaf->high);
+        uint64_t twin = find_twin(&b, leaves, i, identity_of(leaf));
         if (twin != i) {
             *words++ = REPEATED | twin << 32;
             b.params[i] = b.params[twin];
@@ -193,7 +208,7 @@ sn_status sn_bind_leaves(sn_binding *binding, const sn_form *form, const sn_expr
         b.spans[span_count++] = (span){leaf->low, leaf->high, (uint32_t)i, false};
         all_traits |= leaf->traits;
         words = write_tensor(words, leaf);
-        if (is_sparse(leaf)) *words++ = first_with_pattern(leaves, leaf->storage->pattern);
+        if (is_sparse(leaf)) *words++ = first_with_pattern(binding, leaves, i);
     }
     binding->word_count = (size_t)(words - b.words);
     binding->leaves = leaves;

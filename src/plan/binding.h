@@ -35,7 +35,7 @@ typedef struct sn_binding {
 
     size_t capacity;
     struct sn_span_of_leaf *spans;
-    uint64_t *seen; // a hash table of the leaves so far; an entry is `round` plus a leaf's position
+    uint64_t *seen; // hash tables of the leaves so far, then of their patterns: `round` plus a leaf's position
     uint64_t round;
 } sn_binding;
 
