@@ -1,6 +1,17 @@
 """Why the slowest cases are slow, for the manual's list of them. Each key is a regular expression for case names."""
 
 CAUSES: dict[str, dict[str, str]] = {
-    "cpu": {},
-    "cuda": {},
+    "cpu": {
+        "packed/(sum_rows|add_dense|unpack/)": "Both triangles are read for each tile, and one is transposed. The peers "
+        "hold the whole matrix",
+        "packed/unpack_lower": "Whole rows are copied and then masked, where LAPACK copies only the triangle",
+        "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
+        "sparse/take_rows": "The entries are copied twice: into a list, and from that into the matrix",
+    },
+    "cuda": {
+        "sparse/(from_dense|to_csc)": "Patterns are built on the host, so the data goes there and back",
+        "packed/(sum_rows|add_dense|unpack/|spmv)": "One triangle is read across its rows, uncoalesced. The peers hold "
+        "the whole matrix",
+        "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
+    },
 }
