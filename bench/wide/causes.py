@@ -2,7 +2,7 @@
 
 CAUSES: dict[str, dict[str, str]] = {
     "cpu": {
-        "packed/(sum_rows|add_dense|unpack/)": "Both triangles are read for each tile, and one is transposed. The peers "
+        "packed/(sum_rows|add_dense|unpack/)": "Each tile reads both triangles, and transposes one. The peers "
         "hold the whole matrix",
         "packed/unpack_lower": "Whole rows are copied and then masked, where LAPACK copies only the triangle",
         "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
