@@ -26,7 +26,7 @@ void sn_note_size(sn_graph *graph, const sn_term *term) {
     int64_t reach = 0;
     for (int axis = 0; term->kind == SN_T_LOAD && axis < term->rank; axis++)
         reach += llabs(term->params[3 + axis]) * (term->shape[axis] - 1);
-    graph->wide |= reach > NARROW_LIMIT;
+    graph->wide |= reach > NARROW_LIMIT || (term->kind == SN_T_BOUND && term->params[0] > NARROW_LIMIT);
     // How many elements a load has matters only to a term that goes through them all, which a gather does not.
     if (term->kind != SN_T_LOAD) graph->wide |= sn_term_count(term) > NARROW_LIMIT;
     if (term->kind != SN_T_GATHER && term->operand_count)
