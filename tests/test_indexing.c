@@ -158,6 +158,26 @@ static void test_index_out_of_range_is_an_error(void) {
     expect_error(outcome(sn_assign(y, sn_gather(sn_narrow(x, 0, 0, 0), sn_index(y)))), SN_ERR_INDEX);
 }
 
+static void test_sums_of_gathered_rows(void) {
+    static const int64_t shapes[][3] = {{50, 8, 64}, {33, 5, 3}, {7, 70, 83}, {300, 9, 300}}; // sums, terms, width
+    const int64_t *shape = shapes[test_variant()], limit = 40;
+    sn_set_threads(2);
+    for (sn_dtype dtype = SN_F32; dtype <= SN_F64; dtype++) {
+        sn_tensor table = random_integers(dtype, SHAPE(limit, shape[2]), -9, 9);
+        sn_tensor at = random_integers(dtype == SN_F32 ? SN_I64 : SN_I32, SHAPE(shape[0], shape[1]), -limit, limit - 1);
+        sn_tensor sums = filled_tensor(dtype, SHAPE(shape[0], shape[2]), 1);
+        number *rows = read_tensor(table), *index = read_tensor(at), *expected = read_tensor(sums);
+        for (int64_t i = 0; i < element_count(at); i++)
+            for (int64_t j = 0; j < shape[2]; j++)
+                expected[i / shape[1] * shape[2] + j] += rows[((int64_t)index[i] + limit) % limit * shape[2] + j];
+        must_run(sn_set_add(sums, sn_sum(sn_gather(table, at), 1)));
+        expect_values(sums, expected, element_count(sums));
+
+        write_tensor(sn_select(sn_flatten(at), 0, random_int(0, element_count(at) - 1)), &(number){limit});
+        expect_error(outcome(sn_assign(sums, sn_sum(sn_gather(table, at), 1))), SN_ERR_INDEX, "index");
+    }
+}
+
 // The positions beside a gather, which padding and joining fill from elsewhere, are no indices.
 static void test_padding_raises_no_false_index_error(void) {
     sn_tensor x = tensor_of(SN_F32, SHAPE(3), VALUES(1, 2, 3)), y = blank_tensor(SN_F32, SHAPE(12));
@@ -207,9 +227,9 @@ static void test_views_of_expressions_copy_nothing(void) {
     }
 }
 
-TEST_MAIN(ON_DEVICES(test_positions_compare_with_any_integer), ON_DEVICES(test_large_concatenation),
-          ON_DEVICES(test_scatter_into_columns), ON_DEVICES(test_reshapes_of_transposes),
-          ON_TARGETS_OR_DRY(test_gather_places_the_picked_axes, 1),
+TEST_MAIN(ON_TARGETS_TIMES(test_sums_of_gathered_rows, 4), ON_DEVICES(test_positions_compare_with_any_integer),
+          ON_DEVICES(test_large_concatenation), ON_DEVICES(test_scatter_into_columns),
+          ON_DEVICES(test_reshapes_of_transposes), ON_TARGETS_OR_DRY(test_gather_places_the_picked_axes, 1),
           ON_TARGETS_OR_DRY(test_gather_fuses_into_its_consumer, 1),
           ON_DEVICES_OR_DRY(test_scatter_of_large_integers, 1), ON_DEVICES_OR_DRY(test_scatter, COUNT_OF(scatters)),
           ON_DEVICES_OR_DRY(test_scatter_add_gives_the_same_bits_every_time, COUNT_OF(scatters)),

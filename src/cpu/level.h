@@ -34,8 +34,8 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *multiply;
     // Packs b for it, given sn_cpu_dense_operands.
     sn_cpu_task *pack_panels;
-    // As `multiply`, for the two steps of whole_rows.h, and the sums of a sparse product.
-    sn_cpu_work *dots, *search;
+    // As `multiply`, for the steps of whole_rows.h, and the sums of a sparse product.
+    sn_cpu_work *dots, *bags, *search;
     sn_cpu_sparse_rows *sparse_rows;
     sn_cpu_packed_rows *packed_rows;
     // out = the index map. The source's steps are the map's, in elements.

@@ -6,7 +6,7 @@
 #include "cpu/opcodes.h"
 
 // Shorter rows are better reduced side by side. Longer sums need pairwise summation, and repay the copy.
-enum { SHORTEST = 7, LONGEST_VECTORS = 128 };
+enum { SHORTEST = 7, LONGEST_VECTORS = 128, LARGEST_BAG = SN_CPU_SEQUENTIAL_TERMS * SN_CPU_SEQUENTIAL_TERMS };
 
 static const sn_instr blank = {SN_I_CONST, SN_I32, .args = {SN_NONE, SN_NONE, SN_NONE}, .access = SN_NONE};
 
@@ -103,6 +103,52 @@ static sn_cpu_whole_rows *as_inner_products(const sn_kernel *kernel, const sn_in
     return whole;
 }
 
+// Sums of gathered rows.
+
+// A REDUCE of table[index * step + column], with the index loaded and checked.
+typedef struct bag_form {
+    const sn_instr *table, *scaled, *bound, *index;
+} bag_form;
+
+static bool is_sum_of_rows(const sn_kernel *kernel, census counts, bag_form *form) {
+    const sn_instr *sum = counts.last_reduction;
+    form->table = operand(kernel, sum, 0);
+    if (counts.reductions != 1 || sum->op != sn_op_add || !sn_is_float(sum->type) || kernel->sizes[2] > LARGEST_BAG ||
+        form->table->kind != SN_I_LOAD || form->table->type != sum->type)
+        return false;
+    const sn_access *table = &kernel->accesses[form->table->access];
+    if (table->shift == SN_NONE || table->guard != SN_NONE || table->strides[0] || table->strides[1] != 1 ||
+        table->strides[2])
+        return false;
+    form->scaled = &kernel->instrs[table->shift];
+    if (!is_op(form->scaled, SN_I_MAP, sn_op_mul) || operand(kernel, form->scaled, 1)->kind != SN_I_PARAM) return false;
+    form->bound = operand(kernel, form->scaled, 0);
+    const bool converts = form->bound->kind == SN_I_CAST;
+    if (converts) form->bound = operand(kernel, form->bound, 0);
+    if (form->bound->kind != SN_I_BOUND || form->bound->args[2] != SN_NONE || counts.varying != 4 + converts)
+        return false;
+    form->index = operand(kernel, form->bound, 0);
+    if (form->index->kind != SN_I_LOAD || form->index->type != form->bound->type) return false;
+    const sn_access *index = &kernel->accesses[form->index->access];
+    return index->shift == SN_NONE && index->guard == SN_NONE && !index->strides[1] && !index->overlap;
+}
+
+static sn_cpu_whole_rows *as_sums_of_rows(const sn_kernel *kernel, const sn_instr *sum, bag_form form,
+                                          const sn_cpu_level *level) {
+    sn_cpu_whole_rows *whole = begin_epilogue(kernel);
+    if (!whole) return NULL;
+    whole->phrase = "sums of rows";
+    whole->work = sn_cpu_lanes_for(level, sn_cpu_lane_bytes(sum->type))->bags;
+    whole->rows[0].access = &kernel->accesses[form.table->access];
+    whole->rows[0].wide_shift = form.scaled->type == SN_I64;
+    whole->rows[1].access = &kernel->accesses[form.index->access];
+    whole->rows[1].wide_shift = form.index->type == SN_I64;
+    sn_instr *product = make_product(whole, sum - kernel->instrs, sum->type);
+    product->args[0] = form.bound->args[1];
+    product->args[1] = form.scaled->args[1];
+    return whole;
+}
+
 // Searches, which come as min(where(x == max(x) | x != x, position, INT32_MAX)). Integers lack the test for NaN.
 
 // How many instructions give the position along the row, or 0 if this is something else.
@@ -170,9 +216,12 @@ static sn_cpu_whole_rows *as_search(const sn_kernel *kernel, const sn_instr *lea
 }
 
 sn_cpu_whole_rows *sn_cpu_find_whole_rows(const sn_kernel *kernel, const sn_cpu_level *level) {
-    if (kernel->row_rank > 1 || kernel->rank != kernel->row_rank + 1 || kernel->sizes[kernel->row_rank] < SHORTEST)
-        return NULL;
+    if (kernel->row_rank > 2 || kernel->rank != kernel->row_rank + 1) return NULL;
     const census counts = take_census(kernel);
+    bag_form bag;
+    if (kernel->row_rank == 2)
+        return is_sum_of_rows(kernel, counts, &bag) ? as_sums_of_rows(kernel, counts.last_reduction, bag, level) : NULL;
+    if (kernel->sizes[kernel->row_rank] < SHORTEST) return NULL;
     if (is_inner_product(kernel, counts, level)) return as_inner_products(kernel, counts.last_reduction, level);
     const sn_instr *extreme = sought_extreme(kernel, counts);
     return extreme ? as_search(kernel, counts.last_reduction, extreme, level) : NULL;

@@ -1,5 +1,6 @@
 // Reductions that a step of their own does a whole row at a time, reading it where it lies:
-// - inner products of gathered rows, such as a sampled product's, which a chain would copy before it used them;
+// - inner products of gathered rows, such as a sampled product's, and sums of gathered rows. A chain would copy the
+//   rows before it used them;
 // - the position of each row's extreme, for which a chain takes two sweeps.
 // The kernel is rewritten as the epilogue of a product, and that step stands for the product.
 #ifndef SN_CPU_WHOLE_ROWS_H
@@ -8,7 +9,8 @@
 #include "cpu/level.h"
 
 typedef struct sn_cpu_whole_rows {
-    // Of rank 1 or 0. The args of its PRODUCT are the rows' shifts, which may be SN_NONE.
+    // The args of its PRODUCT are the shifts of an inner product's rows, of which one may be SN_NONE; or for a sum, the
+    // number of the table's rows and the step between them.
     sn_kernel epilogue;
     const char *phrase; // for an explanation
     sn_cpu_work *work;
@@ -17,7 +19,7 @@ typedef struct sn_cpu_whole_rows {
     struct {
         const sn_access *access;
         bool wide_shift;
-    } rows[2];        // a search has one
+    } rows[2];        // a search has one, and a sum has the table and its indices
     bool seeks_least; // a search
     sn_instr instrs[];
 } sn_cpu_whole_rows;

@@ -177,6 +177,7 @@ static sn_status explain_pass(const sn_schedule *schedule, int *position, int nu
     int pieces = 0;
     for (; *position < schedule->steps.count && first[pieces].pass == first->pass; ++*position, pieces++)
         if (sn_kernel_points(&first[pieces].kernel) > sn_kernel_points(&step->kernel)) step = &first[pieces];
+    if (schedule->device != SN_CPU && pieces > 1) a.launches = pieces;
     if (complete && pieces > 1) fprintf(a.streams[WHAT], "%d pieces, the largest ", pieces);
     sn_status status = complete ? write_account(step, schedule->device, flags & SN_EXPLAIN_SOURCE, &a) : SN_OK;
     for (int i = 0; i < TEXT_COUNT; i++) complete &= close_text(&a, i);

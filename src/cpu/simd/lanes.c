@@ -14,6 +14,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .multiply = OF_LEVEL(sn_multiply),
     .pack_panels = OF_LEVEL(sn_pack_panels),
     .dots = OF_LEVEL(sn_dots),
+    .bags = OF_LEVEL(sn_bags),
     .search = OF_LEVEL(sn_search),
     .sparse_rows = OF_LEVEL(sn_sparse_rows),
     .packed_rows = OF_LEVEL(sn_packed_rows),
