@@ -111,7 +111,7 @@ static sn_status list_inside(const sn_tensor *s, sn_entries *entries, const char
     sn_host_sparse host;
     sn_status status = sn_host_sparse_of(s, &host, site);
     if (status == SN_OK) status = reserve(entries, host.lines->count, site);
-    for (int64_t line = 0, place = 0; status == SN_OK && line < host.lines->lines; line++)
+    for (int64_t line = 0, place = 0; status == SN_OK && place < host.lines->count; line++)
         for (int64_t end = sn_line_start(host.lines, line + 1); place < end; place++) {
             sn_entry e = sn_host_entry(&host, line, place);
             if (e.row < entries->rows && e.column < entries->columns)

@@ -16,7 +16,7 @@ static sn_term *lower_triangle(sn_graph *graph, sn_term *values, sn_term *column
     sn_term *next = sn_term_binary(graph, sn_op_add, column, sn_term_integer(graph, 1));
     sn_term *start = sn_term_binary(graph, sn_op_mul, column, next);
     start = sn_term_binary(graph, sn_op_floordiv, start, sn_term_integer(graph, 2));
-    if (sn_term_count(values) > SN_MAX_ELEMENTS / n) {
+    if (sn_packed_count(n) > SN_MAX_ELEMENTS / n) {
         // No view can have so many windows.
         start = sn_term_view(graph, start, SN_VIEW_EXPAND, SN_INTS(1));
         return sn_term_pick(graph, values, (sn_term *[]){sn_term_binary(graph, sn_op_add, start, column)}, 1);
