@@ -35,13 +35,13 @@ INLINE vreal sine_near_zero(vreal r, vint flip) {
 }
 
 INLINE vreal vsin(vreal x) {
-    const vreal size = magnitude(x), rounded = fused(size, splat(1 / M_PI), splat(ROUNDER));
+    const vreal size = magnitude(x), rounded = fused(size, splat((real)M_1_PI), splat(ROUNDER));
     return sine_near_zero(less_half_turns(size, rounded - ROUNDER), sign_if_odd(rounded) ^ (vint)x);
 }
 
 // cos x is the sine of x + pi/2.
 INLINE vreal vcos(vreal x) {
-    const vreal size = magnitude(x), rounded = fused(size, splat(1 / M_PI), splat(0.5F)) + ROUNDER;
+    const vreal size = magnitude(x), rounded = fused(size, splat((real)M_1_PI), splat(0.5F)) + ROUNDER;
     return sine_near_zero(less_half_turns(size, rounded - ROUNDER - 0.5F), sign_if_odd(rounded));
 }
 
@@ -54,7 +54,7 @@ INLINE vreal vtan(vreal x) {
     static const real below[] = {1, -0.46671586698702183, 0.02566339285969139, -0.0003117957303210857,
                                  4.980999002415447e-07};
 #endif
-    const vreal size = magnitude(x), rounded = fused(size, splat(2 / M_PI), splat(ROUNDER));
+    const vreal size = magnitude(x), rounded = fused(size, splat((real)M_2_PI), splat(ROUNDER));
     const vreal r = less_half_turns(size, fused(rounded, splat(0.5F), splat(-ROUNDER / 2))), square = r * r;
     const vreal sine = fused(r * square, POLYNOMIAL(square, above), r), cosine = POLYNOMIAL(square, below);
     const vint flip = sign_if_odd(rounded);
