@@ -5,7 +5,10 @@
 
 #include "scaling.h"
 
-enum { CALLS_A_ROUND = 10, CALLS = 10000000, SHAPES = 100000, MOST_COLUMNS = 250, MOST_ROWS = SHAPES / MOST_COLUMNS };
+enum { CALLS_A_ROUND = 10, CALLS = 10000000, SHAPES = 100000, WIDTHS = 250, HEIGHTS = SHAPES / WIDTHS };
+
+// On a GPU, shorter rows each have kernels of their own, and compiling those would take most of the time.
+enum { LEAST_SIDE = 130 };
 
 static double mebibytes(size_t bytes) {
     return (double)bytes / (1 << 20);
@@ -59,15 +62,16 @@ void report_memory_over_calls(sn_device device) {
 }
 
 void report_memory_over_shapes(sn_device device) {
-    printf("Memory over matrices of every shape up to %dx%d, in a scattered order. Each is made, used in a statement "
+    printf("Memory over matrices of every shape from %dx%d to %dx%d, in a scattered order. Each is made, used in a "
+           "statement "
            "with a temporary and a reduction, and freed. The thread's pool of expression nodes is filled first.\n\n",
-           MOST_ROWS, MOST_COLUMNS);
+           LEAST_SIDE, LEAST_SIDE, LEAST_SIDE + HEIGHTS - 1, LEAST_SIDE + WIDTHS - 1);
     print_heading("shapes");
     sn_tensor any = sn_placeholder(device, SN_F32, 1, 1);
     for (int node = 0; node < 100000; node++) (void)sn_lazy(any);
     for (int done = 1; done <= SHAPES; done++) {
         const int64_t prime = 7919, shape = done * prime % SHAPES;
-        sn_tensor x = sn_new(device, SN_F32, shape / MOST_COLUMNS + 1, shape % MOST_COLUMNS + 1);
+        sn_tensor x = sn_new(device, SN_F32, LEAST_SIDE + shape / WIDTHS, LEAST_SIDE + shape % WIDTHS);
         must(sn_formula("x = x[::-1] - sum(x, axis=1, keepdims=True)", x));
         must(sn_free(&x));
         print_row_if_due(device, done, SHAPES);

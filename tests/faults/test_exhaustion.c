@@ -97,7 +97,7 @@ static void test_memory_runs_out_for_good(void) {
     fail_each_request(test_device() == SN_CPU ? FAULT_HOST : FAULT_DEVICE, true);
 }
 
-// Some requests are made once in a process: for the context, and for records and pages that are reused ever after.
+// Some requests are made once in a process: for the context, the log, and records and pages that are reused ever after.
 static void test_a_new_process(void) {
     if (!is_rerun()) {
         long nth = 0;
@@ -106,6 +106,7 @@ static void test_a_new_process(void) {
         print_message("%ld faults injected\n", nth);
         return;
     }
+    setenv("SINTER_LOG", "/dev/null", 1);
     attempt a = {0, test_device(), test_device() == SN_CPU ? FAULT_HOST : FAULT_DEVICE,
                  .nth = strtol(rerun_argument(), NULL, 10)};
     make_attempt(&a);

@@ -228,6 +228,13 @@ static void kept_and_long_expressions(run *r) {
     check(r, sn_release(kept));
 }
 
+// The pool of nodes comes round, and must find out which are still needed.
+static void expression_in_use_for_long(run *r) {
+    sn_expr e = sn_neg(input(r, 'v'));
+    for (int i = 1; i < 70000; i++) (void)(i % 10000 ? sn_temp() : sn_abs(e));
+    observed(r, sn_eval(e));
+}
+
 static void sparse_construction(run *r) {
     static const int32_t columns[] = {4, 1, 4, 0};
     static const float values[] = {1, 2, 3, 4};
@@ -241,6 +248,12 @@ static void sparse_construction(run *r) {
                                      offsets.data, offsets.dtype, indices.data, NULL));
     observed(r, sn_clone(wrapped));
     observed(r, sn_sparse_like(built, SN_F64));
+}
+
+static void unsorted_sparse_arrays(run *r) {
+    static const int32_t offsets[] = {0, 3, 3, 4}, indices[] = {2, 0, 2, 1};
+    sn_tensor host = own(r, sn_wrap_csr(SN_NO_VALUES, SN_CPU, SN_F32, 3, 3, 4, offsets, indices));
+    observed(r, sn_to_dense(own(r, sn_clone_to(host, r->device))));
 }
 
 static void sparse_conversions(run *r) {
@@ -349,6 +362,19 @@ static void kaldi_files(run *r) {
     round_trip(r, save_kaldi_text, input(r, 'A'));
 }
 
+// The file is small enough to wait in the pipe.
+static void pipes(run *r) {
+    int ends[2];
+    if (pipe(ends) != 0) abort();
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", ends[1]);
+    bool saved = check(r, sn_save_npy(path, input(r, 'v')));
+    close(ends[1]);
+    snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
+    if (saved) observed(r, sn_load(path, r->device));
+    close(ends[0]);
+}
+
 // A mistake is still refused, as itself or for lack of memory.
 static void mistakes(run *r) {
     sn_tensor A = input(r, 'A'), X = input(r, 'X');
@@ -371,7 +397,9 @@ static const struct {
     CALL(blas_products),
     CALL(unfused_statements),
     CALL(kept_and_long_expressions),
+    CALL(expression_in_use_for_long),
     CALL(sparse_construction),
+    CALL(unsorted_sparse_arrays),
     CALL(sparse_conversions),
     CALL(sparse_selections),
     CALL(packed_matrices),
@@ -381,6 +409,7 @@ static const struct {
     CALL(npy_files),
     CALL(matrix_market_files),
     CALL(kaldi_files),
+    CALL(pipes),
     CALL(mistakes),
 };
 

@@ -1,5 +1,6 @@
-// Short uses of the library that between them reach every call that allocates. Tests run them while allocations fail,
-// on many threads and across forks, and compare what they saw with an undisturbed run. They use nothing of cmocka's.
+// Short uses of the library that between them reach each public call that allocates. Tests run them while allocations
+// fail, on many threads and across forks, and compare what they saw with an undisturbed run. They use nothing of
+// cmocka's.
 #ifndef TESTS_SUPPORT_SCENARIOS_H
 #define TESTS_SUPPORT_SCENARIOS_H
 
