@@ -168,8 +168,8 @@ static int64_t first_extreme(const number *values, int64_t length, int sign) {
 
 // Lengths around a vector and a group of them, and one that threads share. Ties are common, and so are NaNs.
 static void test_positions_are_the_first(void) {
-    static const int64_t lengths[] = {7, 15, 16, 17, 63, 64, 65, 200, 300007};
-    int64_t length = lengths[test_variant()], rows = length < 1000 ? 37 : 1;
+    static const int64_t lengths[] = {7, 15, 16, 17, 63, 64, 65, 200, 1001, 300007};
+    int64_t length = lengths[test_variant()], rows = length < 2000 ? 37 : 1;
     sn_set_threads(2);
     for (sn_dtype dtype = SN_F16; dtype <= SN_BOOL; dtype++) {
         describe_case("%s", sn_dtype_name(dtype));
@@ -257,6 +257,6 @@ TEST_MAIN(EACH_CLASS(test_each_kind), ON_DEVICES_OR_DRY(test_several_kinds_toget
           EACH_CLASS(test_nan_and_infinity), ON_DEVICES_OR_DRY(test_rows_of_a_million, 1),
           ON_TARGETS_OR_DRY(test_softmax_after_a_long_mask, 4),
           ON_TARGETS_OR_DRY(test_sums_are_as_accurate_as_pairwise, 4),
-          ON_TARGETS_TIMES(test_positions_are_the_first, 9), ON_DEVICES_TIMES(test_long_lines_are_read_once, 3),
+          ON_TARGETS_TIMES(test_positions_are_the_first, 10), ON_DEVICES_TIMES(test_long_lines_are_read_once, 3),
           ON_DEVICES(test_sums_of_bytes_do_not_wrap), ON_DEVICES_OR_DRY(test_empty_axes, 1),
           ON_DEVICES_OR_DRY(test_chains_are_one_step, 1))

@@ -12,6 +12,8 @@ enum {
     AHEAD = 2048,              // bytes that cover the latency of memory on Zen 4
     THREAD_ELEMENTS = 1 << 17, // of one row, that repay another thread
     MOST_PARTS = 64,
+    SPAN = GROUP * LANES,
+    SHORT_ROW = 4 * SPAN, // that is sooner read twice than remembered
 };
 
 typedef struct keys {
@@ -72,17 +74,18 @@ INLINE vreal greatest_in_group(keys row, sn_dtype dtype, int64_t at, int64_t spa
     return greater_of(dtype, greater_of(dtype, values[0], values[1]), greater_of(dtype, values[2], values[3]));
 }
 
-INLINE int64_t find_in_group(keys row, sn_dtype dtype, int64_t at, int64_t span, vreal greatest) {
+// Gives `otherwise` if no element of the group is so great.
+INLINE int64_t find_in_group(keys row, sn_dtype dtype, int64_t at, int64_t span, vreal greatest, int64_t otherwise) {
     uint64_t bits = 0;
     UNROLLED for (int i = 0; i < GROUP; i++) bits |=
         lane_bits(reaches(dtype, load_keys(row, dtype, at + start_of(i, span), LANES), greatest)) << start_of(i, span);
-    // Only a write by another thread can have taken it away.
-    return at + (bits ? __builtin_ctzll(bits) : 0);
+    // Which group it is cannot be predicted, so this has no branch.
+    const int64_t found = at + __builtin_ctzll(bits | UINT64_C(1) << 63);
+    return otherwise + ((found - otherwise) & -(int64_t)(bits != 0));
 }
 
 // Each lane remembers the first group in which it saw its best. The last group overlaps the one before.
 INLINE int64_t search_groups(keys row, sn_dtype dtype) {
-    enum { SPAN = GROUP * LANES };
     const int64_t size = (int64_t)sn_element_size(dtype);
     vreal best = greatest_in_group(row, dtype, 0, SPAN);
     vint groups = splat_int(0);
@@ -97,24 +100,39 @@ INLINE int64_t search_groups(keys row, sn_dtype dtype) {
     }
     const vreal greatest = spread_greatest(dtype, best);
     const int64_t first = smallest(pick_int(reaches(dtype, best, greatest), groups, splat_int(INTEGER_MAX)));
-    return find_in_group(row, dtype, first, SPAN, greatest);
+    return find_in_group(row, dtype, first, SPAN, greatest, first);
 }
 
-// A row of up to a group as one vector, which for a row of less than one is the row itself.
+// A short row as one vector, which for a row of less than one is the row itself.
 INLINE vreal load_short_row(keys row, sn_dtype dtype) {
-    if (row.count >= LANES) return greatest_in_group(row, dtype, 0, row.count);
+    if (row.count >= LANES) {
+        const int64_t span = sn_cpu_min(row.count, SPAN);
+        vreal best = greatest_in_group(row, dtype, row.count - span, span);
+        for (int64_t at = 0; at + SPAN < row.count; at += SPAN)
+            best = greater_of(dtype, best, greatest_in_group(row, dtype, at, SPAN));
+        return best;
+    }
     const vreal lowest = sn_is_float(dtype) ? splat(-INFINITY) : (vreal)splat_int(INTEGER_MIN);
     return pick(lane_numbers() < (integer)row.count, load_keys(row, dtype, 0, (int)row.count), lowest);
 }
 
 #define EVERY_OTHER_LANE(lane, first) (2 * (lane) + (first))
 
+INLINE int64_t find_in_short_row(keys row, sn_dtype dtype, vreal greatest) {
+    const int64_t span = sn_cpu_min(row.count, SPAN);
+    int64_t position = find_in_group(row, dtype, row.count - span, span, greatest, 0);
+    for (int64_t at = (sn_cpu_pieces(row.count, SPAN) - 2) * SPAN; at >= 0; at -= SPAN)
+        position = find_in_group(row, dtype, at, SPAN, greatest, position);
+    return position;
+}
+
 // Up to LANES short rows, whose lanes are folded together.
 INLINE void search_short_rows(int32_t *positions, keys row, sn_dtype dtype, int64_t row_step, int64_t rows) {
     vreal tree[2 * LANES - 1];
     for (int64_t i = 0; i < LANES; i++) {
         const keys own = moved(row, sn_cpu_min(i, rows - 1) * row_step);
-        prefetch_near((uintptr_t)own.first + row_step * 2 * LANES);
+        for (int64_t done = 0; done < row.count * (int64_t)sn_element_size(dtype); done += SN_CPU_LINE)
+            prefetch_near((uintptr_t)own.first + row_step * LANES + done);
         tree[i] = load_short_row(own, dtype);
     }
     UNROLLED for (int64_t i = 0; i < LANES - 1; i++) tree[LANES + i] =
@@ -122,14 +140,13 @@ INLINE void search_short_rows(int32_t *positions, keys row, sn_dtype dtype, int6
                    SHUFFLE(tree[2 * i], tree[2 * i + 1], EVERY_OTHER_LANE, 1));
     for (int64_t i = 0; i < rows; i++) {
         const vreal greatest = load_number((const real *)&tree[2 * LANES - 2] + i);
-        positions[i] =
-            (int32_t)(row.count < LANES ? __builtin_ctzll(lane_bits(reaches(dtype, tree[i], greatest)))
-                                        : find_in_group(moved(row, i * row_step), dtype, 0, row.count, greatest));
+        positions[i] = (int32_t)(row.count < LANES ? __builtin_ctzll(lane_bits(reaches(dtype, tree[i], greatest)))
+                                                   : find_in_short_row(moved(row, i * row_step), dtype, greatest));
     }
 }
 
 INLINE void search_rows_of(int32_t *positions, keys row, sn_dtype dtype, int64_t row_step, int64_t rows) {
-    if (row.count > (int64_t)GROUP * LANES) {
+    if (row.count > SHORT_ROW) {
         for (int64_t i = 0; i < rows; i++) positions[i] = (int32_t)search_groups(moved(row, i * row_step), dtype);
         return;
     }
@@ -146,7 +163,8 @@ static void search_rows(int32_t *positions, const sn_cpu_whole_rows *whole, cons
     switch (whole->dtype) {
 #if NARROW
         CASE(SN_F16)
-        CASE(SN_BF16) CASE(SN_F32) CASE(SN_I32) CASE(SN_U8) CASE(SN_BOOL)
+        CASE(SN_BF16)
+        CASE(SN_F32) CASE(SN_I32) CASE(SN_U8) CASE(SN_BOOL)
 #else
         CASE(SN_F64)
         CASE(SN_I64)
