@@ -2,6 +2,11 @@
 
 CAUSES: dict[str, dict[str, str]] = {
     "cpu": {
+        "reduce/argmax_(3_|20_wide_rows)": "Each position among so few takes several interpreted ops, which JAX "
+        "compiles into one loop",
+        "index/(lookup|gather/|gather_labels|gather_pairs)": "The indices are checked in a pass of their own over "
+        "each tile, before the elements are picked",
+        "image/.*pool_": "Each element of a window is copied from its strided place before it is combined",
         "packed/(sum_rows|add_dense|unpack/)": "Each tile reads both triangles, and transposes one. The peers "
         "hold the whole matrix",
         "packed/unpack_lower": "Whole rows are copied and then masked, where LAPACK copies only the triangle",
