@@ -45,9 +45,11 @@ static const struct {
     {CENTER, 1, SN_F32, 3, 300001, "(resident together)"},
     {CENTER, 0, SN_F32, 1000, 72, "(a cluster)"},
     {CENTER, 0, SN_F64, 20000, 18, "(resident together)"},
+    {CENTER, 0, SN_F32, 2100, 67, "2 sweeps each reading memory"},
     {SUM, 1, SN_F32, 3, 300001, "(the last adds up)"},
     {SUM, 0, SN_F32, 20000, 40, "(the last adds up)"},
     {SUM, 0, SN_BF16, 3, 4000, "1 thread to a column"},
+    {SUM, 0, SN_F16, 3001, 17, "16 x 1 elements"},
     {SUM, 0, SN_I32, 5000, 3, "to a column"},
     {CROSSED_SUM, 1, SN_F32, 72, 5000, "(the last adds up), through shared memory"},
     {CROSSED_SUM, 0, SN_F16, 301, 131, "through shared memory"},
@@ -158,6 +160,33 @@ static void test_wide_indices(void) {
     expect_all(wrong, 0);
 }
 
+// A list that is taken in two parts. Its length is a multiple of 7.
+static void test_scatter_in_parts(void) {
+    if (test_device() == SN_CPU || test_is_dry() || scaled(100) < 100) skip();
+    const int64_t count = (INT64_C(1) << 26) + 3, each = count / 7;
+    sn_tensor counts = filled_tensor(SN_F64, SHAPE(7), 0), lasts = blank_tensor(SN_I64, SHAPE(7));
+    must_run(sn_set_add(sn_gather(counts, sn_mod(sn_arange(0, count, 1), 7)), 1));
+    must_run(sn_set(sn_gather(lasts, sn_mod(sn_arange(0, count, 1), 7)), sn_arange(-count, 0, 1)));
+    expect_all(counts, (number)each);
+    expect_values(lasts, VALUES(-7, -6, -5, -4, -3, -2, -1));
+}
+
+// A symmetric packed matrix is read in square tiles, by a map and by a reduction.
+static void test_square_tiles(void) {
+    if (test_device() == SN_CPU) skip();
+    const int64_t n = 523;
+    sn_tensor lower = blank_tensor(SN_F32, SHAPE(n, n)), whole = blank_tensor(SN_F32, SHAPE(n, n));
+    sn_tensor wrong = blank_tensor(SN_I64, SHAPE(n));
+    sn_expr row = sn_index(lower, 0), column = sn_index(lower, 1);
+    must_run(sn_set(lower, sn_add(sn_mul(row, n), column)));
+    sn_tensor packed = case_tensor(sn_to_packed(lower, SN_PACKED));
+    must_run(sn_set(whole, packed));
+    sn_expr expected = sn_add(sn_mul(sn_maximum(sn_index(lower, 0), sn_index(lower, 1)), n),
+                              sn_minimum(sn_index(lower, 0), sn_index(lower, 1)));
+    must_run(sn_set(wrong, sn_sum(sn_add(sn_astype(sn_ne(whole, expected), SN_I32), sn_ne(packed, whole)), 1)));
+    expect_all(wrong, 0);
+}
+
 // The first block to finish must not change a row's value before the others have read it.
 static void test_row_value_in_place(void) {
     if (test_device() == SN_CPU) skip();
@@ -169,5 +198,6 @@ static void test_row_value_in_place(void) {
     expect_all(step, 11);
 }
 
-TEST_MAIN(ON_DEVICES(test_wide_indices), ON_DEVICES_OR_DRY(test_row_value_in_place, 2),
-          ON_DEVICES_OR_DRY(test_strategy, COUNT_OF(cases)), ON_DEVICES_OR_DRY(test_rows_past_the_chip, 1))
+TEST_MAIN(ON_DEVICES(test_scatter_in_parts), ON_DEVICES(test_square_tiles), ON_DEVICES(test_wide_indices),
+          ON_DEVICES_OR_DRY(test_row_value_in_place, 2), ON_DEVICES_OR_DRY(test_strategy, COUNT_OF(cases)),
+          ON_DEVICES_OR_DRY(test_rows_past_the_chip, 1))

@@ -15,6 +15,11 @@ CAUSES: dict[str, dict[str, str]] = {
     },
     "cuda": {
         "sparse/(from_dense|to_csc)": "Patterns are built on the host, so the data goes there and back",
+        "index/scatter": "Entries are sorted by position, so that repeats give the same bits on every run. The peers "
+        "use atomics, or let any repeat win",
+        "random/normal": "Each number takes two Philox words, and a logarithm and root to full precision. PyTorch "
+        "shares approximate ones between a pair",
+        "sparse/spmv_transposed": "The values are gathered in the transposed order, where the peer adds with atomics",
         "packed/(sum_rows|add_dense|unpack/|spmv)": "One triangle is read across its rows, uncoalesced. The peers hold "
         "the whole matrix",
         "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",

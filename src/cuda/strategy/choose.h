@@ -6,7 +6,8 @@
 #include "cuda/strategy/paths.h"
 
 enum {
-    SN_MAX_POINTS = 32, // that a thread takes at once
+    SN_MAX_POINTS = 32,        // that a thread takes at once
+    SN_TURNED_MIN_LENGTH = 24, // of rows, for turning to pay: the cache does as well for shorter ones
     SN_STATIC_SHARED_BYTES = 47 * 1024,
 };
 

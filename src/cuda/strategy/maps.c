@@ -12,12 +12,14 @@ enum {
     WINDOW_ROWS = 4,
     WINDOW_POINTS = 8,
     WINDOW_MIN_LENGTH = 512,
+    SMALL_WINDOWS = 1 << 20, // points, up to which half as many at once are as fast
+    SQUARE_ROWS = 32,
+    SQUARE_POINTS = 4,
     TURNED_THREADS = 512,
     TURNED_ROWS = 64,
     TURNED_POINTS = 4,
     TURNED_BYTES = 16,
-    TURNED_MIN_LENGTH = 24, // the cache does as well for shorter rows
-    LONG_ROW_PARTS = 32,    // for each tile
+    LONG_ROW_PARTS = 32, // for each tile
 };
 
 // Blocks go along the rows, unless those are so long that the next tile would find the cache lines it shares gone.
@@ -47,7 +49,20 @@ static bool choose_windows(sn_strategy *s, const sn_kernel *kernel) {
     if (s->width == 1 && need.largest_bytes >= 4) return false;
     s->threads = WINDOW_THREADS;
     s->team = WINDOW_THREADS / sn_power_above(s->rows, WINDOW_ROWS);
-    s->items = items_for(s, &need, WINDOW_POINTS);
+    s->items = items_for(s, &need, s->rows > SMALL_WINDOWS / s->length ? WINDOW_POINTS : WINDOW_POINTS / 2);
+    divide_map(s, slots_of(s));
+    return true;
+}
+
+// Positions that may be contiguous either way are cached best by square tiles.
+static bool choose_squares(sn_strategy *s, const sn_kernel *kernel) {
+    if (kernel->rank < 2 || !sn_reads_both_ways(kernel)) return false;
+    sn_demands need = sn_strategy_begin(s, kernel, kernel->rank - 1);
+    if (s->rows < SQUARE_ROWS || s->length < WINDOW_MIN_LENGTH) return false;
+    sn_choose_vectors(s, kernel, need.points, false);
+    s->threads = WINDOW_THREADS;
+    s->team = WINDOW_THREADS / SQUARE_ROWS;
+    s->items = items_for(s, &need, SQUARE_POINTS);
     divide_map(s, slots_of(s));
     return true;
 }
@@ -58,7 +73,7 @@ static bool choose_turned(sn_strategy *s, const sn_kernel *kernel) {
     for (int i = 0; i < kernel->instr_count && dim == SN_NONE; i++) dim = sn_turned_dim(kernel, &kernel->instrs[i]);
     if (dim == SN_NONE) return false;
     sn_demands need = sn_strategy_begin(s, kernel, dim + 1);
-    if (s->length < TURNED_MIN_LENGTH) return false;
+    if (s->length < SN_TURNED_MIN_LENGTH) return false;
     int turned_bytes = sn_turn_operands(s, kernel);
     need.points = sn_power_below(SN_STATIC_SHARED_BYTES * 3 / 4 / TURNED_THREADS / turned_bytes, need.points);
     sn_choose_vectors(s, kernel, need.points, false);
@@ -81,5 +96,6 @@ static bool choose_turned(sn_strategy *s, const sn_kernel *kernel) {
 }
 
 void sn_choose_for_map(sn_strategy *strategy, const sn_kernel *kernel) {
-    if (!choose_turned(strategy, kernel) && !choose_windows(strategy, kernel)) choose_flat(strategy, kernel);
+    if (choose_turned(strategy, kernel) || choose_windows(strategy, kernel) || choose_squares(strategy, kernel)) return;
+    choose_flat(strategy, kernel);
 }

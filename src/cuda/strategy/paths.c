@@ -154,6 +154,18 @@ bool sn_prefers_columns(const sn_kernel *kernel) {
     return votes > 0;
 }
 
+bool sn_reads_both_ways(const sn_kernel *kernel) {
+    const uint32_t all = (1U << kernel->rank) - 1;
+    bool chooses = false;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (instr->dims != all) continue;
+        chooses |= instr->kind == SN_I_MAP && instr->op->id == SN_OP_MAXIMUM && !sn_is_float(instr->type);
+        if (chooses && instr->kind == SN_I_LOAD && kernel->accesses[instr->access].shift != SN_NONE) return true;
+    }
+    return false;
+}
+
 bool sn_rereads_rows(const sn_kernel *kernel) {
     for (int i = 0; i < kernel->instr_count && kernel->rank >= 2; i++) {
         const sn_instr *first = &kernel->instrs[i];

@@ -38,6 +38,10 @@ void sn_choose_vectors(sn_strategy *strategy, const sn_kernel *kernel, int limit
 // For a reduction: whether memory is mostly contiguous across its rows.
 bool sn_prefers_columns(const sn_kernel *kernel);
 
+// Whether a load follows the larger of two coordinates, as in a symmetric packed matrix, and so is contiguous along
+// the rows in some places and across them in others.
+bool sn_reads_both_ways(const sn_kernel *kernel);
+
 // For a map: whether it looks like a stencil, with several shifted windows of one array.
 bool sn_rereads_rows(const sn_kernel *kernel);
 

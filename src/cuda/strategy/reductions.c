@@ -20,37 +20,37 @@ enum {
     HELD_COLUMN_POINTS = 16,
     HELD_WARP_ITEMS = 4,
     ROOMY_THREADS = 768, // a multiprocessor, where each needs more registers
-    EARLY_THREADS = 512, // a multiprocessor
-    EARLY_BYTES = 256,
+    FEW_THREADS = 512,   // a multiprocessor, up to which only latency counts
+    EARLY_BYTES = 256,   // that a thread may then hold
     PREFETCH_MIN_PARTS = 5,
     PREFETCH_BYTES = 4 << 20,
 
     STREAM_POINTS = 16,
-    SMALL_COLUMN_POINTS = 32,
-    NARROW_SCALARS = 16,
+    SMALL_COLUMN_POINTS = 32, // of elements smaller than a word
     STREAM_SCALARS = 8,
-    STREAM_SMALL_SCALARS = 16, // smaller than a word
-    SPLIT_POINTS = 16384,      // a block
-    SPLIT_MIN_BLOCKS = 2,      // a multiprocessor
+    STREAM_SCALAR_BYTES = 32, // that a thread loads, unless it takes more than STREAM_POINTS
+    CLAMPED_BYTES = 4,        // of a point, at most
+    SPLIT_POINTS = 16384,     // a block
+    SPLIT_MIN_BLOCKS = 2,     // a multiprocessor
     SPLIT_MAX_BLOCKS = 16,
     SPLIT_MIN_CHUNKS = 3,
 
     // With sampled products whose factors are from 16 to 1024 wide.
     GATHER_BLOCK_BYTES = 32768,
+    SQUARE_ROWS = 32,
     GATHER_TEAM = 4,
     GATHER_POINTS = 16,
     GATHER_MIN_LENGTH = 16,
-    GATHER_SHORT_LENGTH = 64,
-    GATHER_SHORT_POINTS = 8,
+    GATHER_SHORT_LENGTH = 64, // up to which a thread takes half the points, and up to half that, half a team
 
     COLUMN_BYTES = 256, // side by side in a tile
     HELD_COLUMN_BYTES = 128,
     COLUMN_WIDTH = 4, // wider vectors leave a thread too many totals
+    TWICE_MIN_LENGTH = 2048,
     MIN_COLUMN_BYTES = 32,
     MIN_COLUMNS = 8, // the same, where there is so little work that only latency counts
 
-    TURNED_MIN_LENGTH = 24, // the cache does as well for shorter rows
-    TURNED_ROW_BYTES = 128,
+    TURNED_ROW_BYTES = 128, // side by side in a tile
     TURNED_MIN_BYTES = 16,
     TURNED_TILE_BYTES = 32768,
 };
@@ -110,6 +110,7 @@ typedef struct task {
     int turned_bytes; // of a point
 } task;
 
+// Very many short rows call for larger blocks. Gathered ones mostly come from the cache, and end sooner still.
 static int threads_for_short_rows(const sn_strategy *s, const task *t) {
     int64_t row_width = s->columns ? s->width : 1, teams = s->rows / row_width;
     if (teams < (int64_t)t->gpu.multiprocessors * 4 * RESIDENT_THREADS / s->team || t->turned_bytes) return 0;
@@ -178,9 +179,13 @@ static void plan_prefetch(sn_strategy *s, const task *t) {
     s->ahead = sn_least(tiles * s->tile_rows, s->rows);
 }
 
-// With few blocks only latency counts, and registers are plenty. So all loads start together, and not sweep by sweep.
+static bool has_few_threads(const sn_strategy *s, const task *t) {
+    return s->blocks <= (int64_t)t->gpu.multiprocessors * FEW_THREADS / s->threads;
+}
+
+// With few threads, registers are plenty. So all loads start together, and not sweep by sweep.
 static void load_early(sn_strategy *s, const task *t) {
-    if (s->link != SN_LINK_NONE || s->blocks * s->threads > (int64_t)t->gpu.multiprocessors * EARLY_THREADS) return;
+    if (s->link != SN_LINK_NONE || !has_few_threads(s, t)) return;
     sn_sweeps early = s->sweeps;
     sn_sweeps_load_early(&early, t->kernel);
     if (sn_sweeps_held_bytes(&early, t->kernel) * (s->items + s->edges) * s->width > EARLY_BYTES) return;
@@ -206,21 +211,32 @@ static bool hold_rows(sn_strategy *s, const task *t) {
 
 // Many short blocks finish more evenly than one wave of long ones. Wider tiles have more totals to pass on.
 static int64_t blocks_wanted(const sn_strategy *s, const task *t) {
-    int share = SPLIT_POINTS * (s->columns ? (s->width + 1) / 2 : 1), units = t->gpu.multiprocessors;
+    int share = SPLIT_POINTS * (s->columns && s->width > 1 ? 2 : 1), units = t->gpu.multiprocessors;
     int64_t points;
     if (__builtin_mul_overflow(s->rows, s->length, &points)) points = INT64_MAX;
     return sn_clamp(points / share, SPLIT_MIN_BLOCKS * units, SPLIT_MAX_BLOCKS * units);
 }
 
-// Each sweep loops over the row and reads it anew. Rows are divided until their blocks fill the GPU.
-static void stream_rows(sn_strategy *s, const task *t) {
-    int scalars = t->need.largest_bytes < 4 ? STREAM_SMALL_SCALARS : STREAM_SCALARS;
-    if (s->columns && s->rows <= t->slots) scalars = (int)sn_most(scalars, NARROW_SCALARS);
-    int in_vectors = s->columns && t->need.largest_bytes < 4 ? SMALL_COLUMN_POINTS : STREAM_POINTS;
-    int points = (int)sn_least(s->width == 1 ? scalars : in_vectors, t->need.points);
+// Columns that one tile covers, whose spare lanes load nothing.
+static bool is_narrow(const sn_strategy *s, const task *t) {
+    return s->columns && s->rows <= t->slots;
+}
+
+static int streamed_points(const sn_strategy *s, const task *t) {
     // A few elements of a column are not worth a team.
     if (s->columns && s->length <= sn_least(STREAM_SCALARS, t->need.points / s->width))
-        points = (int)s->length * s->width;
+        return (int)s->length * s->width;
+    int points = s->columns && t->need.largest_bytes < 4 ? SMALL_COLUMN_POINTS : STREAM_POINTS;
+    if (s->width == 1) {
+        int bytes = is_narrow(s, t) ? 2 * STREAM_SCALAR_BYTES : STREAM_SCALAR_BYTES;
+        points = sn_clamp(sn_power_below(bytes / t->need.streamed_bytes, STREAM_POINTS), STREAM_SCALARS, STREAM_POINTS);
+    }
+    return (int)sn_least(points, t->need.points);
+}
+
+// Each sweep loops over the row and reads it anew. Rows are divided until their blocks fill the GPU.
+static void stream_rows(sn_strategy *s, const task *t) {
+    int points = streamed_points(s, t);
     int64_t chunks = form_teams(s, t, TEAM_THREADS, points), blocks = blocks_wanted(s, t);
     // Larger teams can add up more parts.
     if (s->tiles * s->team * MAX_SERIAL_PARTS < blocks / 2) chunks = form_teams(s, t, LARGE_TEAM_THREADS, points);
@@ -239,30 +255,33 @@ static void stream_rows(sn_strategy *s, const task *t) {
 
 // A gathered row cannot be loaded until its position has been. Small teams give a warp several rows for that wait.
 static bool gather_rows(sn_strategy *s, const task *t) {
-    if (!t->need.gathers || s->columns || s->edges || s->length < GATHER_MIN_LENGTH) return false;
+    if (s->sweeps.count > 1 || !t->need.gathers || s->columns || s->edges || s->length < GATHER_MIN_LENGTH)
+        return false;
     for (int i = 0; i < t->kernel->access_count; i++) {
         const int shift = t->kernel->accesses[i].shift;
         if (shift != SN_NONE && sn_is_point(&s->sweeps, &t->kernel->instrs[shift])) return false;
     }
-    const int team = s->width == 1 ? 2 * GATHER_TEAM : GATHER_TEAM;
+    const int team = s->width == 1                         ? 2 * GATHER_TEAM
+                     : s->length > GATHER_SHORT_LENGTH / 2 ? GATHER_TEAM
+                                                           : GATHER_TEAM / 2;
     if (s->rows < (int64_t)t->gpu.multiprocessors * RESIDENT_THREADS / team) return false;
     form_teams(s, t, team,
-               (int)sn_least(s->length > GATHER_SHORT_LENGTH ? GATHER_POINTS : GATHER_SHORT_POINTS, t->need.points));
+               (int)sn_least(s->length > GATHER_SHORT_LENGTH ? GATHER_POINTS : GATHER_POINTS / 2, t->need.points));
     return true;
 }
 
-static int column_slots(const sn_strategy *s, const task *t, int most) {
+static int column_slots(const sn_strategy *s, const task *t, bool holds, int most) {
     int vector_bytes = s->width * t->need.largest_bytes;
     bool once = s->sweeps.count == 1;
     int slots = sn_power_above(s->rows / s->width,
-                               sn_power_below((once ? COLUMN_BYTES : HELD_COLUMN_BYTES) / vector_bytes, most));
+                               sn_power_below((holds ? HELD_COLUMN_BYTES : COLUMN_BYTES) / vector_bytes, most));
     // Where tiles are few, narrower ones that a block finishes in one chunk are faster than adding up parts.
     int64_t in_one_chunk = TEAM_THREADS * (sn_least(STREAM_POINTS, t->need.points) / s->width) / s->length;
     if (once && s->rows / s->width / slots < t->gpu.multiprocessors && in_one_chunk * s->width >= MIN_COLUMNS)
         return sn_power_below(in_one_chunk, slots);
     // Narrower tiles, if that lets a cluster hold them.
     int64_t room = (int64_t)CLUSTER_BLOCKS * LARGE_TEAM_THREADS * t->need.points / s->width / s->length;
-    return !once && room >= sn_clamp(MIN_COLUMN_BYTES / vector_bytes, 1, slots) ? sn_power_below(room, slots) : slots;
+    return holds && room >= sn_clamp(MIN_COLUMN_BYTES / vector_bytes, 1, slots) ? sn_power_below(room, slots) : slots;
 }
 
 // As sn_total::board and sn_cluster::inbox declare it, with room for a fence's total.
@@ -300,7 +319,7 @@ static bool choose_turned(sn_strategy *s, const sn_kernel *kernel, sn_gpu_traits
     int dim = crossed_dim(kernel);
     if (dim == SN_NONE) return false;
     task t = {.kernel = kernel, .gpu = gpu, .need = sn_strategy_begin(s, kernel, dim + 1)};
-    if (s->length < TURNED_MIN_LENGTH || (s->pooled && s->sweeps.count > 1)) return false;
+    if (s->length < SN_TURNED_MIN_LENGTH || (s->pooled && s->sweeps.count > 1)) return false;
     t.turned_bytes = sn_turn_operands(s, kernel);
     t.need.points = sn_power_below(TURNED_TILE_BYTES / LARGE_TEAM_THREADS / t.turned_bytes, t.need.points);
     t.need.tight_points = t.need.points;
@@ -314,6 +333,20 @@ static bool choose_turned(sn_strategy *s, const sn_kernel *kernel, sn_gpu_traits
     return sn_fit_turned_operands(s, kernel, SN_STATIC_SHARED_BYTES - (int)totals_shared_bytes(s, &t)) > 0;
 }
 
+// Clamping costs registers, so it pays only where loads are small, or wait for others, or registers are plenty.
+static bool should_clamp(const sn_strategy *s, const task *t) {
+    if (s->items == 1 || s->edges) return false;
+    if (s->columns && t->need.gathers) return true;
+    if (s->held && s->sweeps.count > 1) return (s->columns && t->need.largest_bytes < 4) || has_few_threads(s, t);
+    return s->width == 1 && s->items > 4 && (t->need.streamed_bytes <= CLAMPED_BYTES || is_narrow(s, t));
+}
+
+// A tile that is held is narrow. If its rows do not fill their sectors, a wide one that is read twice is faster.
+static bool is_better_read_twice(const sn_strategy *s, const task *t) {
+    return s->columns && s->sweeps.count == 2 && s->width < COLUMN_WIDTH && s->length > TWICE_MIN_LENGTH &&
+           s->width * t->need.largest_bytes < SN_VECTOR_BYTES;
+}
+
 void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu) {
     if (choose_packed(strategy, kernel) || choose_turned(strategy, kernel, gpu)) return;
     // A kernel with many totals needs narrower vectors and tiles. One scalar column always fits.
@@ -323,11 +356,14 @@ void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_
         bool ragged = !strategy->columns && strategy->length >= RAGGED_MIN_LENGTH;
         int widest = (int)sn_least(most / 2, strategy->columns ? COLUMN_WIDTH : SN_MAX_POINTS);
         sn_choose_vectors(strategy, kernel, (int)sn_least(t.need.points, widest), ragged);
-        if (strategy->columns) t.slots = column_slots(strategy, &t, most);
-        if (strategy->sweeps.count == 1 ? !gather_rows(strategy, &t) : !hold_rows(strategy, &t))
-            stream_rows(strategy, &t);
+        bool holds = strategy->sweeps.count > 1 && !is_better_read_twice(strategy, &t);
+        if (strategy->columns)
+            t.slots = column_slots(strategy, &t, holds, most);
+        else if (strategy->sweeps.count == 1 && !strategy->edges && sn_reads_both_ways(kernel))
+            t.slots = sn_power_below(strategy->rows, sn_least(SQUARE_ROWS, most));
+        if (holds ? !hold_rows(strategy, &t) : !gather_rows(strategy, &t)) stream_rows(strategy, &t);
         int room = strategy->link == SN_LINK_GRID ? RESIDENT_SHARED_BYTES / strategy->resident : SN_STATIC_SHARED_BYTES;
-        strategy->clamps = strategy->width == 1 && strategy->items > 1;
+        strategy->clamps = should_clamp(strategy, &t);
         if (totals_shared_bytes(strategy, &t) <= room) return;
     }
 }
