@@ -1,7 +1,5 @@
 #include "cpu/builder.h"
 
-static const sn_cpu_view no_view = {0};
-
 sn_cpu_shape sn_cpu_shape_of(const sn_cpu_builder *builder, uint32_t dims) {
     bool x = dims & builder->tiling->x_dims, y = dims & sn_cpu_dim_bit(builder->tiling->y);
     if (x && y) return builder->tiling->flat ? SN_SHAPE_FLAT : SN_SHAPE_XY;

@@ -51,6 +51,8 @@ typedef struct sn_cpu_builder {
     int running; // the instruction whose value the registers hold, or SN_NONE
 } sn_cpu_builder;
 
+static const sn_cpu_view no_view = {0}; // for an operand that a code lacks
+
 // One instruction adds no more than this many codes, steps or places.
 enum { SN_CPU_GROWTH = 16 };
 

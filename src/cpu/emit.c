@@ -2,8 +2,6 @@
 #include "cpu/builder.h"
 #include "cpu/scalar.h"
 
-static const sn_cpu_view no_view = {0};
-
 static const sn_instr *instr_at(const sn_cpu_builder *builder, int index) {
     return &builder->kernel->instrs[index];
 }
@@ -425,8 +423,12 @@ static bool is_plain_copy(const sn_cpu_builder *builder, int index) {
     const sn_cpu_value *state = &builder->values[source];
     if (instr_at(builder, source)->kind != SN_I_LOAD) return false;
     if (is_only_copied(builder, source)) return true;
-    return state->home.place != SN_NONE && state->home.size == (int)sn_element_size(instr_at(builder, index)->type) &&
-           sn_cpu_shape_of(builder, state->dims) == SN_SHAPE_XY && !builder->tiling->streams;
+    if (state->home.place == SN_NONE || state->home.size != (int)sn_element_size(instr_at(builder, index)->type))
+        return false;
+    const sn_cpu_shape from = sn_cpu_shape_of(builder, state->dims);
+    const sn_cpu_shape to = sn_cpu_shape_of(builder, builder->values[index].dims);
+    const bool has_rows = to == SN_SHAPE_XY || (to == SN_SHAPE_FLAT && from == SN_SHAPE_Y);
+    return has_rows && from != SN_SHAPE_ONE && !builder->tiling->streams;
 }
 
 static void emit_store(sn_cpu_builder *builder, int index) {

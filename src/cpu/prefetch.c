@@ -9,9 +9,11 @@ enum {
     DISTANCE = 3072, // bytes that cover the latency of memory
     REREAD_DISTANCE = 8192,
     SMALL_TILE_BYTES = 256 << 10, // of one operand, for the next tile or group to wait in L2 beside this one
-    NEXT_TILE_BYTES = 32 << 10,   // of one operand, up to which the next tile is not too far ahead of a copy or a fold
-    LONG_ROW_BYTES = 4096,        // from which they look ahead within a row, or leave it to the hardware
-    ROWS_AHEAD = 32,
+    // For copies and folds:
+    STEP_DISTANCE = 8192,
+    NEXT_TILE_BYTES = 32 << 10, // of one operand, up to which the next tile is not too far ahead
+    LONG_ROW_BYTES = 4096,      // from which the hardware follows each row of a fold
+    FOLD_ROWS_AHEAD = 32,
 };
 
 // The bytes from an element to its counterpart in the next tile along the dimensions below `end`, or 0.
@@ -30,8 +32,17 @@ static bool is_elementary(sn_cpu_opcode opcode) {
     return opcode >= SN_C_EXP && opcode <= SN_C_GELU_TANH;
 }
 
-// The hardware's own prefetching does better with plain streams, unless long arithmetic comes between the loads.
-static bool is_light(const sn_cpu_step *chain) {
+static bool runs_on_every_tile(const sn_cpu_builder *builder, const sn_cpu_step *step) {
+    return (step->dims & builder->all_dims) == builder->all_dims;
+}
+
+// The hardware's own prefetching does better with plain streams, unless long arithmetic or a copy comes between the
+// loads.
+static bool is_light(const sn_cpu_builder *builder, const sn_cpu_step *chain) {
+    const sn_program *program = builder->program;
+    for (const sn_cpu_step *step = program->steps; step < program->steps + program->step_count; step++)
+        if (step->work == sn_cpu_lanes_for(program->level, step->size)->copy && runs_on_every_tile(builder, step))
+            return false;
     for (const sn_cpu_code *code = chain->codes; code->opcode != SN_C_END; code++)
         if (is_elementary(code->opcode)) return false;
     return true;
@@ -59,7 +70,9 @@ static int64_t distance_in_order(const sn_cpu_builder *builder, const sn_cpu_ste
     // Rows that nearly touch are one stream.
     const int64_t next_row = tiling->height > 1 ? home.y_step : next_tile;
     if (next_row >= row_bytes && next_row <= row_bytes + row_bytes / 8)
-        return is_reread(builder, place, next_row > row_bytes) ? REREAD_DISTANCE : is_light(chain) ? 0 : DISTANCE;
+        return is_reread(builder, place, next_row > row_bytes) ? REREAD_DISTANCE
+               : is_light(builder, chain)                      ? 0
+                                                               : DISTANCE;
     if (tile_bytes(builder, place) <= SMALL_TILE_BYTES || tiling->height == 1) return next_tile;
     return next_row * sn_cpu_pieces(DISTANCE, row_bytes);
 }
@@ -98,7 +111,7 @@ static bool is_streamed(const sn_program *program, int place) {
 }
 
 static bool is_main_chain(const sn_cpu_builder *builder, const sn_cpu_step *step) {
-    return step->codes && (step->dims & builder->all_dims) == builder->all_dims;
+    return step->codes && runs_on_every_tile(builder, step);
 }
 
 // Memory would idle during the later sweeps over a short group, so all the sweeps fetch the next one.
@@ -151,20 +164,38 @@ static sn_cpu_code prefetch_for(const sn_cpu_builder *builder, const sn_cpu_step
     return code;
 }
 
+// Whole steps of at least `bytes`, in the step's direction.
+static int64_t steps_over(int64_t bytes, int64_t step) {
+    return step == 0 ? 0 : step * sn_cpu_pieces(bytes, llabs(step));
+}
+
+// A transposition reads a few lines from end to end, and then the next few. It writes a little of many lines.
+static int64_t distance_in_transposition(const sn_cpu_step *step, const sn_cpu_view *view) {
+    if (view == &step->out) return INT64_C(2) * SN_CPU_LINE;
+    return steps_over(sn_cpu_max(STEP_DISTANCE, SN_CPU_LINE / step->size * llabs(view->column_step)),
+                      view->column_step);
+}
+
 // How far ahead a copy or a fold should look in one of its views.
 static int64_t distance_for_step(const sn_cpu_builder *builder, const sn_cpu_step *step, const sn_cpu_view *view) {
-    if (step->codes || view->place == SN_NONE || (step->dims & builder->all_dims) != builder->all_dims) return 0;
+    const sn_cpu_tiling *tiling = builder->tiling;
+    if (step->codes || view->place == SN_NONE || !runs_on_every_tile(builder, step)) return 0;
     const sn_cpu_place *place = &builder->program->places[view->place];
     if (place->kind != SN_PLACE_MEMORY) return 0;
-    // A transposition reads a few lines from end to end, and then the next few. It writes a little of many lines.
-    if (builder->tiling->transposes && view == &step->out) return 2 * SN_CPU_LINE;
-    if (builder->tiling->transposes && view->row_step == place->size && view->column_step != 0)
-        return SN_CPU_LINE / place->size * view->column_step;
+    if (tiling->transposes && (view == &step->out || (view->row_step == place->size && view->column_step != 0)))
+        return distance_in_transposition(step, view);
+
+    const int64_t row_bytes = llabs(view->column_step) * tiling->width;
+    if (!step->fold && row_bytes >= LONG_ROW_BYTES / 2) {
+        // Looking along a row finds the next one, unless it runs the other way or there is a gap.
+        const bool turns = view->row_step != 0 && (view->row_step < 0) != (view->column_step < 0);
+        const bool skips = tiling->height > 1 && llabs(view->row_step) > row_bytes + row_bytes / 8;
+        return steps_over(STEP_DISTANCE, turns || skips ? view->row_step : view->column_step);
+    }
     if (tile_bytes(builder, place) <= NEXT_TILE_BYTES) return to_next_tile(builder, place, builder->kernel->rank);
-    if (llabs(view->column_step) * builder->tiling->width >= LONG_ROW_BYTES)
-        return step->fold ? 0 : view->column_step * sn_cpu_pieces(LONG_ROW_BYTES, llabs(view->column_step));
-    return view->row_step *
-           sn_cpu_max(step->fold ? ROWS_AHEAD : 1, REREAD_DISTANCE / sn_cpu_max(1, llabs(view->row_step)));
+    if (row_bytes >= LONG_ROW_BYTES) return 0;
+    return steps_over(sn_cpu_max(STEP_DISTANCE, step->fold ? FOLD_ROWS_AHEAD * llabs(view->row_step) : 0),
+                      view->row_step);
 }
 
 sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {

@@ -5,8 +5,6 @@
 #include "cpu/builder.h"
 #include "cpu/fold.h"
 
-static const sn_cpu_view no_view = {0};
-
 static bool reduces(const sn_cpu_builder *builder, int dim) {
     return dim >= builder->kernel->row_rank;
 }

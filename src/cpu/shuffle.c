@@ -91,6 +91,10 @@ static bool add_best_moves(sn_cpu_shuffle *shuffle, const route *routes, int cou
     return add_moves(shuffle, routes, count, anywhere, size);
 }
 
+static int64_t item_step(const sn_cpu_shuffle *shuffle, const sn_cpu_view *view) {
+    return shuffle->items == SN_ITEMS_ROWS ? view->row_step : view->column_step;
+}
+
 // Finds the moves of a period, and returns its cycles, or 0 if it has too many. No load strays beyond its source.
 static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shuffle *shuffle) {
     const int64_t count = shuffle->period * shuffle->item_length;
@@ -110,13 +114,15 @@ static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shu
         while (end < count && routes[end].to < routes[first].to + vector_bytes) end++;
         if (!add_best_moves(shuffle, routes + first, end - first, loads, step->size)) return 0;
     }
+    const int64_t stride = shuffle->period * llabs(item_step(shuffle, &step->in[0]));
+    shuffle->reads_densely = end_of_source - lowest <= stride && stride <= (int64_t)shuffle->move_count * vector_bytes;
     const int64_t move_cycles = step->size == 1 ? BYTE_MOVE_CYCLES : MOVE_CYCLES;
     return PERIOD_CYCLES + shuffle->move_count * move_cycles + stores * STORE_CYCLES;
 }
 
 // A period fills whole vectors if it can: of one item after another, or of each element's own row.
 static int64_t choose_period(const sn_cpu_step *step, const sn_cpu_shuffle *shuffle, int vector_bytes, int64_t items) {
-    const int64_t to_step = shuffle->items == SN_ITEMS_ROWS ? step->out.row_step : step->out.column_step;
+    const int64_t to_step = item_step(shuffle, &step->out);
     const int64_t length = shuffle->item_length, lanes = vector_bytes / step->size;
     int64_t period = llabs(to_step) == step->size ? lanes : 1;
     while (period * length % lanes != 0 && period * length < LONG_PERIOD * lanes) period *= 2;

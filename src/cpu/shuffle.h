@@ -27,7 +27,8 @@ struct sn_cpu_shuffle {
     sn_cpu_items items;
     int64_t item_length; // a tile that is cropped to shorter items, or to less than a period, is copied otherwise
     int64_t period;
-    int loaded; // the bytes in a load: a whole vector, unless a period's source is shorter
+    int loaded;         // the bytes in a load: a whole vector, unless a period's source is shorter
+    bool reads_densely; // the periods' sources follow one another, and most of their cache lines are read
     int move_count;
     sn_cpu_move moves[];
 };

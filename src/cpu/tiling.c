@@ -10,26 +10,40 @@
 #include "cpu/product/operands.h"
 #include "cpu/program.h"
 
+// The shape of a tile.
 enum {
     SHORT_ROW = 32,                // below this many columns, a chain's cost for each row outweighs its work
     WORTHWHILE_TILE = 512,         // points that make a tile's fixed cost small
     WIDTH_UNIT = 128,              // a whole number of blocks at every level
     TRANSPOSED_HEIGHT = 32,        // rows of a tile that has a transposed operand
     LARGE_TRANSPOSED_HEIGHT = 256, // where the tile has room for as long rows
+    DEEP_PRODUCT_TILE = 24 << 10,  // points
+};
+
+// The tiles of a reduction.
+enum {
     ACROSS_HEIGHT = 2 * SN_CPU_SEQUENTIAL_TERMS,                  // rows that are added one after another
     FOLDED_HEIGHT = SN_CPU_FOLDED_ROWS * SN_CPU_SEQUENTIAL_TERMS, // the same in a fold step
-    ALONG_HEIGHT = 1024,  // results that a fold step combines as one row, in as few as two lanes
-    ACROSS_WIDTH = 4096,  // running column sums stay in L1
+
+    ALONG_HEIGHT = 1024,   // rows whose results a fold may then combine as one row
+    ACROSS_WIDTH = 4096,   // running column sums stay in L1
+    KEPT_POINTS = 1 << 19, // of a group, up to which reading a kept value back beats computing it again
+};
+
+// Threads.
+enum {
     THREAD_WORK = 150000, // in the ops' costs, summed over points: what repays waking a thread
     ACCESS_COST = 2,      // in the same unit
     RANDOM_COST = 30,
-    DEEP_PRODUCT_TILE = 24 << 10, // points
     TILES_PER_THREAD = 6,
-    L1_SLOT_BYTES = 16 << 10, // half of L1, which leaves the rest for the operands
-    BRIEF_SLOT_BYTES = 2 << 10,
+};
+
+// Caches.
+enum {
+    L1_SLOT_BYTES = 16 << 10,   // half of L1, which leaves the rest for the operands
+    BRIEF_SLOT_BYTES = 8 << 10, // see choose_caching
     L2_SLOT_BYTES = 256 << 10,
     STREAMED_ROW = 768,       // columns from which a chain aligns its stores, at every level
-    KEPT_POINTS = 1 << 19,    // of a group, up to which reading a kept value back beats computing it again
     PREFETCH_BYTES = 1 << 22, // of all operands, from which they are unlikely to be near
     STREAM_BYTES = 1 << 25,   // of all operands, from which the output will not stay in the caches
 };
@@ -180,8 +194,8 @@ static bool is_better_side_by_side(const sn_kernel *kernel, const sn_cpu_level *
     const int64_t columns = column_count(kernel, tiling), lanes = level->narrow->count;
     if (points_in(kernel, (UINT32_C(1) << kernel->row_rank) - 1) < (double)sn_cpu_min(columns, lanes)) return false;
     // Overlapping windows are contiguous that way too.
-    if (scattered_elements(kernel, natural_dim(kernel, kernel->row_rank), SN_NONE) == 0) return columns < SHORT_ROW;
-    if (kernel->rank > kernel->row_rank + 1) return columns < SHORT_ROW;
+    const bool is_free = scattered_elements(kernel, natural_dim(kernel, kernel->row_rank), SN_NONE) == 0;
+    if (is_free || kernel->rank > kernel->row_rank + 1) return columns < SHORT_ROW;
     return columns < (has_later_sweeps(kernel) ? 3 * lanes / 4 : lanes / 3);
 }
 

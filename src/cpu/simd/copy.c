@@ -67,6 +67,12 @@ INLINE void store_some(char *to, vreal value, uint64_t stored, int size) {
 }
 #endif
 
+// The hardware's own prefetcher joins in only where requests come in the order of their addresses.
+INLINE void prefetch_in_order(uintptr_t first, int64_t bytes) {
+    const int64_t line = bytes < 0 ? -SN_CPU_LINE : SN_CPU_LINE;
+    for (int64_t done = 0; done < llabs(bytes); done += SN_CPU_LINE, first += line) prefetch_far(first);
+}
+
 // Copies a run of at least one period. The last periods overlap the ones before.
 INLINE void shuffle_run(const sn_cpu_step *step, char *to, int64_t to_step, const char *from, int64_t from_step,
                         int64_t items, int size) {
@@ -75,6 +81,7 @@ INLINE void shuffle_run(const sn_cpu_step *step, char *to, int64_t to_step, cons
     const int64_t period = shuffle->period, ahead = step->ahead, out_ahead = step->out_ahead;
     const int loaded = shuffle->loaded;
     const sn_cpu_move *const end = shuffle->moves + shuffle->move_count;
+    const bool reads_in_order = ahead && shuffle->reads_densely;
     vreal values[AT_ONCE] = {{0}};
     for (int64_t first = 0; first < items; first += AT_ONCE * period) {
         char *targets[AT_ONCE];
@@ -84,11 +91,12 @@ INLINE void shuffle_run(const sn_cpu_step *step, char *to, int64_t to_step, cons
             targets[k] = to + item * to_step;
             sources[k] = from + item * from_step;
         }
+        if (reads_in_order) prefetch_in_order((uintptr_t)sources[0] + ahead, AT_ONCE * period * from_step);
         for (const sn_cpu_move *move = shuffle->moves; move < end; move++) {
             const vint picks = (vint)load(move->picks);
             const int64_t from_offset = move->from, to_offset = move->to;
             const uint64_t stored = move->stored;
-            if (ahead)
+            if (ahead && !reads_in_order)
                 UNROLLED for (int k = 0; k < AT_ONCE; k++) prefetch_far((uintptr_t)sources[k] + from_offset + ahead);
             UNROLLED for (int k = 0; k < AT_ONCE; k++) values[k] =
                 permute_into(values[k], load_bytes(sources[k] + from_offset, loaded), picks, size);

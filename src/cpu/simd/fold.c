@@ -14,6 +14,20 @@ typedef struct kind {
     int element_size, size;                      // a result is a lane or a byte
 } kind;
 
+#if NARROW
+INLINE vreal widen_f16(const char *from, int count) {
+    return from_f16(load_vhalves(from, count));
+}
+
+INLINE vreal widen_bf16(const char *from, int count) {
+    return from_bf16(load_vhalves(from, count));
+}
+
+INLINE vreal widen_u8(const char *from, int count) {
+    return (vreal)widen_bytes(load_vbytes(from, count));
+}
+#endif
+
 INLINE int64_t lanes_of(kind k) {
     return WIDTH / k.size;
 }
@@ -63,6 +77,20 @@ INLINE void store_results(__attribute__((unused)) kind k, char *to, vreal result
     store(to, results);
 }
 
+// Two vectors of a row's elements, in any order. Pairs of bf16 come apart without leaving their lanes.
+INLINE void load_two(kind k, vreal *two, const char *row, int64_t column) {
+#if NARROW
+    if (k.widen == widen_bf16) {
+        const vnat pairs = (vnat)load(row + column * k.element_size);
+        two[0] = (vreal)(pairs << 16);
+        two[1] = (vreal)(pairs >> 16 << 16);
+        return;
+    }
+#endif
+    two[0] = load_vector(k, row, column);
+    two[1] = load_vector(k, row, column + lanes_of(k));
+}
+
 // Reduces a row to a vector: by blocks as trees, then runs of those, then the runs.
 INLINE vreal fold_long_row(kind k, const char *row, int64_t length) {
     enum { BLOCK = SN_CPU_BLOCK_VECTORS };
@@ -72,7 +100,7 @@ INLINE vreal fold_long_row(kind k, const char *row, int64_t length) {
         vreal run = k.identity;
         for (const int64_t end = sn_cpu_min(block + SN_CPU_SEQUENTIAL_TERMS, blocks); block < end; block++) {
             vreal tree[2 * BLOCK - 1];
-            UNROLLED for (int i = 0; i < BLOCK; i++) tree[i] = load_vector(k, row, (block * BLOCK + i) * lanes);
+            UNROLLED for (int i = 0; i < BLOCK; i += 2) load_two(k, tree + i, row, (block * BLOCK + i) * lanes);
             run = k.combine(run, combine_tree(k, tree, BLOCK), NONE);
         }
         all = k.combine(all, run, NONE);
@@ -168,18 +196,6 @@ INLINE void fold_across(kind k, char *to, bool keeps, const sn_cpu_rows *from) {
 REDUCTIONS(DEFINE_LANE_FOLD)
 
 #if NARROW
-INLINE vreal widen_f16(const char *from, int count) {
-    return from_f16(load_vhalves(from, count));
-}
-
-INLINE vreal widen_bf16(const char *from, int count) {
-    return from_bf16(load_vhalves(from, count));
-}
-
-INLINE vreal widen_u8(const char *from, int count) {
-    return (vreal)widen_bytes(load_vbytes(from, count));
-}
-
 #define DEFINE_HALF_FOLDS(type) \
     DEFINE_FOLD(sum_##type, ADD, apply_ADD, splat(-0.0F), widen_##type, 2, LANE_BYTES) \
     DEFINE_FOLD(max_##type, MAX, apply_MAX, splat(-INFINITY), widen_##type, 2, LANE_BYTES) \
