@@ -9,12 +9,12 @@
      : NARROW && (size) == 2 ? function(__VA_ARGS__, 2) \
                              : function(__VA_ARGS__, LANE_BYTES))
 
+// Shuffles. The portable level has no permutation by a variable.
+#if !PORTABLE
+
 INLINE vreal load_bytes(const char *from, int bytes) {
     return __builtin_expect(bytes == SN_VECTOR_BYTES, 1) ? load(from) : load_part(from, bytes);
 }
-
-// Shuffles. The portable level has no permutation by a variable.
-#if !PORTABLE
 
 #if AVX512
 // Only later processors permute bytes. So each pair is fetched twice, for its even byte and for its odd one.

@@ -8,8 +8,8 @@ enum { WIDTH = SN_VECTOR_BYTES };
 
 // What a fold does. It is a constant wherever it is used.
 typedef struct kind {
-    vreal (*combine)(vreal a, vreal x, vreal unused);
     vreal identity;
+    vreal (*combine)(vreal a, vreal x, vreal unused);
     vreal (*widen)(const char *from, int count); // NULL for elements that are as wide as the results
     int element_size, size;                      // a result is a lane or a byte
 } kind;
@@ -184,10 +184,10 @@ INLINE void fold_across(kind k, char *to, bool keeps, const sn_cpu_rows *from) {
 
 #define DEFINE_FOLD(name, results, combine, identity, widen, element_size, size) \
     static void along_##name(char *to, const sn_cpu_rows *from) { \
-        fold_along((kind){combine, (vreal)(identity), widen, element_size, size}, to, from); \
+        fold_along((kind){(vreal)(identity), combine, widen, element_size, size}, to, from); \
     } \
     static void across_##name(char *to, bool keeps, const sn_cpu_rows *from) { \
-        fold_across((kind){combine, (vreal)(identity), widen, element_size, size}, to, keeps, from); \
+        fold_across((kind){(vreal)(identity), combine, widen, element_size, size}, to, keeps, from); \
     } \
     static const sn_cpu_fold fold_##name = {along_##name, across_##name, element_size, WIDTH / (size), &fold_##results};
 
