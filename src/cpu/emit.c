@@ -375,8 +375,10 @@ static void emit_cast(sn_cpu_builder *builder, int index) {
                                                    : (to == SN_F32 ? SN_C_STORE_I64_AS_F32 : SN_C_STORE_I32);
         sn_cpu_bring(builder, source);
         sn_cpu_consume_inputs(builder, index);
-        sn_cpu_add_code(builder, store, sn_cpu_chain_view(builder, result_home(builder, index, sizeof(float))),
-                        no_view);
+        // Such a store cannot bypass the caches, which is worth a detour: it saves a tenth or more on Zen 4.
+        const sn_cpu_home home = builder->tiling->streams ? sn_cpu_add_home(builder, index, sizeof(float))
+                                                          : result_home(builder, index, sizeof(float));
+        sn_cpu_add_code(builder, store, sn_cpu_chain_view(builder, home), no_view);
         return;
     }
     begin_code(builder, index, source, SN_NONE, SN_NONE);
