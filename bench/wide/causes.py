@@ -2,6 +2,9 @@
 
 CAUSES: dict[str, dict[str, str]] = {
     "cpu": {
+        "file/load_npy/bool": "Sinter also checks that each byte is 0 or 1",
+        "file/(load|save)_(npy|kaldi)/": "Both sides wait for the kernel to copy to or from the page cache",
+        "sparse/to_(dense|csc)": "Both sides make the same scattered stores",
         "reduce/argmax_(3_|20_wide_rows)": "Each position among so few takes several interpreted ops, which JAX "
         "compiles into one loop",
         "index/(lookup|gather/|gather_labels|gather_pairs)": "The indices are checked in a pass of their own over "

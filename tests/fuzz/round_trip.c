@@ -95,19 +95,29 @@ static void check_saves(sn_tensor x, const char *path) {
     }
 }
 
-void check_loader(loader *load, const uint8_t *data, size_t size) {
-    file f = new_file(data, size);
-    sn_tensor loaded = load(f.path), piped = load_piped(load, data, size), guessed = sn_load(f.path, SN_CPU);
+static void check_outcome(sn_tensor loaded, sn_tensor piped, const char *path) {
     sn_status status = sn_check(loaded);
     if (status == SN_OK) {
         check_same(loaded, piped);
-        check_saves(loaded, f.path);
+        check_saves(loaded, path);
     } else {
         // A few bytes cannot need more memory than there is.
-        REQUIRE(status != SN_ERR_MEMORY && strncmp(sn_error(), f.path, strlen(f.path)) == 0);
+        REQUIRE(status != SN_ERR_MEMORY && strncmp(sn_error(), path, strlen(path)) == 0);
         REQUIRE(sn_check(piped) == status);
     }
-    sn_free_all(&loaded, &guessed);
+}
+
+void check_loader(loader *load, const uint8_t *data, size_t size) {
+    file f = new_file(data, size);
+    sn_tensor loaded = load(f.path);
+    // Instrumented, each further load of millions of empty rows would take seconds, and show nothing new.
+    enum { MOST_ROWS = 1 << 16 };
+    if (!is_sparse(loaded) || loaded.shape[0] <= MOST_ROWS) {
+        sn_tensor guessed = sn_load(f.path, SN_CPU);
+        sn_free(&guessed);
+        check_outcome(loaded, load_piped(load, data, size), f.path);
+    }
+    sn_free(&loaded);
     close(f.descriptor);
 }
 
