@@ -15,6 +15,7 @@
 #include "cpu/pool.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#define BY_FOURS _Pragma("GCC unroll 4")
 
 // Measured on Zen 4.
 enum {
@@ -88,8 +89,10 @@ typedef void line_update(const job *run, char *to, const char *from, line shape)
         const element *values = (const element *)from; \
         int64_t j = 0; \
         const int64_t whole = shape.to_step == 1 && shape.from_step == 1 ? shape.length / lanes * lanes : 0; \
-        _Pragma("GCC unroll 4") for (; j < whole; j += lanes) * \
-            (vector *)&targets[j] OPERATOR *(const vector *)&values[j]; \
+        BY_FOURS for (; j < whole; j += lanes) { \
+            vector *target = (vector *)&targets[j]; \
+            target[0] OPERATOR((const vector *)&values[j])[0]; \
+        } \
         for (; j < shape.length; j++) targets[j * shape.to_step] OPERATOR values[j * shape.from_step]; \
     }
 
@@ -139,8 +142,7 @@ INLINE void update_positions(line_update *update, job *run, char *destination, c
         if (owns(run, owned, &position))
             update(run, destination + position * position_step, values + i * value_step, shape);
     }
-#pragma GCC unroll 4
-    for (; i < count; i++) {
+    BY_FOURS for (; i < count; i++) {
         int64_t position = given_position(positions, is_wide, i);
         if (owns(run, owned, &position))
             update(run, destination + position * position_step, values + i * value_step, shape);
@@ -204,7 +206,8 @@ static void run_part(void *context, int64_t part, __attribute__((unused)) int th
 }
 
 // A scatter whose values have the destination's dtype, and are not halves to be added.
-static sn_status scatter_plainly(const sn_scatter *scatter, const char *positions, char *destination, // NOLINT
+// NOLINTNEXTLINE(readability-non-const-parameter)
+static sn_status scatter_plainly(const sn_scatter *scatter, const char *positions, char *destination,
                                  const char *values) {
     // Where the positions are closer together than a line's elements, they are the inner loop.
     const int last = scatter->rank - 1;

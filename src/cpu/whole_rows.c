@@ -218,6 +218,7 @@ static sn_cpu_whole_rows *as_search(const sn_kernel *kernel, const sn_instr *lea
 sn_cpu_whole_rows *sn_cpu_find_whole_rows(const sn_kernel *kernel, const sn_cpu_level *level) {
     if (kernel->row_rank > 2 || kernel->rank != kernel->row_rank + 1) return NULL;
     const census counts = take_census(kernel);
+    if (!counts.last_reduction) return NULL;
     bag_form bag;
     if (kernel->row_rank == 2)
         return is_sum_of_rows(kernel, counts, &bag) ? as_sums_of_rows(kernel, counts.last_reduction, bag, level) : NULL;

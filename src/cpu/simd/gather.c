@@ -8,12 +8,12 @@
 
 // Measured on Zen 4.
 enum {
-    MOST_RUNS = 4,       // vector loads that fill one vector sooner than its elements do one by one
-    FEWEST_SHARERS = 2,  // rows that repay looking for runs among shifts
-    STORES_AHEAD = 1024, // bytes, without which short stores would wait for each line in turn
-    NEAR_BYTES = 1 << 21,
-    LINES_AHEAD = 32,   // that cover the latency of memory
-    LINES_OF_A_ROW = 16 // after which the hardware follows it
+    MOST_RUNS = 4,        // vector loads that fill one vector sooner than its elements do one by one
+    FEWEST_SHARERS = 2,   // rows that repay looking for runs among shifts
+    STORES_AHEAD = 1024,  // bytes, without which short stores would wait for each line in turn
+    NEAR_BYTES = 1 << 21, // between rows, up to which they are likely to be in a cache
+    LINES_AHEAD = 32,     // that cover the latency of memory
+    LINES_OF_A_ROW = 16   // after which the hardware follows it
 };
 
 enum { TABLE_COLUMNS = 256 };
@@ -255,8 +255,9 @@ static bool is_words(grid values) {
 }
 
 static bool suits_vectors(const gather *g) {
+    if (PORTABLE) return false;
     const bool fits_lanes = llabs(g->column_step) < INT32_MAX / LANES && !(g->wide && g->shifts.column_step);
-    return !PORTABLE && g->size == LANE_BYTES && fits_lanes && is_words(g->shifts) && is_words(g->guards);
+    return g->size == LANE_BYTES && fits_lanes && is_words(g->shifts) && is_words(g->guards);
 }
 
 // A transposed gather of rows is a transposing copy, with the shifts as the table of its columns. Returns false if it

@@ -158,18 +158,17 @@ static void search_rows(int32_t *positions, const sn_cpu_whole_rows *whole, cons
                         int64_t row_step, int64_t rows) {
     const integer flip = !whole->seeks_least ? 0 : sn_is_float(whole->dtype) ? INTEGER_MIN : -1;
     const keys row = {first, count, splat_int(flip)};
-#define CASE(dtype) \
-    case dtype: search_rows_of(positions, row, dtype, row_step, rows); break;
     switch (whole->dtype) {
 #if NARROW
-        CASE(SN_F16)
-        CASE(SN_BF16)
-        CASE(SN_F32) CASE(SN_I32) CASE(SN_U8) CASE(SN_BOOL)
+    case SN_F16: search_rows_of(positions, row, SN_F16, row_step, rows); break;
+    case SN_BF16: search_rows_of(positions, row, SN_BF16, row_step, rows); break;
+    case SN_F32: search_rows_of(positions, row, SN_F32, row_step, rows); break;
+    case SN_U8: search_rows_of(positions, row, SN_U8, row_step, rows); break;
+    case SN_BOOL: search_rows_of(positions, row, SN_BOOL, row_step, rows); break;
 #else
-        CASE(SN_F64)
-        CASE(SN_I64)
+    case SN_F64: search_rows_of(positions, row, SN_F64, row_step, rows); break;
 #endif
-            default : break;
+    default: search_rows_of(positions, row, NARROW ? SN_I32 : SN_I64, row_step, rows);
     }
 }
 
