@@ -115,6 +115,12 @@ static inline int64_t sn_kernel_points(const sn_kernel *kernel) {
     return points;
 }
 
+static inline bool sn_kernel_has(const sn_kernel *kernel, sn_instr_kind kind) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == kind) return true;
+    return false;
+}
+
 // Writes the instructions that `instr` reads, its access's shift and guard among them, and returns how many.
 enum { SN_MAX_INPUTS = 5 };
 static inline int sn_instr_inputs(const sn_kernel *kernel, const sn_instr *instr, int inputs[SN_MAX_INPUTS]) {

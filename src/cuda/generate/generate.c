@@ -3,7 +3,6 @@
 
 #include "cuda/emit.h"
 #include "cuda/generate/writer.h"
-#include "cuda/strategy/paths.h"
 
 static void declare_address(sn_writer *w, const char *type, const char *name, sn_origin origin) {
     sn_arguments_add(w->arguments, type, name, (sn_field){.origin = origin, .bytes = 8});

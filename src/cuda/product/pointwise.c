@@ -69,12 +69,6 @@ int sn_pointwise_words(const sn_pointwise *work) {
     return words;
 }
 
-static bool checks_indices(const sn_kernel *kernel) {
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].kind == SN_I_BOUND) return true;
-    return false;
-}
-
 // An operand's STORE only names a value.
 static bool uses_access(const sn_pointwise *work, const sn_instr *instr) {
     return instr->access != SN_NONE && !(work->is_operand && instr->kind == SN_I_STORE);
@@ -208,7 +202,7 @@ static void add_load_method(sn_text *out, const sn_pointwise *work, int first_wo
 
 static void add_apply_method(sn_text *out, const sn_pointwise *work, int first_word) {
     const sn_kernel *kernel = work->kernel;
-    bool checks = checks_indices(kernel);
+    bool checks = sn_kernel_has(kernel, SN_I_BOUND);
     sn_text_add(out, "    __forceinline__ void apply(const sn_arguments &arguments, const sn_patch<ROWS> &patch,\n"
                      "                               sn_real (&values)[ROWS][SN_RUN]) const {\n");
     if (checks) sn_text_add(out, "        sn_fault fault;\n");

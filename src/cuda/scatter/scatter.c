@@ -55,8 +55,8 @@ static sn_status sort(job *j) {
     const int count = j->apply.count;
     sn_sort_work work = {j->apply.positions, NULL, j->lists[0], j->counts, count, .source_bits = j->apply.source_bits};
     j->apply.sorted = work.to;
-    if (count <= SN_MOST_RANKED)
-        return launch(j, SN_SCATTER_RANK, sn_pieces(count, SN_SCATTER_THREADS / SN_WARP * SN_RANKED_EACH), &work);
+    const int ranked = SN_SCATTER_THREADS / SN_WARP * SN_RANKED_EACH; // by a block
+    if (count <= SN_MOST_RANKED) return launch(j, SN_SCATTER_RANK, sn_pieces(count, ranked), &work);
 
     const int passes = (int)sn_most(sn_pieces(j->position_bits, SN_SORT_DIGIT_BITS), 1);
     work.digit_bits = (int)sn_pieces(j->position_bits, passes);
@@ -165,7 +165,9 @@ static sn_status run(sn_queue *queue, const sn_scatter *scatter, void *const *bu
         .apply = describe(scatter, buffers),
     };
     j.kind = kind_of(scatter, queue->device, &j.apply);
-    SN_TRY(sn_scatter_kernels_of(&j.kind, &j.kernels));
+    const sn_scatter_kernels *kernels;
+    SN_TRY(sn_scatter_kernels_of(&j.kind, &kernels));
+    j.kernels = kernels;
 
     const int64_t most = (int64_t)1 << sn_least(ENTRY_BITS - j.position_bits, MAX_SOURCE_BITS);
     for (int64_t done = 0; done < scatter->count; done += most) {

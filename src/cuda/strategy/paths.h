@@ -6,12 +6,6 @@
 
 enum { SN_VECTOR_BYTES = 16 };
 
-static inline bool sn_kernel_has(const sn_kernel *kernel, sn_instr_kind kind) {
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].kind == kind) return true;
-    return false;
-}
-
 static inline bool sn_touches_memory(const sn_instr *instr) {
     return instr->kind == SN_I_LOAD || instr->kind == SN_I_STORE;
 }

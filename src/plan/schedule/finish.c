@@ -46,12 +46,6 @@ static const sn_kernel *finish_feed(const sn_draft *feed, bool *needed, sn_arena
     return SN_COPY(keep, sn_kernel, &kernel, 1);
 }
 
-static bool has_product(const sn_kernel *kernel) {
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].kind == SN_I_PRODUCT) return true;
-    return false;
-}
-
 // Returns false if the step has nothing left to do.
 static bool finish_step(sn_graph *graph, sn_draft_step *draft, bool *needed, sn_arena *keep) {
     sn_step *step = &draft->step;
@@ -59,7 +53,7 @@ static bool finish_step(sn_graph *graph, sn_draft_step *draft, bool *needed, sn_
     if (step->kind != SN_STEP_BLAS && step->kind != SN_STEP_SCATTER) {
         step->kernel = sn_draft_finish(&draft->kernel, needed, keep);
         if (!step->kernel.instr_count) return false;
-        if (!has_product(&step->kernel)) step->kind = SN_STEP_KERNEL;
+        if (!sn_kernel_has(&step->kernel, SN_I_PRODUCT)) step->kind = SN_STEP_KERNEL;
     }
     if (step->kind == SN_STEP_KERNEL) return true;
 
