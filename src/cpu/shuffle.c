@@ -99,7 +99,7 @@ static int64_t item_step(const sn_cpu_shuffle *shuffle, const sn_cpu_view *view)
 static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shuffle *shuffle) {
     const int64_t count = shuffle->period * shuffle->item_length;
     if (count > MOST_ELEMENTS) return 0;
-    route routes[MOST_ELEMENTS];
+    route routes[MOST_ELEMENTS] = {{0}};
     list_routes(step, shuffle, routes);
     int64_t lowest = INT64_MAX, end_of_source = INT64_MIN;
     for (int64_t i = 0; i < count; i++) {

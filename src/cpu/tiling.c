@@ -241,7 +241,8 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, i
         // Sixteen rows make whole vectors, whatever their length.
         int64_t height = (along && is_reduced(kernel, y) ? sn_cpu_min(points, along_width) : points) / columns;
         if (across)
-            height = sn_cpu_min(height, FOLDED_HEIGHT * (columns < SN_CPU_JOINED_BELOW ? SN_CPU_JOINED_ROWS : 1));
+            height =
+                sn_cpu_min(height, (int64_t)FOLDED_HEIGHT * (columns < SN_CPU_JOINED_BELOW ? SN_CPU_JOINED_ROWS : 1));
         tiling->height = even_extent(rows, height, height >= 16 ? 16 : 4);
         return;
     }
