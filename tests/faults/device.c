@@ -40,7 +40,7 @@ static struct { FUNCTIONS(MEMBER) } real;
 // The body of a stand-in. All three libraries call success 0. `given` is evaluated after the real call.
 #define FAIL_OR_GIVE(failure, given, function, ...) \
     if (should_fail(FAULT_DEVICE, #function)) return failure; \
-    __auto_type result = real.function(__VA_ARGS__); \
+    __typeof__(real.function(__VA_ARGS__)) result = real.function(__VA_ARGS__); \
     if (result == 0) ledger_add((const void *)(given), #function); \
     return result
 #define DRIVER_GIVES(...) FAIL_OR_GIVE(CUDA_ERROR_OUT_OF_MEMORY, __VA_ARGS__)
