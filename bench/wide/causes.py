@@ -14,6 +14,8 @@ CAUSES: dict[str, dict[str, str]] = {
         "hold the whole matrix",
         "packed/unpack_lower": "Whole rows are copied and then masked, where LAPACK copies only the triangle",
         "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
+        "product/ge(mv|vm)/bf16": "Each element is widened to f32 and then multiplied, in two interpreted ops",
+        "user/swish/f32": "The op's text calls exp, which C computes in double",
         "sparse/take_rows": "The entries are copied twice: into a list, and from that into the matrix",
     },
     "cuda": {
@@ -22,7 +24,7 @@ CAUSES: dict[str, dict[str, str]] = {
         "use atomics, or let any repeat win",
         "random/normal": "Each number takes two Philox words, and a logarithm and root to full precision. PyTorch "
         "shares approximate ones between a pair",
-        "sparse/spmv_transposed": "The values are gathered in the transposed order, where the peer adds with atomics",
+        "sparse/spmv_transposed": "The values are gathered in the transposed order, where the peer has a transposed copy",
         "packed/(sum_rows|add_dense|unpack/|spmv)": "One triangle is read across its rows, uncoalesced. The peers hold "
         "the whole matrix",
         "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
