@@ -186,7 +186,8 @@ static void print_refusal(const char *input, sn_status status, double start) {
 
 static void refuse_formula(const char *input, char filler, size_t length, sn_tensor y) {
     char *text = must_allocate(length + 1, 1);
-    memcpy(memset(text, filler, length), "y =", 3);
+    char *end = stpcpy(text, "y =");
+    memset(end, filler, length - (size_t)(end - text));
     double start = milliseconds();
     print_refusal(input, sn_formula(text, y), start);
     free(text);
