@@ -24,7 +24,7 @@ CAUSES: dict[str, dict[str, str]] = {
         "use atomics, or let any repeat win",
         "random/normal": "Each number takes two Philox words, and a logarithm and root to full precision. PyTorch "
         "shares approximate ones between a pair",
-        "sparse/spmv_transposed": "The values are gathered in the transposed order, where the peer has a transposed copy",
+        "sparse/spmv_transposed": "The values are gathered in transposed order, where the peer has a copy in it",
         "packed/(sum_rows|add_dense|unpack/|spmv)": "One triangle is read across its rows, uncoalesced. The peers hold "
         "the whole matrix",
         "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
