@@ -9,19 +9,25 @@ void sn_refuse_dense(const sn_graph *graph, const char *why) {
               why);
 }
 
-// A square matrix whose lower triangle is the values. Each row starts a window of them, and the last window ends with
-// them, so rows are read whole and not element by element. `column` counts along a row.
-static sn_term *lower_triangle(sn_graph *graph, sn_term *values, sn_term *column) {
-    const int64_t n = column->shape[0];
-    sn_term *next = sn_term_binary(graph, sn_op_add, column, sn_term_integer(graph, 1));
-    sn_term *start = sn_term_binary(graph, sn_op_mul, column, next);
-    start = sn_term_binary(graph, sn_op_floordiv, start, sn_term_integer(graph, 2));
-    if (sn_packed_count(n) > SN_MAX_ELEMENTS / n) {
-        // No view can have so many windows.
-        start = sn_term_view(graph, start, SN_VIEW_EXPAND, SN_INTS(1));
-        return sn_term_pick(graph, values, (sn_term *[]){sn_term_binary(graph, sn_op_add, start, column)}, 1);
-    }
-    return sn_term_pick(graph, sn_term_view(graph, values, SN_VIEW_WINDOWS, SN_INTS(0, n, 1)), &start, 1);
+// Where these rows start among the values.
+static sn_term *row_starts(sn_graph *graph, sn_term *rows) {
+    sn_term *next = sn_term_binary(graph, sn_op_add, rows, sn_term_integer(graph, 1));
+    return sn_term_binary(graph, sn_op_floordiv, sn_term_binary(graph, sn_op_mul, rows, next),
+                          sn_term_integer(graph, 2));
+}
+
+// The symmetric matrix, an element at a time.
+static sn_term *picked_elements(sn_graph *graph, sn_term *values, sn_term *row, sn_term *column) {
+    sn_term *start = row_starts(graph, sn_term_binary(graph, sn_op_maximum, row, column));
+    sn_term *position = sn_term_binary(graph, sn_op_add, start, sn_term_binary(graph, sn_op_minimum, row, column));
+    return sn_term_pick(graph, values, &position, 1);
+}
+
+// A square matrix whose lower triangle is the values, a row at a time. Each row starts a window of them, and the last
+// window ends with them.
+static sn_term *picked_rows(sn_graph *graph, sn_term *values, sn_term *rows) {
+    sn_term *start = row_starts(graph, rows);
+    return sn_term_pick(graph, sn_term_view(graph, values, SN_VIEW_WINDOWS, SN_INTS(0, rows->shape[0], 1)), &start, 1);
 }
 
 // The full matrix.
@@ -31,7 +37,11 @@ static sn_term *unpacked(sn_graph *graph, sn_term *values, const sn_term *matrix
     sn_term *column = sn_term_index(graph, &(sn_term){.rank = 1, .shape = {n}}, 1);
     column = sn_term_cast(graph, column, n * n > INT32_MAX / 2 ? SN_I64 : SN_I32);
     sn_term *row = sn_term_view(graph, column, SN_VIEW_EXPAND, SN_INTS(1));
-    sn_term *lower = lower_triangle(graph, values, column);
+    // By rows, a symmetric matrix takes two loads for each element, which only the CPU repays.
+    if (layout == SN_PACKED && graph->device != SN_CPU) return picked_elements(graph, values, row, column);
+    const bool has_too_many_windows = sn_packed_count(n) > SN_MAX_ELEMENTS / n;
+    sn_term *lower =
+        has_too_many_windows ? picked_elements(graph, values, row, column) : picked_rows(graph, values, column);
     sn_term *upper = sn_term_view(graph, lower, SN_VIEW_SWAPAXES, SN_INTS(0, 1));
 
     const bool is_upper = layout == SN_PACKED_UPPER;
