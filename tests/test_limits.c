@@ -191,8 +191,19 @@ static void test_nesting_around_a_sparse_matrix(void) {
     expect_all(sn_values(S), 2);
 }
 
-TEST_MAIN(ON_HOST(test_a_list_that_outlives_its_expressions), ON_HOST(test_temporaries_of_many_sizes),
-          ON_HOST(test_too_many_nodes), ON_HOST(test_shared_subtrees_count_once),
-          ON_HOST(test_nesting_around_a_sparse_matrix), ON_HOST(test_expression_shared_by_many_statements),
-          ON_HOST(test_distant_writes), ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
+// The widths and the stride are each within the limits, but not their product.
+static void test_wide_padding_of_a_long_stride(void) {
+    sn_tensor x = sn_select(sn_placeholder(SN_CPU, SN_F32, 2, INT64_C(1) << 32), 1, 0);
+    sn_tensor d = sn_placeholder(SN_CPU, SN_F32);
+    sn_plan *plan;
+    expect_error(sn_prepare(&plan, sn_set(d, sn_sum(sn_pad(x, 0, INT64_C(1) << 32, 0, 1)))), SN_ERR_LIMIT, "2^59");
+    expect_ok(sn_prepare(&plan, sn_set(d, sn_sum(sn_pad(x, 0, 1 << 20, 0, 1)))));
+    sn_plan_free(plan);
+}
+
+TEST_MAIN(ON_HOST(test_wide_padding_of_a_long_stride), ON_HOST(test_a_list_that_outlives_its_expressions),
+          ON_HOST(test_temporaries_of_many_sizes), ON_HOST(test_too_many_nodes),
+          ON_HOST(test_shared_subtrees_count_once), ON_HOST(test_nesting_around_a_sparse_matrix),
+          ON_HOST(test_expression_shared_by_many_statements), ON_HOST(test_distant_writes),
+          ON_HOST_TIMES(test_deep_trees, WAYS), ON_HOST_TIMES(test_growing_joins, 3),
           ON_HOST_TIMES(test_long_statement_lists, 5))

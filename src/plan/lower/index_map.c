@@ -1,11 +1,22 @@
 // Index arithmetic. It stays affine in the space's coordinates wherever it can, and becomes instructions where not.
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "plan/lower/lowering.h"
 
+// A bound on the size of x without its shift.
+static double reach_of(const sn_space *space, const sn_affine *x) {
+    double reach = fabs((double)x->constant);
+    for (int d = 0; d < space->rank; d++) reach += fabs((double)x->steps[d]) * (double)space->dims[d].size;
+    return reach;
+}
+
 void sn_affine_add(sn_lowering *l, sn_affine *sum, const sn_affine *x, int64_t factor) {
     if (factor == 0) return;
+    // Positions in padding have addresses too, though nothing is read there. As bytes, they must still fit 64 bits.
+    if (reach_of(l->space, sum) + fabs((double)factor) * reach_of(l->space, x) > 0x1p59)
+        sn_refuse(l->graph, SN_ERR_LIMIT, "padding reaches more than 2^59 elements from its operand's memory");
     sum->constant += factor * x->constant;
     for (int d = 0; d < l->space->rank; d++) sum->steps[d] += factor * x->steps[d];
     if (x->shift == SN_NONE) return;
