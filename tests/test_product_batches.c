@@ -1,4 +1,5 @@
 // Products that an engine computes itself where BLAS has none or is slow: batches, integers, bf16 and thin shapes.
+#include <math.h>
 #include <string.h>
 
 #include "reference/generate.h"
@@ -80,6 +81,17 @@ static void test_tiny_bf16(void) {
     }
 }
 
+// The CPU takes a b whose rows are far apart in several rounds, and may keep the result's short rows end to end.
+static void test_infinity_stays_in_its_row(void) {
+    for (sn_dtype dtype = SN_F32; dtype <= SN_F64; dtype++) {
+        sn_tensor a = filled_tensor(dtype, SHAPE(8, 30), 1), wide = filled_tensor(dtype, SHAPE(30, 1000), 1);
+        sn_tensor d = blank_tensor(dtype, SHAPE(8, 3));
+        must_run(sn_set(sn_select(sn_select(a, 0, 0), 0, 29), INFINITY));
+        must_run(sn_set(d, sn_minimum(sn_dot(a, sn_narrow(wide, 1, 0, 3)), 30)));
+        expect_all(d, 30);
+    }
+}
+
 static void test_a_layer_over_a_batch_is_one_step(void) {
     const sn_device device = test_device();
     sn_tensor x = sn_placeholder(device, SN_F32, 16, 128, 256), w = sn_placeholder(device, SN_F32, 256, 1024);
@@ -90,4 +102,4 @@ static void test_a_layer_over_a_batch_is_one_step(void) {
 
 TEST_MAIN(ON_TARGETS_OR_DRY(test_shapes, SN_DTYPE_COUNT), ON_TARGETS_OR_DRY(test_thin_shapes, 3),
           ON_DEVICES_OR_DRY(test_symmetric, 6), ON_TARGETS(test_integers_wrap), ON_TARGETS_OR_DRY(test_tiny_bf16, 2),
-          ON_DEVICES_OR_DRY(test_a_layer_over_a_batch_is_one_step, 1))
+          ON_TARGETS(test_infinity_stays_in_its_row), ON_DEVICES_OR_DRY(test_a_layer_over_a_batch_is_one_step, 1))

@@ -266,7 +266,7 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, i
     if (transposed && tiling->pitch % (INT64_C(2) * WIDTH_UNIT) == 0) tiling->pitch += 16;
 }
 
-// The product's steps write whole vectors, so only rows that are summed at one go may lie end to end.
+// The product's steps are quickest writing whole vectors, so only a shallow one's rows lie end to end.
 static void choose_product_tile(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points,
                                 sn_cpu_tiling *tiling) {
     tiling->x = 1;

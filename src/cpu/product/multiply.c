@@ -151,7 +151,7 @@ static void multiply_band(const sn_cpu_dense_operands *operands, const band *at)
     _Alignas(SN_CPU_LINE) char room_for_b[PIECE_BYTES];
     const int64_t words = operands->panels == SN_PANELS_FAR ? FAR_WORDS : SN_CPU_PRODUCT_DEPTH;
     const int64_t most_depth = operands->dtype == SN_BF16 ? 2 * words : words;
-    patch p = {.out_step = at->out_step, .batches = 1, .rows = at->rows, .is_exact = operands->is_bare};
+    patch p = {.out_step = at->out_step, .batches = 1, .rows = at->rows};
     for (int64_t first = 0; first < operands->k; first += most_depth) {
         const int64_t depth = sn_cpu_min(most_depth, operands->k - first);
         p.a = at->a + first * operands->a.column_step;
@@ -159,6 +159,8 @@ static void multiply_band(const sn_cpu_dense_operands *operands, const band *at)
         p.a_word_step = operands->a.column_step;
         p.words = sn_cpu_words(operands->dtype, depth);
         p.adds = first > 0;
+        // Where rows lie end to end, what is past one is the next, and 0 times an infinity must not be added to that.
+        p.is_exact = operands->is_bare || (p.adds && at->out_step % SN_VECTOR_BYTES != 0);
         bool a_has_tiny = false;
 #if HAS_PAIRS
         _Alignas(SN_CPU_LINE) char room_for_a[SN_CPU_PRODUCT_BAND * SN_CPU_PRODUCT_DEPTH * LANE_BYTES];
