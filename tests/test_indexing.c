@@ -178,6 +178,17 @@ static void test_sums_of_gathered_rows(void) {
     }
 }
 
+// Here the work along the summed axis is all the second statement's.
+static void test_sums_of_one_gathered_row_beside_other_work(void) {
+    sn_tensor table = filled_tensor(SN_F32, SHAPE(4, 20), 2), at = filled_tensor(SN_I32, SHAPE(6, 1), 3);
+    sn_tensor sums = blank_tensor(SN_F32, SHAPE(6, 20)), x = filled_tensor(SN_F32, SHAPE(6, 9, 20), 4);
+    sn_tensor y = filled_tensor(SN_F32, SHAPE(6, 9, 20), 0);
+    sn_expr rows = sn_gather(table, sn_broadcast(at, 6, 9));
+    must_run(sn_set(sums, sn_sum(rows, 1)), sn_set(y, sn_neg(sn_sqrt(x))));
+    expect_all(sums, 18);
+    expect_all(y, -2);
+}
+
 // The positions beside a gather, which padding and joining fill from elsewhere, are no indices.
 static void test_padding_raises_no_false_index_error(void) {
     sn_tensor x = tensor_of(SN_F32, SHAPE(3), VALUES(1, 2, 3)), y = blank_tensor(SN_F32, SHAPE(12));
@@ -228,8 +239,9 @@ static void test_views_of_expressions_copy_nothing(void) {
 }
 
 TEST_MAIN(ON_TARGETS_TIMES(test_sums_of_gathered_rows, 4), ON_DEVICES(test_positions_compare_with_any_integer),
-          ON_DEVICES(test_large_concatenation), ON_DEVICES(test_scatter_into_columns),
-          ON_DEVICES(test_reshapes_of_transposes), ON_TARGETS_OR_DRY(test_gather_places_the_picked_axes, 1),
+          ON_DEVICES(test_sums_of_one_gathered_row_beside_other_work), ON_DEVICES(test_large_concatenation),
+          ON_DEVICES(test_scatter_into_columns), ON_DEVICES(test_reshapes_of_transposes),
+          ON_TARGETS_OR_DRY(test_gather_places_the_picked_axes, 1),
           ON_TARGETS_OR_DRY(test_gather_fuses_into_its_consumer, 1),
           ON_DEVICES_OR_DRY(test_scatter_of_large_integers, 1), ON_DEVICES_OR_DRY(test_scatter, COUNT_OF(scatters)),
           ON_DEVICES_OR_DRY(test_scatter_add_gives_the_same_bits_every_time, COUNT_OF(scatters)),

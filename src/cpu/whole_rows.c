@@ -128,6 +128,7 @@ static bool is_sum_of_rows(const sn_kernel *kernel, census counts, bag_form *for
     if (form->bound->kind != SN_I_BOUND || form->bound->args[2] != SN_NONE || counts.varying != 4 + converts)
         return false;
     form->index = operand(kernel, form->bound, 0);
+    if (!varies_along_rows(kernel, form->index)) return false; // the census would then have counted other work
     if (form->index->kind != SN_I_LOAD || form->index->type != form->bound->type) return false;
     const sn_access *index = &kernel->accesses[form->index->access];
     return index->shift == SN_NONE && index->guard == SN_NONE && !index->strides[1] && !index->overlap;
