@@ -67,6 +67,28 @@ static void test_streams_share_no_workspace(void) {
     expect_all(totals, (number)LENGTH * ROUNDS);
 }
 
+static void test_sync_waits_for_a_stream_left_long_ago(void) {
+    need_gpu();
+    enum { LATER_STREAMS = 70, SIDE = 2048, ROUNDS = 100 };
+    sn_tensor x = filled_tensor(SN_F64, SHAPE(SIDE, SIDE), 1), total = filled_tensor(SN_F64, SHAPE(SIDE, SIDE), 0);
+    sn_tensor small = filled_tensor(SN_F64, SHAPE(1), 1);
+    void *first = new_stream(), *later[LATER_STREAMS];
+    for (int i = 0; i < LATER_STREAMS; i++) later[i] = new_stream();
+    sn_set_stream(first);
+    for (int i = 0; i < ROUNDS; i++) must_run(sn_set_add(total, sn_dot(x, x)));
+    // Each copy waits for its own stream, so only the first is left with work.
+    double value;
+    for (int i = 0; i < LATER_STREAMS; i++) {
+        sn_set_stream(later[i]);
+        expect_ok(sn_get(small, &value, 0));
+    }
+    expect_ok(sn_sync());
+    assert_int_equal(cu.query_stream(first), 0); // it has finished
+    sn_set_stream(NULL);
+    cu.destroy_stream(first);
+    for (int i = 0; i < LATER_STREAMS; i++) cu.destroy_stream(later[i]);
+}
+
 static void test_a_pattern_outlasts_the_work_on_its_clones(void) {
     need_gpu();
     enum { SIDE = 2048, ROUNDS = 20 };
@@ -166,7 +188,8 @@ static void test_a_forked_child_is_told(void) {
     expect_all(x, 3);
 }
 
-TEST_MAIN(ON_DEVICES(test_streams_share_no_workspace), ON_DEVICES(test_a_pattern_outlasts_the_work_on_its_clones),
-          ON_DEVICES(test_the_caller_may_capture), ON_DEVICES(test_replay_follows_numbers_and_streams),
+TEST_MAIN(ON_DEVICES(test_streams_share_no_workspace), ON_DEVICES(test_sync_waits_for_a_stream_left_long_ago),
+          ON_DEVICES(test_a_pattern_outlasts_the_work_on_its_clones), ON_DEVICES(test_the_caller_may_capture),
+          ON_DEVICES(test_replay_follows_numbers_and_streams),
           ON_DEVICES(test_a_small_kernel_replays_on_the_right_tensor),
           ON_DEVICES(test_the_callers_context_stays_current), ON_DEVICES(test_a_forked_child_is_told))

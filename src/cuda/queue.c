@@ -17,6 +17,7 @@ static _Thread_local struct thread_state {
     CUstream stream;
     sn_queue *queues; // the most recently used first
     bool settled;     // the first queue is that of `stream`
+    bool lost_track;  // a queue was dropped from the list with work that sn_sync must still wait for
 } thread;
 
 // Queues that no thread has any more, and whose workspaces a GPU may still be using.
@@ -112,7 +113,7 @@ static void abandon_all(void *state) {
         owner->queues = queue->next;
         abandon(queue);
     }
-    owner->settled = false;
+    owner->settled = owner->lost_track = false;
 }
 
 static void forget_after_fork(void) {
@@ -121,7 +122,7 @@ static void forget_after_fork(void) {
         thread.queues = queue->next;
         free(queue);
     }
-    thread.settled = false;
+    thread.settled = thread.lost_track = false;
 }
 
 __attribute__((constructor)) static void set_up(void) {
@@ -145,6 +146,7 @@ static sn_queue *unlink_queue(const sn_queue *wanted) {
         }
         if (++count >= MAX_QUEUES && !queue->next && !wanted->captured) {
             *link = NULL;
+            thread.lost_track |= queue->unfinished;
             abandon(queue);
             break;
         }
@@ -316,5 +318,7 @@ static sn_status finish(sn_queue *queue) {
 
 sn_status sn_sync(void) {
     for (sn_queue *queue = thread.queues; queue; queue = queue->next) SN_TRY(finish(queue));
+    for (int i = 0; thread.lost_track && i < sn_cuda_count(); i++) SN_TRY(sn_cuda_drain(SN_CUDA_AT(i)));
+    thread.lost_track = false;
     return thread.queues ? sn_fault_report() : SN_OK;
 }
