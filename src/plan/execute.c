@@ -55,14 +55,31 @@ static size_t state_words(const sn_schedule *schedule) {
 }
 
 // On an H100 a graph takes the host 1.2 us less than a launch, but the GPU up to 0.7 us more, since it cannot overlap
-// the kernel before it. So a lone kernel gains only while it is small. cuBLASLt takes longer to choose its kernel than
-// a small layer takes to run.
-enum { SMALL_KERNEL_POINTS = 1 << 18 };
+// the kernel before it. So a lone kernel gains only while it is small, or makes one light pass along the rows of a
+// matrix, as gemv and ger do. cuBLASLt takes longer to choose its kernel than a small layer takes to run.
+enum { SMALL_KERNEL_POINTS = 1 << 18, LIGHT_PASS_BYTES = 4 << 20 };
+
+static bool is_light_pass(const sn_kernel *kernel) {
+    const sn_access *matrix = NULL;
+    for (int i = 0; i < kernel->instr_count && kernel->rank == 2 && kernel->row_rank > 0; i++) {
+        const sn_instr *instr = &kernel->instrs[i];
+        if (instr->dims != 3) continue;
+        if (instr->stage > 0) return false;
+        if (instr->kind != SN_I_LOAD && instr->kind != SN_I_STORE) continue;
+        const sn_access *access = &kernel->accesses[instr->access];
+        if (sn_kernel_points(kernel) > LIGHT_PASS_BYTES / (int64_t)sn_element_size(instr->type)) return false;
+        if (access->strides[1] != 1 || (matrix && !(access->overlap && access->overlap == matrix->overlap)))
+            return false;
+        matrix = access;
+    }
+    return matrix != NULL;
+}
 
 static bool repays_replay(const sn_schedule *schedule) {
     const sn_step *steps = schedule->steps.at;
     if (schedule->steps.count != 1) return schedule->steps.count > 1;
-    if (steps->kind == SN_STEP_KERNEL) return sn_kernel_points(&steps->kernel) <= SMALL_KERNEL_POINTS;
+    if (steps->kind == SN_STEP_KERNEL)
+        return sn_kernel_points(&steps->kernel) <= SMALL_KERNEL_POINTS || is_light_pass(&steps->kernel);
     return steps->kind == SN_STEP_BLAS && sn_is_layer(&steps->fused.product);
 }
 

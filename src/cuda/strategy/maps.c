@@ -13,7 +13,6 @@ enum {
     WINDOW_POINTS = 8,
     WINDOW_MIN_LENGTH = 512,
     SMALL_WINDOWS = 1 << 20, // points, up to which half as many at once are as fast
-    SQUARE_ROWS = 32,
     SQUARE_POINTS = 4,
     TURNED_THREADS = 512,
     TURNED_ROWS = 64,
@@ -58,10 +57,10 @@ static bool choose_windows(sn_strategy *s, const sn_kernel *kernel) {
 static bool choose_squares(sn_strategy *s, const sn_kernel *kernel) {
     if (kernel->rank < 2 || !sn_reads_both_ways(kernel)) return false;
     sn_demands need = sn_strategy_begin(s, kernel, kernel->rank - 1);
-    if (s->rows < SQUARE_ROWS || s->length < WINDOW_MIN_LENGTH) return false;
+    if (s->length < WINDOW_MIN_LENGTH) return false;
     sn_choose_vectors(s, kernel, need.points, false);
     s->threads = WINDOW_THREADS;
-    s->team = WINDOW_THREADS / SQUARE_ROWS;
+    s->team = SN_WARP / (int)sn_least(s->width, SQUARE_POINTS);
     s->items = items_for(s, &need, SQUARE_POINTS);
     divide_map(s, slots_of(s));
     return true;

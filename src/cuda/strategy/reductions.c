@@ -28,7 +28,7 @@ enum {
     STREAM_POINTS = 16,
     SMALL_COLUMN_POINTS = 32, // of elements smaller than a word
     STREAM_SCALARS = 8,
-    STREAM_SCALAR_BYTES = 32, // that a thread loads, unless it takes more than STREAM_POINTS
+    STREAM_SCALAR_BYTES = 32, // that a thread loads, if that is from STREAM_SCALARS to STREAM_POINTS
     CLAMPED_BYTES = 4,        // of a point, at most
     SPLIT_POINTS = 16384,     // a block
     SPLIT_MIN_BLOCKS = 2,     // a multiprocessor
@@ -37,7 +37,6 @@ enum {
 
     // With sampled products whose factors are from 16 to 1024 wide.
     GATHER_BLOCK_BYTES = 32768,
-    SQUARE_ROWS = 32,
     GATHER_TEAM = 4,
     GATHER_POINTS = 16,
     GATHER_MIN_LENGTH = 16,
@@ -46,10 +45,12 @@ enum {
     COLUMN_BYTES = 256, // side by side in a tile
     HELD_COLUMN_BYTES = 128,
     COLUMN_WIDTH = 4, // wider vectors leave a thread too many totals
-    TWICE_MIN_LENGTH = 2048,
     MIN_COLUMN_BYTES = 32,
     MIN_COLUMNS = 8, // the same, where there is so little work that only latency counts
+    TWICE_MIN_LENGTH = 2048,
+    TWICE_MAX_COLUMNS = 8192, // more have too few blocks each
 
+    SQUARE_ROWS = 32,       // of a tile that reads memory both ways
     TURNED_ROW_BYTES = 128, // side by side in a tile
     TURNED_MIN_BYTES = 16,
     TURNED_TILE_BYTES = 32768,
@@ -179,13 +180,9 @@ static void plan_prefetch(sn_strategy *s, const task *t) {
     s->ahead = sn_least(tiles * s->tile_rows, s->rows);
 }
 
-static bool has_few_threads(const sn_strategy *s, const task *t) {
-    return s->blocks <= (int64_t)t->gpu.multiprocessors * FEW_THREADS / s->threads;
-}
-
 // With few threads, registers are plenty. So all loads start together, and not sweep by sweep.
 static void load_early(sn_strategy *s, const task *t) {
-    if (s->link != SN_LINK_NONE || !has_few_threads(s, t)) return;
+    if (s->link != SN_LINK_NONE || s->blocks > (int64_t)t->gpu.multiprocessors * FEW_THREADS / s->threads) return;
     sn_sweeps early = s->sweeps;
     sn_sweeps_load_early(&early, t->kernel);
     if (sn_sweeps_held_bytes(&early, t->kernel) * (s->items + s->edges) * s->width > EARLY_BYTES) return;
@@ -307,8 +304,8 @@ static int crossed_dim(const sn_kernel *kernel) {
 
 // Several sweeps want few enough rows side by side that a cluster holds them.
 static int turned_slots(const sn_strategy *s, const task *t) {
-    int bytes = t->need.largest_bytes,
-        slots = sn_power_above(s->rows, sn_least(TURNED_ROW_BYTES / bytes, TEAM_THREADS / 4));
+    int bytes = t->need.largest_bytes;
+    int slots = sn_power_above(s->rows, (int)sn_least(TURNED_ROW_BYTES / bytes, TEAM_THREADS / 4));
     if (s->sweeps.count == 1) return slots;
     int64_t room = (int64_t)CLUSTER_BLOCKS * LARGE_TEAM_THREADS * t->need.points / s->length;
     return room < sn_least(TURNED_MIN_BYTES / bytes, slots) ? slots : sn_power_below(room, slots);
@@ -333,18 +330,19 @@ static bool choose_turned(sn_strategy *s, const sn_kernel *kernel, sn_gpu_traits
     return sn_fit_turned_operands(s, kernel, SN_STATIC_SHARED_BYTES - (int)totals_shared_bytes(s, &t)) > 0;
 }
 
-// Clamping costs registers, so it pays only where loads are small, or wait for others, or registers are plenty.
+// Clamping costs registers, so it pays only where loads are small, or wait for others.
 static bool should_clamp(const sn_strategy *s, const task *t) {
     if (s->items == 1 || s->edges) return false;
     if (s->columns && t->need.gathers) return true;
-    if (s->held && s->sweeps.count > 1) return (s->columns && t->need.largest_bytes < 4) || has_few_threads(s, t);
+    if (s->held && s->sweeps.count > 1) return s->columns && t->need.largest_bytes < 4;
     return s->width == 1 && s->items > 4 && (t->need.streamed_bytes <= CLAMPED_BYTES || is_narrow(s, t));
 }
 
 // A tile that is held is narrow. If its rows do not fill their sectors, a wide one that is read twice is faster.
 static bool is_better_read_twice(const sn_strategy *s, const task *t) {
-    return s->columns && s->sweeps.count == 2 && s->width < COLUMN_WIDTH && s->length > TWICE_MIN_LENGTH &&
-           s->width * t->need.largest_bytes < SN_VECTOR_BYTES;
+    if (!s->columns || s->sweeps.count != 2 || s->length <= TWICE_MIN_LENGTH || s->rows > TWICE_MAX_COLUMNS)
+        return false;
+    return s->rows * t->need.largest_bytes % SN_VECTOR_BYTES != 0;
 }
 
 void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_gpu_traits gpu) {
@@ -360,7 +358,7 @@ void sn_choose_for_reduction(sn_strategy *strategy, const sn_kernel *kernel, sn_
         if (strategy->columns)
             t.slots = column_slots(strategy, &t, holds, most);
         else if (strategy->sweeps.count == 1 && !strategy->edges && sn_reads_both_ways(kernel))
-            t.slots = sn_power_below(strategy->rows, sn_least(SQUARE_ROWS, most));
+            t.slots = sn_power_below(strategy->rows, (int)sn_least(SQUARE_ROWS, most));
         if (holds ? !hold_rows(strategy, &t) : !gather_rows(strategy, &t)) stream_rows(strategy, &t);
         int room = strategy->link == SN_LINK_GRID ? RESIDENT_SHARED_BYTES / strategy->resident : SN_STATIC_SHARED_BYTES;
         strategy->clamps = should_clamp(strategy, &t);
