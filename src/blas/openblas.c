@@ -9,6 +9,7 @@
 #include <sinter/runtime.h>
 
 #include "base/locks.h"
+#include "base/reals.h"
 #include "blas/blas.h"
 #include "blas/openblas_packed.h"
 #include "blas/openblas_scale.h"
@@ -130,8 +131,7 @@ static void gemv(const job *run, blasint m, block a, block b, block c) {
 
 static bool has_zero(const job *run, block vector, int64_t length) {
     for (int64_t i = 0; i < length * vector.step; i += vector.step)
-        if (run->product.dtype == SN_F32 ? ((const float *)vector.data)[i] == 0 : ((const double *)vector.data)[i] == 0)
-            return true;
+        if (sn_get_real(vector.data, i, run->product.dtype == SN_F32) == 0) return true;
     return false;
 }
 

@@ -5,6 +5,7 @@
 #include <cblas.h>
 #include <math.h>
 
+#include "base/reals.h"
 #include "blas/openblas_scale.h"
 
 typedef struct vector {
@@ -23,14 +24,11 @@ static vector row_of(vector packed, int64_t row) {
 }
 
 static double get(vector v, int64_t i) {
-    return v.single ? ((const float *)v.data)[i * v.step] : ((const double *)v.data)[i * v.step];
+    return sn_get_real(v.data, i * v.step, v.single);
 }
 
 static void put(vector v, int64_t i, double value) {
-    if (v.single)
-        ((float *)v.data)[i * v.step] = (float)value;
-    else
-        ((double *)v.data)[i * v.step] = value;
+    sn_put_real(v.data, i * v.step, v.single, value);
 }
 
 static bool scales_out_of_range(vector v, blasint count, double alpha) {

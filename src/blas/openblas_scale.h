@@ -4,8 +4,8 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "base/reals.h"
 
 // Whether that would overflow or underflow for some element, or meet a NaN. The vector is f32 if `single`, else f64.
 static inline bool sn_scales_out_of_range(const void *vector, int64_t length, int64_t step, bool single, double alpha) {
@@ -13,7 +13,7 @@ static inline bool sn_scales_out_of_range(const void *vector, int64_t length, in
     const double least = single ? FLT_MIN : DBL_MIN, greatest = single ? FLT_MAX : DBL_MAX;
     bool in_range = true;
     for (int64_t i = 0; i < length * step; i += step) {
-        double value = single ? ((const float *)vector)[i] : ((const double *)vector)[i], size = fabs(alpha * value);
+        double value = sn_get_real(vector, i, single), size = fabs(alpha * value);
         in_range &= (value == 0) | ((size >= least) & (size <= greatest));
     }
     return !in_range;

@@ -66,11 +66,7 @@ INLINE void check_row(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t row,
         if (__builtin_expect((uint64_t)index >= (uint64_t)size, 0)) {
             index = 0;
             bool counts = guard->place == SN_NONE || *(const int32_t *)sn_cpu_at(frame->places, guard, row, i);
-            if (counts && !frame->failed) {
-                frame->failed = true;
-                frame->bad_index = given;
-                frame->bad_size = size;
-            }
+            if (counts) sn_cpu_note_bad_index(frame, given, size);
         }
         if (wide)
             ((int64_t *)to)[i] = index;

@@ -14,6 +14,14 @@ static inline int64_t sn_cpu_read_index(const char *at, bool wide) {
     return wide ? *(const int64_t *)at : *(const int32_t *)at;
 }
 
+// Keeps the thread's first index that is out of range.
+static inline void sn_cpu_note_bad_index(sn_cpu_frame *frame, int64_t index, int64_t size) {
+    if (frame->failed) return;
+    frame->failed = true;
+    frame->bad_index = index;
+    frame->bad_size = size;
+}
+
 // The shift of a gather or of random numbers, which is 0 if there is none.
 static inline int64_t sn_cpu_shift(const sn_cpu_step *step, char *const *places, int64_t row, int64_t column) {
     const sn_cpu_view *shift = &step->in[SN_IN_SHIFT];

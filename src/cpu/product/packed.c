@@ -7,6 +7,7 @@
 #include <sinter/runtime.h>
 
 #include "base/error.h"
+#include "base/reals.h"
 #include "cpu/level.h"
 #include "cpu/memory.h"
 
@@ -29,19 +30,9 @@ static void run_part(void *context, int64_t part, __attribute__((unused)) int th
     run->lanes->packed_rows(sums, run->matrix, run->x, first_row(run, part), first_row(run, part + 1));
 }
 
-static inline double get(const char *vector, int64_t i, int size) {
-    return size == 4 ? ((const float *)vector)[i] : ((const double *)vector)[i];
-}
-
-static inline void put(char *vector, int64_t i, int size, double value) {
-    if (size == 4)
-        ((float *)vector)[i] = (float)value;
-    else
-        ((double *)vector)[i] = value;
-}
-
 sn_status sn_cpu_packed_product(const sn_product *product, void *const *buffers, double alpha, double beta) {
     const int size = (int)sn_element_size(product->dtype);
+    const bool single = product->dtype == SN_F32;
     const int64_t n = product->m;
     job run = {
         .lanes = sn_cpu_lanes_for(sn_cpu_current_level(), size),
@@ -55,15 +46,16 @@ sn_status sn_cpu_packed_product(const sn_product *product, void *const *buffers,
     run.sums = run.x + run.vector_bytes;
 
     const char *x = (const char *)buffers[product->b.buffer] + product->b.offset * size;
-    for (int64_t i = 0; i < n; i++) put(run.x, i, size, get(x, i * product->b.step, size));
+    for (int64_t i = 0; i < n; i++) sn_put_real(run.x, i, single, sn_get_real(x, i * product->b.step, single));
     sn_cpu_parallel((int)run.parts, run.parts, run_part, &run);
 
     char *y = (char *)buffers[product->c.buffer] + product->c.offset * size;
     for (int64_t i = 0; i < n; i++) {
         double sum = 0;
-        for (int64_t part = 0; part < run.parts; part++) sum += get(run.sums + part * run.vector_bytes, i, size);
+        for (int64_t part = 0; part < run.parts; part++)
+            sum += sn_get_real(run.sums + part * run.vector_bytes, i, single);
         const int64_t at = i * product->c.step;
-        put(y, at, size, beta == 0 ? alpha * sum : alpha * sum + beta * get(y, at, size));
+        sn_put_real(y, at, single, beta == 0 ? alpha * sum : alpha * sum + beta * sn_get_real(y, at, single));
     }
     return SN_OK;
 }

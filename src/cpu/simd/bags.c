@@ -21,11 +21,7 @@ INLINE int64_t index_at(const bags *b, int64_t bag, int64_t k) {
 INLINE const real *checked_row(const bags *b, sn_cpu_frame *frame, int64_t given) {
     const int64_t index = given < 0 ? given + b->size : given;
     if (__builtin_expect((uint64_t)index < (uint64_t)b->size, 1)) return b->table + index * b->step;
-    if (!frame->failed) {
-        frame->failed = true;
-        frame->bad_index = given;
-        frame->bad_size = b->size;
-    }
+    sn_cpu_note_bad_index(frame, given, b->size);
     return b->table;
 }
 

@@ -3,6 +3,7 @@
 
 #include "cpu/simd/arithmetic.h"
 #include "cpu/simd/bytes.h"
+#include "cpu/simd/permute.h"
 
 enum { WIDTH = SN_VECTOR_BYTES };
 
@@ -56,8 +57,6 @@ INLINE vreal combine_tree(kind k, vreal *tree, int count) {
 }
 
 // Along rows.
-
-#define EVERY_OTHER_LANE(lane, first) (2 * (lane) + (first))
 
 // Halves the lanes that each row has in a and in b.
 INLINE vreal fold_pairs(kind k, vreal a, vreal b) {

@@ -4,6 +4,9 @@
 
 #include "cpu/simd/vector.h"
 
+// A shuffle that takes the even or the odd lanes of a and then of b.
+#define EVERY_OTHER_LANE(lane, first) (2 * (lane) + (first))
+
 // Lane i of the result is lane lanes[i] % LANES of the source.
 #if PORTABLE
 INLINE vreal permute(vreal source, vint lanes) {

@@ -116,8 +116,6 @@ INLINE vreal load_short_row(keys row, sn_dtype dtype) {
     return pick(lane_numbers() < (integer)row.count, load_keys(row, dtype, 0, (int)row.count), lowest);
 }
 
-#define EVERY_OTHER_LANE(lane, first) (2 * (lane) + (first))
-
 INLINE int64_t find_in_short_row(keys row, sn_dtype dtype, vreal greatest) {
     const int64_t span = sn_cpu_min(row.count, SPAN);
     int64_t position = find_in_group(row, dtype, row.count - span, span, greatest, 0);

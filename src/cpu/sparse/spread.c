@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/reals.h"
 #include "cpu/code.h"
 
 // Measured on Zen 4.
@@ -17,10 +18,6 @@ int64_t sn_cpu_spread_parts(const sn_sparse_product *product, const sn_compresse
     // The terms are added one after another, which is accurate only in a wider type, or if they are few.
     if (product->dtype == SN_F64 && s->longest > SN_CPU_SPARSE_BLOCK) return 0;
     return sn_cpu_min(s->count / (ENTRIES_PER_SUM * s->lines), MOST_PARTS);
-}
-
-static inline double element(const char *at, int64_t index, bool is_single) {
-    return is_single ? ((const float *)at)[index] : ((const double *)at)[index];
 }
 
 // The line that has an entry.
@@ -41,7 +38,7 @@ static inline __attribute__((always_inline)) void add_entries(const sn_cpu_spars
     const sn_compressed s = *operands->s->transposed;
     const char *values = operands->values;
     for (int64_t line = line_of(&s, entry); entry < end; line++) {
-        const double factor = operands->b ? element(operands->b + line * operands->b_step, 0, is_single) : 1;
+        const double factor = operands->b ? sn_get_real(operands->b + line * operands->b_step, 0, is_single) : 1;
         const int64_t line_end = sn_cpu_min(sn_offset_at(s.offsets, s.wide, line + 1), end);
         // A line's indices differ, so several sums can be read before any is written. One at a time, the processor
         // learns to make each read wait for the write before it.
@@ -49,11 +46,11 @@ static inline __attribute__((always_inline)) void add_entries(const sn_cpu_spars
             double updated[GROUP];
 #pragma GCC unroll 8
             for (int i = 0; i < GROUP; i++)
-                updated[i] = sums[s.indices[entry + i]] + element(values, entry + i, is_single) * factor;
+                updated[i] = sums[s.indices[entry + i]] + sn_get_real(values, entry + i, is_single) * factor;
 #pragma GCC unroll 8
             for (int i = 0; i < GROUP; i++) sums[s.indices[entry + i]] = updated[i];
         }
-        for (; entry < line_end; entry++) sums[s.indices[entry]] += element(values, entry, is_single) * factor;
+        for (; entry < line_end; entry++) sums[s.indices[entry]] += sn_get_real(values, entry, is_single) * factor;
     }
 }
 
@@ -73,9 +70,6 @@ void sn_cpu_spread_total(const sn_cpu_spread *spread, void *out, int64_t first, 
         double total = 0;
         for (int64_t part = 0; part < spread->parts; part++)
             total += spread->sums[part * spread->operands->s->lines + first + i];
-        if (spread->dtype == SN_F32)
-            ((float *)out)[i] = (float)total;
-        else
-            ((double *)out)[i] = total;
+        sn_put_real(out, i, spread->dtype == SN_F32, total);
     }
 }
