@@ -290,7 +290,21 @@ static void test_bad_arguments(void) {
     expect_error(sn_assign(sn_packed_diagonal(dense), 0), SN_ERR_ARGUMENT, "test_packed.c", "sn_to_packed");
 }
 
-TEST_MAIN(FOR_EACH_LAYOUT_AND_DTYPE(test_unpacking_past_a_tile),
+// Large enough to be halved several times, and into unequal halves.
+static void test_reductions_of_long_rows(void) {
+    matrix p = sample(301), sums = dense_result(301, 1, case_numbers(301));
+    matrix greatest = dense_result(1, 301, case_numbers(301));
+    EACH_POSITION(p) {
+        sums.at[i] += p.at[at];
+        if (i == 0 || p.at[at] > greatest.at[j]) greatest.at[j] = p.at[at];
+    }
+    must_run(sn_set(sums.tensor, sn_sum(p.tensor, 1, SN_KEEPDIMS)), sn_set(greatest.tensor, sn_max(p.tensor, 0)));
+    expect_done(sums);
+    expect_done(greatest);
+}
+
+TEST_MAIN(FOR_EACH_LAYOUT_AND_DTYPE(test_reductions_of_long_rows),
+          FOR_EACH_LAYOUT_AND_DTYPE(test_unpacking_past_a_tile),
           FOR_EACH_LAYOUT_AND_DTYPE(test_packing_a_transposed_matrix), ON_DEVICES(test_order_of_values),
           FOR_EACH_LAYOUT(test_large_matrices_print_their_corners), FOR_EACH_LAYOUT(test_elements),
           FOR_EACH_LAYOUT(test_zero_unit_and_random), FOR_EACH_LAYOUT(test_diagonal_and_trace),

@@ -243,7 +243,9 @@ static void test_empty_axes(void) {
 static void test_chains_are_one_step(void) {
     sn_tensor x = sn_placeholder(test_device(), SN_F32, 2048, 1000), y = sn_placeholder(test_device(), SN_F32, 2048);
     sn_expr unit = sn_div(sn_sub(x, sn_mean(x, 1, SN_KEEPDIMS)), sn_std(x, 1, SN_KEEPDIMS));
-    plan_summary plans[] = {summarize(sn_set(x, sn_log_softmax(unit, 1))), summarize(sn_set(y, sn_argmax(unit, 1))),
+    sn_tensor narrow = sn_placeholder(test_device(), SN_F32, 20000, 3);
+    plan_summary plans[] = {summarize(sn_set(narrow, sn_softmax(narrow, 1))),
+                            summarize(sn_set(x, sn_log_softmax(unit, 1))), summarize(sn_set(y, sn_argmax(unit, 1))),
                             summarize(sn_set(y, sn_logsumexp(x, 1)), sn_set(x, sn_softmax(x, 1)))};
     for (size_t i = 0; i < COUNT_OF(plans); i++) {
         assert_string_equal(plans[i].engines, "fused");
@@ -251,8 +253,30 @@ static void test_chains_are_one_step(void) {
     }
 }
 
+// The CPU reduces the parts one by one. They differ in length and dtype, and one has a single element to combine.
+static void test_concatenations(void) {
+    static const sn_reduction kinds[] = {SN_SUM, SN_MAX, SN_MIN, SN_ANY, SN_VAR, SN_ARGMAX, SN_SOFTMAX, SN_LOGSUMEXP};
+    static const sn_dtype dtypes[][2] = {{SN_F32, SN_F32}, {SN_F16, SN_U8}, {SN_U8, SN_I32}, {SN_BOOL, SN_F64}};
+    const sn_dtype *pair = dtypes[test_variant() / 2];
+    const int axis = test_variant() % 2;
+    for (size_t k = 0; k < COUNT_OF(kinds); k++) {
+        model_begin();
+        const int64_t lengths[] = {70, 1, 33, 120};
+        term *parts[COUNT_OF(lengths)];
+        for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+            sn_ints shape = SHAPE(axis ? 40 : lengths[i], axis ? lengths[i] : 40);
+            parts[i] = t_input(random_integers(pair[i % 2], shape, 0, pair[i % 2] == SN_BOOL ? 1 : 9));
+        }
+        term *joined = t_concatenate(axis, parts, COUNT_OF(parts));
+        model_result(t_reduce(kinds[k], joined, SN_INTS(axis)), SN_F32);
+        model_result(t_reduce(kinds[k], T(mul, joined, t_real(0.5)), SN_INTS(0, 1)), SN_F32);
+        assert_true(model_check() > 0.95);
+    }
+}
+
 #define EACH_CLASS(body) ON_TARGETS_OR_DRY(body, COUNT_OF(classes))
-TEST_MAIN(EACH_CLASS(test_each_kind), ON_DEVICES_OR_DRY(test_several_kinds_together, COUNT_OF(classes)),
+TEST_MAIN(ON_DEVICES_TIMES(test_concatenations, 8), EACH_CLASS(test_each_kind),
+          ON_DEVICES_OR_DRY(test_several_kinds_together, COUNT_OF(classes)),
           ON_DEVICES_OR_DRY(test_chain_in_place, COUNT_OF(classes)), EACH_CLASS(test_other_dtypes),
           EACH_CLASS(test_nan_and_infinity), ON_DEVICES_OR_DRY(test_rows_of_a_million, 1),
           ON_TARGETS_OR_DRY(test_softmax_after_a_long_mask, 4),

@@ -277,6 +277,7 @@ void sn_graph_analyse(sn_graph *graph) {
     expand_products(graph);
     settle_uses(graph);
     graph->analysed = true;
+    sn_mark_sweeps(graph);
     if (graph->settings.unfused) unfuse(graph);
     extent *extents = SN_TAKE(graph->arena, extent, graph->terms.count);
     for (int i = 0; i < graph->terms.count; i++) {

@@ -86,6 +86,7 @@ struct sn_term {
     int clobbered_at; // the first statement to overwrite memory that it reads
     int work;         // the cost of one element, from operands in memory
     bool reduces;     // that work includes a reduction
+    bool swept;       // it leads to a reduction that keeps values between its sweeps
     sn_unrolling unrolling;
     bool is_factor; // of a product of matrices that has become a reduction
 

@@ -3,6 +3,12 @@
 
 #include "plan/graph/terms.h"
 
+// Measured on Zen 4.
+enum {
+    SMALLEST_PART = 1024, // elements of a concatenation that repay another step
+    DEEPEST_PART = 5,     // of a list, which is joined by halves
+};
+
 int64_t sn_count_along(const sn_term *x, unsigned axes) {
     int64_t count = 1;
     for (int axis = 0; axis < x->rank; axis++) count *= axes >> axis & 1 ? x->shape[axis] : 1;
@@ -28,7 +34,8 @@ sn_term *sn_term_as_reduced(sn_graph *graph, sn_term *result, const sn_term *x, 
     return sn_term_reshape(graph, result, rank, shape);
 }
 
-sn_term *sn_term_fold(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
+// The result keeps the axes.
+static sn_term *fold_whole(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
     bool extreme = op->id == SN_OP_MAXIMUM || op->id == SN_OP_MINIMUM;
     sn_term draft = sn_draft_like(SN_T_REDUCE, x);
     draft.rounded &= extreme;
@@ -46,9 +53,35 @@ sn_term *sn_term_fold(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axe
     draft.operands = &x;
     draft.operand_count = draft.param_count = 1;
     draft.params = &reduced;
-    sn_term *result = length == 0   ? identity_of_empty(graph, op, &draft)
-                      : length == 1 ? x
-                                    : sn_term_intern(graph, &draft);
+    return length == 0 ? identity_of_empty(graph, op, &draft) : length == 1 ? x : sn_term_intern(graph, &draft);
+}
+
+// Whether `joined` is a concatenation whose parts are better reduced one by one. Inside a part no load needs a guard.
+static bool has_parts(const sn_graph *graph, const sn_term *joined, unsigned axes) {
+    return graph->device == SN_CPU && !graph->settings.unfused && joined->kind == SN_T_CONCAT &&
+           axes >> joined->params[0] & 1 && sn_count_along(joined, axes) > SN_FEW_TERMS &&
+           sn_term_count(joined) / 2 >= SMALLEST_PART && sn_term_count(joined->operands[0]) &&
+           sn_term_count(joined->operands[1]);
+}
+
+// x is elementwise work on `joined`, which has its shape.
+static sn_term *fold_parts(sn_graph *graph, const sn_op *op, sn_term *x, const sn_term *joined, unsigned axes,
+                           int depth) {
+    if (depth == DEEPEST_PART || !has_parts(graph, joined, axes)) return fold_whole(graph, op, x, axes, 0);
+    const int64_t axis = joined->params[0];
+    sn_term *results[2];
+    for (int64_t i = 0, start = 0; i < 2; start += joined->operands[i++]->shape[axis]) {
+        const sn_term *part = joined->operands[i];
+        sn_term *slice = sn_term_view(graph, x, SN_VIEW_CROP, SN_INTS(axis, start, part->shape[axis]));
+        results[i] = fold_parts(graph, op, slice, sn_term_source(part), axes, depth + 1);
+    }
+    return sn_term_binary(graph, op, results[0], results[1]);
+}
+
+sn_term *sn_term_fold(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
+    const sn_term *source = sn_term_source(x);
+    sn_term *result = has_parts(graph, source, axes) ? fold_parts(graph, op, x, source, axes, 0)
+                                                     : fold_whole(graph, op, x, axes, flags);
     return flags & SN_KEEP_AXES ? result : sn_term_as_reduced(graph, result, x, axes, flags);
 }
 
@@ -57,6 +90,9 @@ sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned a
         if (op->id != SN_OP_ADD) sn_refuse_dense(graph, "only sums and means skip unstored elements");
         return sn_term_as_reduced(graph, sn_term_sparse_sum(graph, x, axes), x, axes, flags);
     }
+    bool is_symmetric = x->kind == SN_T_PACKED && x->layout == SN_PACKED;
+    if (is_symmetric && graph->device == SN_CPU && axes != 3 && x->shape[0] > SN_FEW_TERMS)
+        return sn_term_as_reduced(graph, sn_symmetric_reduce(graph, op, x), x, axes, flags);
     if (sn_is_float(x->dtype) || op->id == SN_OP_MAXIMUM || op->id == SN_OP_MINIMUM)
         return sn_term_fold(graph, op, x, axes, flags);
     // Narrow lanes add twice as many at once.

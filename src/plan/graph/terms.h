@@ -109,8 +109,12 @@ sn_term *sn_term_dot(sn_graph *graph, const sn_operand *operands);
 // A CPU combines so few elements sooner than it would transpose them.
 enum { SN_FEW_TERMS = 4 };
 
-// windows.c: what is best for a REDUCE term, if the kernel has room.
+// windows.c: sets `swept`, once uses are counted.
+void sn_mark_sweeps(const sn_graph *graph);
+// What is best for a REDUCE term, if the kernel has room.
 sn_unrolling sn_choose_unrolling(const sn_graph *graph, const sn_term *reduce);
+// What lies under x's elementwise work, and says most about how its elements lie. It has x's shape.
+const sn_term *sn_term_source(const sn_term *x);
 
 // layouts.c. `like` has the shape, dtype, layout and pattern; `values` is NULL for a pattern.
 sn_term *sn_term_structured(sn_graph *graph, sn_term *values, const sn_term *like);
@@ -118,6 +122,8 @@ sn_term *sn_structured_values(const sn_graph *graph, const sn_term *matrix);
 sn_term *sn_structured_transposed(sn_graph *graph, const sn_term *matrix);
 // The `length` elements of a sparse matrix whose column is `offset` more than their row, as a dense vector.
 sn_term *sn_sparse_diagonal(sn_graph *graph, sn_term *matrix, int64_t offset, int64_t length);
+// A vector with each row of a symmetric PACKED term reduced, mostly without reading across the stored rows.
+sn_term *sn_symmetric_reduce(sn_graph *graph, const sn_op *op, sn_term *matrix);
 // Gives a new term the layout that its operands lead to, or refuses it.
 void sn_inherit_layout(const sn_graph *graph, sn_term *term);
 _Noreturn void sn_refuse_dense(const sn_graph *graph, const char *why);

@@ -17,6 +17,11 @@ static const sn_term *leading_operand(const sn_term *term) {
     return NULL;
 }
 
+const sn_term *sn_term_source(const sn_term *x) {
+    for (int depth = 0; depth < DEEPEST && leading_operand(x); depth++) x = leading_operand(x);
+    return x;
+}
+
 // Windows overlap or interleave: the next one starts inside this one's span, and no sooner than its second element.
 static bool are_windows(const sn_geometry *geometry, unsigned axes) {
     int64_t span = 1;
@@ -45,13 +50,31 @@ static bool reduces_windows(const sn_term *x, unsigned axes) {
     return are_windows(&place.geometry, axes);
 }
 
+// Only a reduction's sweeps keep costly values for the work after it, as softmax needs. The reductions that those
+// values come from then join the same sweeps.
+void sn_mark_sweeps(const sn_graph *graph) {
+    for (int i = graph->terms.count; i-- > 0;) {
+        sn_term *term = graph->terms.at[i];
+        if (!term->uses) continue;
+        if (term->kind == SN_T_REDUCE) {
+            const sn_term *x = term->operands[0];
+            term->swept |=
+                x->kind == SN_T_MAP && x->uses > 1 && sn_worth_storing(graph, x->op->cost / 2, sn_term_count(x));
+        }
+        for (int o = 0; term->swept && o < term->operand_count; o++) {
+            sn_term *operand = term->operands[o];
+            operand->swept |= operand->kind == SN_T_REDUCE ? sn_term_count(operand->operands[0]) == sn_term_count(term)
+                                                           : leading_operand(operand) != NULL;
+        }
+    }
+}
+
 // A GPU would compile a kernel for each length, which suits only windows: other lengths change with the data.
 sn_unrolling sn_choose_unrolling(const sn_graph *graph, const sn_term *reduce) {
     int64_t length = sn_reduced_count(reduce);
     if (length > LARGEST_WINDOW) return SN_ROLLED;
     const sn_term *x = reduce->operands[0];
     unsigned axes = (unsigned)reduce->params[0];
-    for (int depth = 0; depth < DEEPEST && leading_operand(x); depth++) x = leading_operand(x);
-    if (reduces_windows(x, axes)) return SN_UNROLLED_WINDOW;
-    return graph->device == SN_CPU && length <= SN_FEW_TERMS ? SN_UNROLLED_FEW : SN_ROLLED;
+    if (reduces_windows(sn_term_source(x), axes)) return SN_UNROLLED_WINDOW;
+    return graph->device == SN_CPU && length <= SN_FEW_TERMS && !reduce->swept ? SN_UNROLLED_FEW : SN_ROLLED;
 }
