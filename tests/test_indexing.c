@@ -94,6 +94,17 @@ static void test_scatter_into_columns(void) {
     }
 }
 
+// Halves are rounded once, for 2048 + 1 is 2048. The memory between the rows is not the destination's, and stays.
+static void test_scatter_adds_many_single_halves(void) {
+    sn_tensor whole = filled_tensor(SN_F16, SHAPE(2, 3), 2048), part = sn_narrow(whole, 1, 1, 2);
+    sn_tensor i = tensor_of(SN_I64, SHAPE(6), VALUES(0, 1, 0, -1, 1, 1));
+    must_run(sn_set_add(sn_gather(part, i, i), 1));
+    expect_values(whole, VALUES(2048, 2050, 2048, 2048, 2048, 2052));
+    sn_tensor vector = sn_narrow(sn_flatten(whole), 0, 2, 2);
+    must_run(sn_set_add(sn_gather(vector, i), 1));
+    expect_values(whole, VALUES(2048, 2050, 2050, 2052, 2048, 2052));
+}
+
 // No strides lead through these reshapes. Each is done in its operand's shape, or from a copy, or by dividing.
 static void test_reshapes_of_transposes(void) {
     int64_t m = 67, n = 45;
@@ -238,7 +249,8 @@ static void test_views_of_expressions_copy_nothing(void) {
     }
 }
 
-TEST_MAIN(ON_TARGETS_TIMES(test_sums_of_gathered_rows, 4), ON_DEVICES(test_positions_compare_with_any_integer),
+TEST_MAIN(ON_TARGETS(test_scatter_adds_many_single_halves), ON_TARGETS_TIMES(test_sums_of_gathered_rows, 4),
+          ON_DEVICES(test_positions_compare_with_any_integer),
           ON_DEVICES(test_sums_of_one_gathered_row_beside_other_work), ON_DEVICES(test_large_concatenation),
           ON_DEVICES(test_scatter_into_columns), ON_DEVICES(test_reshapes_of_transposes),
           ON_TARGETS_OR_DRY(test_gather_places_the_picked_axes, 1),

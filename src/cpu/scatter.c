@@ -26,6 +26,7 @@ enum {
     // Of a destination, up to which prefetching does not pay for lines, and for single elements.
     NEAR_LINES = 1 << 15,
     NEAR_ELEMENTS = 1 << 22,
+    WIDENED_EACH = 8, // halves that can be widened for each update, sooner than it is given a slot
 };
 
 // A scatter's inner space is taken as lines along its last dimension, or else an element at a time.
@@ -308,8 +309,36 @@ static sn_status add_in_slots(const slots *s, const sn_scatter *scatter, char *d
     return scatter_plainly(&setting, (const char *)s->positions, destination, (const char *)s->halves);
 }
 
+// For many updates of a vector's single elements, each position is its own slot. Only those that occur are written.
+static sn_status add_to_widened(const sn_scatter *scatter, const char *positions, uint16_t *vector,
+                                const char *values) {
+    const sn_cpu_level *level = sn_cpu_current_level();
+    const int64_t length = scatter->position_limit;
+    const size_t bytes = length * (sizeof(float) + sizeof *vector);
+    float *sums = sn_cpu_allocate(bytes, false);
+    if (!sums) return sn_fail_memory();
+    sn_cpu_convert(level, sums, SN_F32, vector, scatter->dtype, length);
+
+    sn_scatter adding = *scatter;
+    adding.dtype = SN_F32;
+    adding.destination.offset = 0;
+    sn_status status = scatter_plainly(&adding, positions, (char *)sums, values);
+    if (status == SN_OK) {
+        uint16_t *halves = (uint16_t *)(sums + length);
+        sn_cpu_convert(level, halves, scatter->dtype, sums, SN_F32, length);
+        for (int64_t i = 0; i < scatter->count; i++) {
+            const uint64_t position = wrapped(given_position(positions, scatter->position_dtype == SN_I64, i), length);
+            vector[position] = halves[position];
+        }
+    }
+    sn_cpu_release(sums, bytes);
+    return status;
+}
+
 static sn_status add_to_halves(const sn_scatter *scatter, const char *positions, char *destination,
                                const char *values) {
+    if (scatter->rank == 0 && scatter->position_stride == 1 && scatter->position_limit / WIDENED_EACH <= scatter->count)
+        return add_to_widened(scatter, positions, (uint16_t *)destination + scatter->destination.offset, values);
     int64_t points = 1;
     for (int d = 0; d < scatter->rank; d++) points *= scatter->sizes[d];
     const int64_t most = sn_cpu_min(scatter->count, scatter->position_limit);
