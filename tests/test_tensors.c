@@ -340,9 +340,28 @@ static void test_elements(void) {
     assert_true(converted == INT64_MAX);
 }
 
-TEST_MAIN(ON_HOST(test_wrapping_borrows), ON_HOST(test_wrapping_checks_the_pointer),
-          ON_HOST(test_bad_shapes_are_refused), ON_HOST(test_failures_are_carried), ON_DEVICES(test_freeing),
-          ON_HOST(test_freeing_several), ON_HOST(test_placeholders), ON_HOST(test_threads_and_fork),
-          ON_HOST(test_slices_follow_python), ON_DEVICES(test_views), ON_HOST(test_bad_views_are_refused),
+static void test_elements_convert_as_statements_do(void) {
+    const sn_expr values[] = {sn_lazy(-2.75), sn_lazy(1e300),    sn_lazy(0.1),       sn_lazy(255),       sn_lazy(256),
+                              sn_lazy(-1),    sn_lazy(16777217), sn_lazy(INT64_MIN), sn_lazy((bool)true)};
+    for (int dtype = 0; dtype < SN_DTYPE_COUNT; dtype++)
+        for (size_t i = 0; i < COUNT_OF(values); i++) {
+            describe_case("%s, value %zu", sn_dtype_name((sn_dtype)dtype), i);
+            sn_tensor x = filled_tensor((sn_dtype)dtype, SHAPE(1), 0), y = filled_tensor((sn_dtype)dtype, SHAPE(1), 0);
+            assert_int_equal(sn_put(x, values[i], 0), sn_assign(y, values[i]));
+            expect_equal_tensors(x, y);
+            for (int other = 0; other < SN_DTYPE_COUNT; other++) {
+                int64_t got = 0, copied = 0;
+                expect_ok(sn_tensor_get(x, &got, (sn_dtype)other, SN_INTS(0), SN_HERE));
+                expect_ok(sn_copy(sn_wrap((void *)&copied, SN_CPU, (sn_dtype)other, 1), x));
+                assert_true(got == copied);
+            }
+        }
+}
+
+TEST_MAIN(ON_DEVICES(test_elements_convert_as_statements_do), ON_HOST(test_wrapping_borrows),
+          ON_HOST(test_wrapping_checks_the_pointer), ON_HOST(test_bad_shapes_are_refused),
+          ON_HOST(test_failures_are_carried), ON_DEVICES(test_freeing), ON_HOST(test_freeing_several),
+          ON_HOST(test_placeholders), ON_HOST(test_threads_and_fork), ON_HOST(test_slices_follow_python),
+          ON_DEVICES(test_views), ON_HOST(test_bad_views_are_refused),
           ON_HOST(test_reshape_is_a_view_whenever_one_exists), ON_DEVICES(test_constructors),
           ON_DEVICES(test_eval_and_clone), ON_DEVICES(test_copying_both_ways), ON_DEVICES(test_elements))

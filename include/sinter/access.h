@@ -18,7 +18,7 @@
 
 // sn_get(x, &value, index...) reads one element, converted as sn_item does. sn_put(x, value, index...) writes one.
 // They take an index for each axis; a negative one counts from the end, and one out of range is SN_ERR_INDEX. Each call
-// is a whole statement, and sn_get waits for a GPU, so move many elements with sn_copy. A position that a
+// may be a whole statement, and sn_get waits for a GPU, so move many elements with sn_copy. A position that a
 // matrix does not store reads as 0, and cannot be written.
 #define sn_get(x, ...) SN_GET_(x, __VA_ARGS__, SN_END)
 #define sn_put(x, ...) SN_PUT_(x, __VA_ARGS__, SN_END)

@@ -1,5 +1,6 @@
 // Reading and writing single elements, in every layout.
 #include <inttypes.h>
+#include <string.h>
 
 #include <sinter/access.h>
 #include <sinter/run.h>
@@ -58,10 +59,50 @@ static sn_tensor dense_element(const sn_tensor *x, const int64_t *at) {
     return element_at(*x, offset);
 }
 
+// Writes a number on the host, in the plain cases where C converts it as a statement would. Returns whether it has.
+static bool store_number(const sn_tensor *scalar, sn_expr number) {
+    const bool is_real = number.tag_ == SN_TAG_REAL_;
+    if (scalar->device != SN_CPU || scalar->read_only || !(is_real || number.tag_ == SN_TAG_INTEGER_)) return false;
+    sn_value given;
+    memcpy(&given, &number.bits_, sizeof given);
+    if (scalar->dtype == SN_F32)
+        *(float *)scalar->data = is_real ? (float)given.f64 : (float)given.i64;
+    else if (scalar->dtype == SN_F64)
+        *(double *)scalar->data = is_real ? given.f64 : (double)given.i64;
+    else if (scalar->dtype == SN_I64 && !is_real)
+        *(int64_t *)scalar->data = given.i64;
+    else if (scalar->dtype == SN_I32 && !is_real && given.i64 >= INT32_MIN && given.i64 <= INT32_MAX)
+        *(int32_t *)scalar->data = (int32_t)given.i64;
+    else if (scalar->dtype == SN_U8 && !is_real && given.i64 >= 0 && given.i64 <= UINT8_MAX)
+        *(uint8_t *)scalar->data = (uint8_t)given.i64;
+    else
+        return false;
+    return true;
+}
+
+// Reads an element on the host whose dtype C has. Returns whether it has.
+static bool load_number(const sn_tensor *scalar, sn_expr *number) {
+    if (scalar->device != SN_CPU) return false;
+    switch (scalar->dtype) {
+    case SN_F32: *number = sn_lazy(*(const float *)scalar->data); return true;
+    case SN_F64: *number = sn_lazy(*(const double *)scalar->data); return true;
+    case SN_I32: *number = sn_lazy(*(const int32_t *)scalar->data); return true;
+    case SN_I64: *number = sn_lazy(*(const int64_t *)scalar->data); return true;
+    case SN_U8: *number = sn_lazy(*(const uint8_t *)scalar->data); return true;
+    default: return false;
+    }
+}
+
+static sn_status write_scalar(sn_tensor scalar, sn_expr value, const char *site) {
+    return store_number(&scalar, value) ? SN_OK : sn_assign(scalar, value);
+}
+
 static sn_status read_scalar(sn_tensor scalar, void *value, sn_dtype dtype, const char *site) {
     sn_tensor result = sn_wrap_strided(value, SN_CPU, dtype, 0, NULL, NULL);
     // A stored bool may be any byte, so it needs the statement that a conversion does.
     if (dtype == scalar.dtype && dtype != SN_BOOL && !result.error_) return sn_transfer(&result, &scalar, site);
+    sn_expr number;
+    if (!result.error_ && load_number(&scalar, &number) && store_number(&result, number)) return SN_OK;
     return sn_copy(result, scalar);
 }
 
@@ -85,7 +126,7 @@ sn_status sn_tensor_get(sn_tensor x, void *value, sn_dtype dtype, sn_ints indice
 sn_status sn_tensor_put(sn_tensor x, sn_expr value, sn_ints indices, const char *site) {
     int64_t at[SN_MAX_RANK] = {0};
     SN_TRY(resolve(&x, indices, at, "put", site));
-    if (x.layout == SN_DENSE) return sn_assign(dense_element(&x, at), value);
+    if (x.layout == SN_DENSE) return write_scalar(dense_element(&x, at), value, site);
 
     if (!x.data) return sn_check(sn_values(x));
     int64_t place = next_place(&x, at, NOWHERE);
@@ -95,5 +136,5 @@ sn_status sn_tensor_put(sn_tensor x, sn_expr value, sn_ints indices, const char 
         return sn_fail(SN_ERR_ARGUMENT, site,
                        "put: (%" PRId64 ", %" PRId64 ") has several entries; sn_sparse_coalesce joins them", at[0],
                        at[1]);
-    return sn_assign(element_at(x, place), value);
+    return write_scalar(element_at(x, place), value, site);
 }
