@@ -10,13 +10,14 @@ CAUSES: dict[str, dict[str, str]] = {
         "index/(lookup|gather/|gather_labels|gather_pairs)": "The indices are checked in a pass of their own over "
         "each tile, before the elements are picked",
         "image/.*pool_": "Each element of a window is copied from its strided place before it is combined",
-        "packed/(sum_rows|add_dense|unpack/)": "Each tile reads both triangles, and transposes one. The peers "
+        "packed/sum_rows": "Each stored element is copied and added twice, for its row and for its column. The peers "
+        "hold the whole matrix",
+        "packed/(add_dense|unpack/)": "Each tile reads both triangles, and transposes one. The peers "
         "hold the whole matrix",
         "packed/unpack_lower": "Whole rows are copied and then masked, where LAPACK copies only the triangle",
         "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
         "product/ge(mv|vm)/bf16": "Each element is widened to f32 and then multiplied, in two interpreted ops",
         "user/swish/f32": "The op's text calls exp, which C computes in double",
-        "sparse/take_rows": "The entries are copied twice: into a list, and from that into the matrix",
     },
     "cuda": {
         "sparse/(from_dense|to_csc)": "Patterns are built on the host, so the data goes there and back",

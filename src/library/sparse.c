@@ -174,34 +174,37 @@ sn_tensor sn_tensor_sparse_resize(sn_tensor s, int64_t rows, int64_t columns, co
     return assembled(&entries, list_inside(&s, &entries, site), s.layout, s.device, site);
 }
 
-// Copies a row's entries, for which there is room, as those of row `to`.
-static void list_whole_row(const sn_host_sparse *host, int64_t row, int64_t to, sn_entries *entries) {
-    const size_t start = (size_t)sn_line_start(host->lines, row), size = sn_element_size(entries->dtype);
-    const size_t length = (size_t)sn_line_start(host->lines, row + 1) - start, first = (size_t)entries->count;
-    if (length == 0) return;
-    for (size_t i = 0; i < length; i++) entries->row_indices[first + i] = (int32_t)to;
-    memcpy(entries->column_indices + first, host->lines->indices + start, length * sizeof(int32_t));
-    if (entries->has_values)
-        memcpy((char *)entries->values + first * size, (const char *)host->values + start * size, length * size);
-    entries->count += (int64_t)length;
-}
-
-static sn_status list_rows(const sn_host_sparse *host, const int64_t *ids, sn_entries *entries, const char *site) {
-    int64_t rows = host->lines->lines, total = 0;
+// Finds where each row lies, and counts the entries.
+static sn_status find_rows(const sn_compressed *lines, const int64_t *ids, sn_run_of_entries *runs,
+                           sn_entries *entries) {
+    const int64_t rows = lines->lines;
     for (int64_t i = 0; i < entries->rows; i++) {
         if (ids[i] < -rows || ids[i] >= rows)
-            return sn_fail(SN_ERR_INDEX, site,
+            return sn_fail(SN_ERR_INDEX, NULL,
                            "sparse_take_rows: index %" PRId64 " is out of range for %" PRId64 " rows", ids[i], rows);
-        int64_t row = ids[i] < 0 ? ids[i] + rows : ids[i];
-        // Past the limit, reserving fails.
-        if (total <= SN_MAX_ELEMENTS) total += sn_line_start(host->lines, row + 1) - sn_line_start(host->lines, row);
+        const int64_t row = ids[i] < 0 ? ids[i] + rows : ids[i], start = sn_line_start(lines, row);
+        runs[i] = (sn_run_of_entries){start, sn_line_start(lines, row + 1) - start};
+        entries->count += runs[i].length;
+        if (entries->count > SN_MAX_ELEMENTS) return sn_fail_memory();
     }
-    SN_TRY(reserve(entries, total, site));
-    for (int64_t i = 0; i < entries->rows; i++) list_whole_row(host, ids[i] < 0 ? ids[i] + rows : ids[i], i, entries);
     return SN_OK;
 }
 
-static sn_status list_taken(const sn_tensor *s, sn_tensor ids, sn_entries *entries, const char *site) {
+// Assembles a CSR matrix from where the rows lie in another.
+static sn_status assemble_rows(const sn_host_sparse *host, const int64_t *ids, sn_entries entries, sn_device device,
+                               sn_tensor *matrix) {
+    sn_run_of_entries *runs = calloc((size_t)entries.rows + 1, sizeof *runs);
+    if (!runs) return sn_fail_memory();
+    entries.row_runs = runs;
+    entries.column_indices = (int32_t *)host->lines->indices;
+    entries.values = (void *)host->values;
+    sn_status status = find_rows(host->lines, ids, runs, &entries);
+    if (status == SN_OK) status = sn_entries_assemble(&entries, SN_CSR, device, matrix);
+    free(runs);
+    return status;
+}
+
+static sn_status take_as_csr(const sn_tensor *s, sn_tensor ids, sn_tensor *taken, const char *site) {
     SN_TRY(sn_sparse_check(s, "sparse_take_rows", site));
     SN_TRY(sn_dense_check(&ids, "sparse_take_rows", site));
     if (sn_is_float(ids.dtype) || ids.dtype == SN_BOOL)
@@ -210,7 +213,8 @@ static sn_status list_taken(const sn_tensor *s, sn_tensor ids, sn_entries *entri
     if (ids.rank != 1)
         return sn_fail(SN_ERR_SHAPE, site, "sparse_take_rows: the indices are %s, not a vector",
                        sn_shape_phrase(ids.rank, ids.shape).text);
-    entries->rows = ids.shape[0];
+    sn_entries entries = entries_like(s);
+    entries.rows = ids.shape[0];
 
     sn_tensor converted = s->layout == SN_CSR ? (sn_tensor){0} : sn_to_csr(*s), copy = {0};
     const sn_tensor *by_rows = s->layout == SN_CSR ? s : &converted;
@@ -218,7 +222,8 @@ static sn_status list_taken(const sn_tensor *s, sn_tensor ids, sn_entries *entri
     sn_status status = sn_check(*by_rows);
     if (status == SN_OK) status = sn_host_sparse_of(by_rows, &host, site);
     if (status == SN_OK) status = sn_host_dense_of(&ids, SN_I64, &ids, &copy, site);
-    if (status == SN_OK) status = list_rows(&host, ids.data, entries, site);
+    if (status == SN_OK && (status = assemble_rows(&host, ids.data, entries, s->device, taken)) != SN_OK)
+        status = sn_fail_at(status, site);
     sn_free(&copy);
     sn_free(&host.fetched);
     sn_free(&converted);
@@ -226,6 +231,11 @@ static sn_status list_taken(const sn_tensor *s, sn_tensor ids, sn_entries *entri
 }
 
 sn_tensor sn_tensor_sparse_take_rows(sn_tensor s, sn_tensor ids, const char *site) {
-    sn_entries entries = entries_like(&s);
-    return assembled(&entries, list_taken(&s, ids, &entries, site), s.layout, s.device, site);
+    sn_tensor by_rows;
+    sn_status status = take_as_csr(&s, ids, &by_rows, site);
+    if (status != SN_OK) return sn_tensor_failed(status, NULL);
+    if (s.layout == SN_CSR) return by_rows;
+    sn_tensor taken = sorted_copy(&by_rows, SN_CSC, s.data != NULL, "sparse_take_rows", site);
+    sn_free(&by_rows);
+    return taken;
 }

@@ -79,6 +79,24 @@ static void copy_lines(assembly to, list from) {
     if (to.values) memcpy(to.values, from.values, (size_t)to.count * sn_element_size(to.dtype));
 }
 
+// For lines that each lie in one piece, anywhere.
+static void copy_runs(assembly to, list from, const sn_run_of_entries *runs) {
+    enum { AHEAD = 8 };
+    const size_t size = sn_element_size(to.dtype);
+    for (int64_t line = 0, place = 0; line < to.lines; line++) {
+        const size_t start = (size_t)runs[line].start, length = (size_t)runs[line].length;
+        if (length && line + AHEAD < to.lines) {
+            __builtin_prefetch(from.indices + runs[line + AHEAD].start);
+            if (to.values) __builtin_prefetch((const char *)from.values + (size_t)runs[line + AHEAD].start * size);
+        }
+        if (length) memcpy(to.indices + place, from.indices + start, length * sizeof *to.indices);
+        if (length && to.values)
+            memcpy((char *)to.values + (size_t)place * size, (const char *)from.values + start * size, length * size);
+        place += runs[line].length;
+        sn_offset_set(to.offsets, to.wide, line + 1, place);
+    }
+}
+
 // Leaves each line's start in the offset after its own. Filling the line then moves that on to its end. With a shift,
 // the lines are bands of 2^shift.
 static void find_starts(assembly to, const int32_t *lines, int shift) {
@@ -297,7 +315,11 @@ static sn_status make_pattern(const sn_entries *entries, const sn_tensor *matrix
     if (status == SN_OK) {
         const int32_t *rows = entries->row_indices, *columns = entries->column_indices;
         memset(a.indices + a.count, 0, SPARE_INDICES * sizeof *a.indices);
-        status = sort_by_line(a, (list){by_rows ? rows : columns, by_rows ? columns : rows, entries->values, a.count});
+        const list from = {by_rows ? rows : columns, by_rows ? columns : rows, entries->values, a.count};
+        if (entries->row_runs)
+            copy_runs(a, from, entries->row_runs);
+        else
+            status = sort_by_line(a, from);
     }
     if (status == SN_OK) status = sort_lines(&a);
     if (status != SN_OK) {

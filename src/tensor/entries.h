@@ -18,6 +18,11 @@ static inline void sn_value_set(void *values, sn_dtype dtype, int64_t i, double 
         ((double *)values)[i] = value;
 }
 
+// Some neighbouring elements of an array.
+typedef struct sn_run_of_entries {
+    int64_t start, length;
+} sn_run_of_entries;
+
 // Starts with only its first four fields set. Its arrays then grow, for sn_entries_free; or, for sn_entries_assemble
 // alone, they may be pointed at another's.
 typedef struct sn_entries {
@@ -27,6 +32,8 @@ typedef struct sn_entries {
     int32_t *row_indices, *column_indices; // inside the matrix
     void *values;
     int64_t count, capacity;
+    // Only to assemble a CSR matrix, and in place of row_indices: where each row's columns and values lie.
+    const sn_run_of_entries *row_runs;
 } sn_entries;
 
 sn_status sn_entries_grow(sn_entries *entries, int64_t more);
