@@ -9,6 +9,8 @@ CAUSES: dict[str, dict[str, str]] = {
         "compiles into one loop",
         "index/(lookup|gather/|gather_labels|gather_pairs)": "The indices are checked in a pass of their own over "
         "each tile, before the elements are picked",
+        "index/scatter_add_3_wide": "Each update waits for memory, and its row is added by a loop of any length, "
+        "where JAX compiles in the 3",
         "image/.*pool_": "Each element of a window is copied from its strided place before it is combined",
         "packed/sum_rows": "Each stored element is copied and added twice, for its row and for its column. The peers "
         "hold the whole matrix",

@@ -137,8 +137,12 @@ INLINE void update_positions(line_update *update, job *run, char *destination, c
     int64_t i = 0;
     for (; is_far && i + ahead < count; i++) {
         const uint64_t later = given_position(positions, is_wide, i + ahead);
-        for (int64_t done = 0; later - owned.first < owned.count && done < line_bytes; done += SN_CPU_LINE)
-            __builtin_prefetch(destination + (int64_t)later * position_step + done, 1);
+        if (later - owned.first < owned.count) {
+            const char *start = destination + (int64_t)later * position_step;
+            for (int64_t done = 0; done < line_bytes; done += SN_CPU_LINE) __builtin_prefetch(start + done, 1);
+            // Even a short line may end in the next cache line.
+            if (shape.length > 1) __builtin_prefetch(start + line_bytes - 1, 1);
+        }
         int64_t position = given_position(positions, is_wide, i);
         if (owns(run, owned, &position))
             update(run, destination + position * position_step, values + i * value_step, shape);
