@@ -131,6 +131,20 @@ template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16
     }
 };
 
+// --- sn_store_sector
+// Four 8-byte elements take two accesses of half a sector each. On an H100 these are up to 1.7 times as fast if they
+// leave together.
+template <class T, class R> void sn_store_sector(T *to, const R (&values)[4], bool whole = true) {
+    u64 words[4];
+    memcpy(words, values, sizeof words);
+    if (whole)
+        asm volatile("st.global.v2.b64 [%0], {%1, %2}; st.global.v2.b64 [%0+16], {%3, %4};" ::"l"(to), "l"(words[0]),
+                     "l"(words[1]), "l"(words[2]), "l"(words[3])
+                     : "memory");
+    else
+        *to = values[0];
+}
+
 // --- sn_turned_tile
 // A block's share of an operand that is contiguous from row to row, for the chunk in which this thread begins at
 // `from`. It moves to or from memory with lanes across the rows, N to a thread, and `address(row, j)` gives an

@@ -307,7 +307,10 @@ static void write_results(const body *b) {
     close_elements(b);
     for (int i = 0; i < count; i++) {
         if (!stores_vector(b, i)) continue;
-        sn_begin(b->w, "sn_vector<%s, %d>::store(", sn_emit_type(instr_at(b, i)->type), width_of(b));
+        if (width_of(b) == 4 && sn_dtype_size(instr_at(b, i)->type) == 8)
+            sn_begin(b->w, "sn_store_sector(");
+        else
+            sn_begin(b->w, "sn_vector<%s, %d>::store(", sn_emit_type(instr_at(b, i)->type), width_of(b));
         sn_write_address(b->w, i, false);
         sn_text_add(&b->w->code, ", o%d", i);
         end_vector_move(b);
