@@ -111,10 +111,12 @@ typedef struct task {
     int turned_bytes; // of a point
 } task;
 
-// Very many short rows call for larger blocks. Gathered ones mostly come from the cache, and end sooner still.
+// Very many short rows of one sweep call for larger blocks. Gathered ones mostly come from the cache, and end sooner
+// still.
 static int threads_for_short_rows(const sn_strategy *s, const task *t) {
     int64_t row_width = s->columns ? s->width : 1, teams = s->rows / row_width;
-    if (teams < (int64_t)t->gpu.multiprocessors * 4 * RESIDENT_THREADS / s->team || t->turned_bytes) return 0;
+    if (s->sweeps.count > 1 || t->turned_bytes) return 0;
+    if (teams < (int64_t)t->gpu.multiprocessors * 4 * RESIDENT_THREADS / s->team) return 0;
     int64_t team_bytes = sn_least(s->length, BLOCK_BYTES) * row_width * t->need.streamed_bytes;
     return sn_power_below((int64_t)(t->need.gathers ? GATHER_BLOCK_BYTES : BLOCK_BYTES) * s->team / team_bytes,
                           LARGE_TEAM_THREADS);
@@ -184,7 +186,7 @@ static void plan_prefetch(sn_strategy *s, const task *t) {
 static void load_early(sn_strategy *s, const task *t) {
     if (s->link != SN_LINK_NONE || s->blocks > (int64_t)t->gpu.multiprocessors * FEW_THREADS / s->threads) return;
     sn_sweeps early = s->sweeps;
-    sn_sweeps_load_early(&early, t->kernel);
+    if (!sn_sweeps_load_early(&early, t->kernel)) return;
     if (sn_sweeps_held_bytes(&early, t->kernel) * (s->items + s->edges) * s->width > EARLY_BYTES) return;
     s->sweeps = early;
     s->resident = 0;

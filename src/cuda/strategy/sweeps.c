@@ -34,12 +34,16 @@ void sn_sweeps_find(sn_sweeps *sweeps, const sn_kernel *kernel, int split) {
     }
 }
 
-void sn_sweeps_load_early(sn_sweeps *sweeps, const sn_kernel *kernel) {
+bool sn_sweeps_load_early(sn_sweeps *sweeps, const sn_kernel *kernel) {
+    bool moved = false;
     for (int i = 0; i < kernel->instr_count; i++) {
         const sn_instr *instr = &kernel->instrs[i];
         int inputs[SN_MAX_INPUTS];
-        if (instr->kind == SN_I_LOAD && sn_instr_inputs(kernel, instr, inputs) == 0) sweeps->first[i] = 0;
+        if (instr->kind != SN_I_LOAD || !sn_is_point(sweeps, instr) || sn_instr_inputs(kernel, instr, inputs)) continue;
+        moved |= sweeps->first[i] > 0;
+        sweeps->first[i] = 0;
     }
+    return moved;
 }
 
 int sn_sweeps_held_bytes(const sn_sweeps *sweeps, const sn_kernel *kernel) {

@@ -23,8 +23,8 @@ static inline bool sn_is_point(const sn_sweeps *sweeps, const sn_instr *instr) {
     return instr->kind != SN_I_REDUCE && (instr->dims & sweeps->row_dims) != 0;
 }
 
-// Moves the loads that need no other value to the first sweep, from which they are held.
-void sn_sweeps_load_early(sn_sweeps *sweeps, const sn_kernel *kernel);
+// Moves the loads that need no other value to the first sweep, from which they are held. Gives whether any moved.
+bool sn_sweeps_load_early(sn_sweeps *sweeps, const sn_kernel *kernel);
 
 // The most bytes that one point holds from a sweep to the next.
 int sn_sweeps_held_bytes(const sn_sweeps *sweeps, const sn_kernel *kernel);
