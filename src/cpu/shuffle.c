@@ -150,7 +150,8 @@ static size_t shuffle_bytes(int moves) {
 sn_status sn_cpu_plan_shuffle(sn_cpu_step *step, int vector_bytes, int64_t rows, int64_t columns) {
     sn_cpu_shuffle *trial = malloc(shuffle_bytes(MOST_MOVES));
     if (!trial) return sn_fail_memory();
-    int64_t least = plain_cycles(step, vector_bytes, rows, columns);
+    const int64_t plain = plain_cycles(step, vector_bytes, rows, columns);
+    int64_t least = INT64_MAX;
     const sn_cpu_items last = step->from_columns || step->to_columns ? SN_ITEMS_ROWS : SN_ITEMS_ELEMENTS;
     sn_status status = SN_OK;
     for (sn_cpu_items items = SN_ITEMS_ROWS; items <= last && status == SN_OK; items++) {
@@ -160,8 +161,11 @@ sn_status sn_cpu_plan_shuffle(sn_cpu_step *step, int vector_bytes, int64_t rows,
         trial->period = choose_period(step, trial, vector_bytes, count);
         const int64_t periods = sn_cpu_round_up(sn_cpu_pieces(count, trial->period), SN_CPU_PERIODS_AT_ONCE);
         const int64_t cycles = plan_period(step, vector_bytes, trial) * periods * runs;
-        if (cycles == 0 || cycles >= least) continue;
-        least = cycles;
+        if (cycles == 0 || cycles >= plain) continue;
+        // A source that is far away comes more slowly when it is not read in order.
+        const int64_t with_waits = step->ahead && !trial->reads_densely ? cycles + cycles / 4 : cycles;
+        if (with_waits >= least) continue;
+        least = with_waits;
         free(step->shuffle);
         step->shuffle = malloc(shuffle_bytes(trial->move_count));
         if (step->shuffle)

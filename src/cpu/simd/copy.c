@@ -17,9 +17,14 @@ INLINE vreal load_bytes(const char *from, int bytes) {
 }
 
 #if AVX512
-// Only later processors permute bytes. So each pair is fetched twice, for its even byte and for its odd one.
+// Only processors with VBMI permute bytes. The others fetch each pair twice, for its even byte and for its odd one.
 INLINE vreal permute_bytes_into(__m512i value, __m512i source, __m512i picks) {
     const __mmask64 wanted = ~_mm512_movepi8_mask(picks), even = UINT64_MAX / 3;
+    if (__builtin_cpu_supports("avx512vbmi")) {
+        // The intrinsic would need the whole file built for VBMI. Being volatile keeps this behind the test.
+        __asm__ volatile("vpermb %2, %1, %0%{%3%}" : "+v"(value) : "v"(picks), "v"(source), "Yk"(wanted));
+        return (vreal)value;
+    }
     const __m512i own_pair = _mm512_set4_epi32(0x0e0e0c0c, 0x0a0a0808, 0x06060404, 0x02020000);
     const __m512i in_pair = own_pair | (picks & _mm512_set1_epi8(1));
     const __m512i for_even = _mm512_permutexvar_epi16(_mm512_srli_epi16(picks, 1), source);
