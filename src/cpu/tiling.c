@@ -13,7 +13,9 @@
 // The shape of a tile.
 enum {
     SHORT_ROW = 32,                // below this many columns, a chain's cost for each row outweighs its work
+    LONG_ROW = 8192,               // from this many, a jump between rows hardly counts
     WORTHWHILE_TILE = 512,         // points that make a tile's fixed cost small
+    WORTHWHILE_RUN = 2048,         // points in order that repay a result for each row of a tile
     WIDTH_UNIT = 128,              // a whole number of blocks at every level
     TRANSPOSED_HEIGHT = 32,        // rows of a tile that has a transposed operand
     LARGE_TRANSPOSED_HEIGHT = 256, // where the tile has room for as long rows
@@ -110,8 +112,32 @@ static int64_t column_count(const sn_kernel *kernel, const sn_cpu_tiling *tiling
     return (int64_t)points_in(kernel, tiling->x_dims);
 }
 
-// The innermost other dimension that makes a tile worthwhile, or else the longest.
+// Whether a later sweep reads a reduction's result at every point.
+static bool has_later_sweeps(const sn_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].stage > 0 && kernel->instrs[i].dims >> kernel->row_rank) return true;
+    return false;
+}
+
+// Whether a reduction's rows follow one another in memory along a kept dimension, as the channels of an image do.
+// Finishing one result at a time would then jump from row to row, which only later sweeps over it would repay.
+static bool continues_rows(const sn_kernel *kernel, const sn_cpu_tiling *tiling, int dim) {
+    const int64_t columns = column_count(kernel, tiling);
+    if (!is_reduced(kernel, tiling->x) || has_later_sweeps(kernel)) return false;
+    if (columns < SHORT_ROW || columns >= LONG_ROW || columns * kernel->sizes[dim] < WORTHWHILE_RUN) return false;
+    bool continues = false;
+    for (const sn_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (!touches_memory(instr) || __builtin_popcount(instr->dims) < kernel->rank) continue;
+        continues = kernel->accesses[instr->access].strides[dim] == columns;
+        if (!continues) break;
+    }
+    return continues;
+}
+
+// The dimension that continues the rows, or the innermost other that makes a tile worthwhile, or else the longest.
 static int partner_dim(const sn_kernel *kernel, const sn_cpu_tiling *tiling) {
+    for (int d = kernel->row_rank - 1; d >= 0; d--)
+        if (continues_rows(kernel, tiling, d)) return d;
     int best = SN_NONE;
     for (int d = kernel->rank - 1; d >= 0; d--) {
         if (tiling->x_dims >> d & 1) continue;
@@ -147,13 +173,6 @@ bool sn_cpu_has_column_stride(const sn_kernel *kernel, const sn_cpu_tiling *tili
     for (int d = tiling->x; d > 0 && (tiling->x_dims >> (d - 1) & 1); d--)
         if (access->strides[d - 1] != access->strides[d] * kernel->sizes[d]) return false;
     return true;
-}
-
-// Whether a later sweep reads a reduction's result at every point.
-static bool has_later_sweeps(const sn_kernel *kernel) {
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].stage > 0 && kernel->instrs[i].dims >> kernel->row_rank) return true;
-    return false;
 }
 
 // Compares the cycles that a row takes. Alone, it costs a dispatch for each code and block, however empty the block.
