@@ -209,6 +209,38 @@ static void test_fused_products(void) {
     }
 }
 
+// Lengths around a vector, a block and the first halving, with rows enough for every thread.
+static void test_inner_products_of_bf16(void) {
+    static const int64_t sizes[][2] = {{300, 64}, {270, 95}, {3, 129}, {131, 1000}, {2, 2049}, {3, 9001}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        const int64_t shape[] = {1, sizes[i][0], sizes[i][1]};
+        sn_set_threads(shape[1] > 128 ? 2 : 1);
+        model_begin();
+        term *x = operand(SN_BF16, shape, PADDED), *y = operand(SN_BF16, shape, CONTIGUOUS);
+        term *column = t_input(random_tensor(SN_BF16, SHAPE(shape[2]), -2, 2));
+        model_result(t_dot(t_view(x, SN_VIEW_SELECT, SN_INTS(0, 0)), column), SN_F32);
+        model_result(t_reduce(SN_SUM, T(mul, x, y), SN_INTS(2)), SN_F32);
+        assert_true(model_check() > 0.9);
+    }
+    sn_set_threads(0);
+}
+
+// The kept axis lies between the reduced ones, and a tile takes its rows along it.
+static void test_reductions_around_an_axis(void) {
+    static const int64_t sizes[][3] = {{19, 67, 33}, {5, 9, 301}, {3, 1100, 40}, {7, 3, 4999}};
+    for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
+        const sn_dtype dtype = dtypes[i % COUNT_OF(dtypes)];
+        sn_set_threads(i % 2 ? 3 : 1);
+        model_begin();
+        term *x = operand(dtype, sizes[i / 2], CONTIGUOUS);
+        term *weights = t_input(random_tensor(dtype, SHAPE(sizes[i / 2][1], 1), -1, 1));
+        model_result(t_reduce(SN_MAX, x, SN_INTS(0, 2)), dtype);
+        model_result(t_reduce(SN_SUM, T(mul, x, weights), SN_INTS(0, 2)), SN_F64);
+        assert_true(model_check() > 0.9);
+    }
+    sn_set_threads(0);
+}
+
 // An output too large for the caches bypasses them, whatever the alignment of its rows.
 static void test_streamed_rows(void) {
     enum { ROWS = 4200, COLUMNS = 2047 };
@@ -243,4 +275,5 @@ static void test_square_roots_are_exact(void) {
 TEST_MAIN(ON_TARGETS(test_fused_products), ON_TARGETS(test_streamed_rows), ON_TARGETS(test_square_roots_are_exact),
           ON_TARGETS(test_broadcasts), ON_TARGETS(test_reductions), ON_TARGETS(test_several_sweeps),
           ON_TARGETS(test_index_maps), ON_TARGETS(test_copies_between_layouts), ON_TARGETS(test_narrow_reductions),
-          ON_TARGETS(test_questions_are_settled_anywhere))
+          ON_TARGETS(test_questions_are_settled_anywhere), ON_TARGETS(test_inner_products_of_bf16),
+          ON_TARGETS(test_reductions_around_an_axis))

@@ -3,10 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <sinter/runtime.h>
+
 #include "cpu/opcodes.h"
 
 // Shorter rows are better reduced side by side. Longer sums need pairwise summation, and repay the copy.
 enum { SHORTEST = 7, LONGEST_VECTORS = 128, LARGEST_BAG = SN_CPU_SEQUENTIAL_TERMS * SN_CPU_SEQUENTIAL_TERMS };
+
+// Shorter rows of bf16 are quicker in a chain, on Zen 4. So are too few to give each thread a tile of whole rows.
+enum { SHORTEST_BF16 = 64, TILE_ROWS = 128 };
 
 static const sn_instr blank = {SN_I_CONST, SN_I32, .args = {SN_NONE, SN_NONE, SN_NONE}, .access = SN_NONE};
 
@@ -78,12 +83,16 @@ static bool is_inner_product(const sn_kernel *kernel, census counts, const sn_cp
     if (kernel->row_rank != 1 || counts.reductions != 1 || counts.varying != 3) return false;
     if (sum->op != sn_op_add || !sn_is_float(sum->type)) return false;
     if (!is_op(product, SN_I_MAP, sn_op_mul) || product->args[0] == product->args[1]) return false;
+    const sn_dtype elements = operand(kernel, product, 0)->type;
     bool gathers = false;
     for (int side = 0; side < 2; side++) {
         const sn_instr *load = operand(kernel, product, side);
-        if (!is_row(kernel, load) || load->type != sum->type) return false;
+        if (!is_row(kernel, load) || load->type != elements) return false;
         gathers = gathers || kernel->accesses[load->access].shift != SN_NONE;
     }
+    if (elements == SN_BF16 && product->type == SN_F32 && sum->type == SN_F32 && !gathers)
+        return kernel->sizes[1] >= SHORTEST_BF16 && kernel->sizes[0] > (int64_t)TILE_ROWS * (sn_threads() - 1);
+    if (elements != sum->type) return false;
     const int lanes = sn_cpu_lanes_for(level, sn_cpu_lane_bytes(sum->type))->count;
     return gathers && kernel->sizes[1] <= (int64_t)LONGEST_VECTORS * lanes;
 }
@@ -92,6 +101,7 @@ static sn_cpu_whole_rows *as_inner_products(const sn_kernel *kernel, const sn_in
     sn_cpu_whole_rows *whole = begin_epilogue(kernel);
     if (!whole) return NULL;
     whole->phrase = "inner products";
+    whole->dtype = operand(kernel, operand(kernel, sum, 0), 0)->type;
     whole->work = sn_cpu_lanes_for(level, sn_cpu_lane_bytes(sum->type))->dots;
     sn_instr *product = make_product(whole, sum - kernel->instrs, sum->type);
     for (int side = 0; side < 2; side++) {

@@ -1,6 +1,7 @@
 // Reductions that a step of their own does a whole row at a time, reading it where it lies:
 // - inner products of gathered rows, such as a sampled product's, and sums of gathered rows. A chain would copy the
 //   rows before it used them;
+// - inner products of bf16 rows, which a chain would widen in order, at twice the cost;
 // - the position of each row's extreme, for which a chain takes two sweeps.
 // The kernel is rewritten as the epilogue of a product, and that step stands for the product.
 #ifndef SN_CPU_WHOLE_ROWS_H

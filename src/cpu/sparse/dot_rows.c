@@ -68,9 +68,60 @@ INLINE void short_dots(real *out, row_finder x, row_finder y, int64_t count, int
     }
 }
 
+#if NARROW
+enum { PAIRS = 2 * LANES }; // the bf16 elements in a vector
+
+// Adds the products of a vector's even and odd elements to two sums. They come apart without leaving their lanes.
+INLINE void add_pairs(vreal *sums, vreal x, vreal y) {
+    const natural upper = 0xffff0000;
+#if !PORTABLE
+    __asm__("" : "+v"(x), "+v"(y)); // or GCC loads each twice, and most loads span two lines
+#endif
+    sums[0] = fused((vreal)((vnat)x << 16), (vreal)((vnat)y << 16), sums[0]);
+    sums[1] = fused((vreal)((vnat)x & upper), (vreal)((vnat)y & upper), sums[1]);
+}
+
+// Leaves a part of the sum in each lane. A long row is halved until few terms are added one after another.
+static vreal dot_bf16(const uint16_t *x, const uint16_t *y, int64_t length) {
+    enum { BLOCK = WAYS * PAIRS };
+    if (length > (int64_t)SN_CPU_SEQUENTIAL_TERMS * BLOCK) {
+        const int64_t half = sn_cpu_round_up(length / 2, BLOCK);
+        const vreal first = dot_bf16(x, y, half);
+        return first + dot_bf16(x + half, y + half, length - half);
+    }
+    vreal sums[WAYS][2] = {{{0}}};
+    int64_t i = 0;
+    for (; i + BLOCK <= length; i += BLOCK)
+        UNROLLED for (int64_t way = 0; way < WAYS; way++)
+            add_pairs(sums[way], load(x + i + way * PAIRS), load(y + i + way * PAIRS));
+    for (; i + PAIRS <= length; i += PAIRS) add_pairs(sums[0], load(x + i), load(y + i));
+    const int rest = (int)(length - i) * (int)sizeof *x;
+    if (rest) add_pairs(sums[1], load_part(x + i, rest), load_part(y + i, rest));
+    UNROLLED for (int way = 0; way < WAYS; way++) sums[way][0] += sums[way][1];
+    return (sums[0][0] + sums[1][0]) + (sums[2][0] + sums[3][0]);
+}
+
+static void bf16_dots(const sn_cpu_step *step, const sn_cpu_frame *frame, int64_t columns) {
+    const sn_cpu_row_factors *factors = (const sn_cpu_row_factors *)frame->factors;
+    const sn_access *left = factors->whole->rows[0].access, *right = factors->whole->rows[1].access;
+    const uint16_t *x = (const uint16_t *)factors->buffers[left->buffer] + sn_cpu_position(left, frame, 1);
+    const uint16_t *y = (const uint16_t *)factors->buffers[right->buffer] + sn_cpu_position(right, frame, 1);
+    real *out = (real *)frame->places[step->out.place];
+    for (int64_t i = 0; i < columns; i++)
+        out[i] = lane_sum(dot_bf16(x + i * left->strides[0], y + i * right->strides[0], factors->whole->length));
+}
+#endif
+
 void OF_LEVEL(sn_dots)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribute__((unused)) int64_t rows,
                        int64_t columns) {
-    const int64_t length = ((const sn_cpu_row_factors *)frame->factors)->whole->length;
+    const sn_cpu_whole_rows *whole = ((const sn_cpu_row_factors *)frame->factors)->whole;
+#if NARROW
+    if (whole->dtype == SN_BF16) {
+        bf16_dots(step, frame, columns);
+        return;
+    }
+#endif
+    const int64_t length = whole->length;
     const int64_t ahead = sn_cpu_pieces(SN_CPU_SPARSE_PREFETCH, sn_cpu_pieces(length * LANE_BYTES, SN_CPU_LINE));
     const row_finder x = finder_of(step, frame, 0), y = finder_of(step, frame, 1);
     real *out = (real *)frame->places[step->out.place];
