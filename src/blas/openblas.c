@@ -152,8 +152,8 @@ static void run_block(void *context, int64_t part, __attribute__((unused)) int t
     const int64_t batch = part / run->column_blocks / run->row_blocks;
     const int64_t row = part / run->column_blocks % run->row_blocks * run->height;
     const int64_t column = part % run->column_blocks * run->width;
-    const blasint m = (blasint)sn_cpu_min(run->height, product->m - row);
-    const blasint n = (blasint)sn_cpu_min(run->width, product->n - column);
+    const blasint m = (blasint)sn_least(run->height, product->m - row);
+    const blasint n = (blasint)sn_least(run->width, product->n - column);
     const block a = block_at(run, &product->a, batch, row, 0), b = block_at(run, &product->b, batch, 0, column);
     const block c = block_at(run, &product->c, batch, row, column);
     const int callers = swap_openmp_threads(1);
@@ -205,7 +205,7 @@ static void run_symmetric_block(void *context, int64_t part, __attribute__((unus
     int64_t along = part / product->batches, below = run->row_blocks - 1;
     for (; along >= run->row_blocks - below; below--) along -= run->row_blocks - below;
     const int64_t row = (along + below) * run->height, column = along * run->height;
-    const blasint m = (blasint)sn_cpu_min(run->height, product->m - row);
+    const blasint m = (blasint)sn_least(run->height, product->m - row);
     const block a = block_at(run, &product->a, batch, row, 0), c = block_at(run, &product->c, batch, row, column);
     const int callers = swap_openmp_threads(1);
     if (below)
@@ -218,7 +218,7 @@ static void run_symmetric_block(void *context, int64_t part, __attribute__((unus
         return;
     }
     for (int64_t strip = row; strip < row + m; strip += BLOCK_UNIT) {
-        const int64_t rows = sn_cpu_min(BLOCK_UNIT, row + m - strip);
+        const int64_t rows = sn_least(BLOCK_UNIT, row + m - strip);
         if (strip > row) mirror(run, batch, strip, row, rows, strip - row);
         for (int64_t i = 1; i < rows; i++) mirror(run, batch, strip + i, strip, 1, i);
     }
@@ -228,8 +228,8 @@ static void run_symmetric_block(void *context, int64_t part, __attribute__((unus
 static int64_t cut_triangle(job *run, int64_t blocks) {
     int64_t side = 1;
     while (blocks > 1 && side * side < 2 * blocks) side++;
-    run->height = sn_cpu_round_up(sn_cpu_pieces(run->product.m, side), BLOCK_UNIT);
-    run->row_blocks = sn_cpu_pieces(run->product.m, run->height);
+    run->height = sn_padded(sn_pieces(run->product.m, side), BLOCK_UNIT);
+    run->row_blocks = sn_pieces(run->product.m, run->height);
     return run->row_blocks * (run->row_blocks + 1) / 2;
 }
 
@@ -239,16 +239,16 @@ static int64_t cut_result(job *run, int64_t blocks) {
     run->height = m;
     run->width = n;
     for (int64_t down = 1; down <= blocks && blocks > 1; down++) {
-        const int64_t height = sn_cpu_min(m, sn_cpu_round_up(sn_cpu_pieces(m, down), BLOCK_UNIT));
-        const int64_t width = sn_cpu_min(n, sn_cpu_round_up(sn_cpu_pieces(n, blocks / down), BLOCK_UNIT));
+        const int64_t height = sn_least(m, sn_padded(sn_pieces(m, down), BLOCK_UNIT));
+        const int64_t width = sn_least(n, sn_padded(sn_pieces(n, blocks / down), BLOCK_UNIT));
         // Packing a row or a column costs about as much as computing this many more.
         const int64_t packing = 32;
         if ((height + packing) * (width + packing) > (run->height + packing) * (run->width + packing)) continue;
         run->height = height;
         run->width = width;
     }
-    run->row_blocks = sn_cpu_pieces(m, run->height);
-    run->column_blocks = sn_cpu_pieces(n, run->width);
+    run->row_blocks = sn_pieces(m, run->height);
+    run->column_blocks = sn_pieces(n, run->width);
     return run->row_blocks * run->column_blocks;
 }
 
@@ -276,7 +276,7 @@ static sn_status run_product(const sn_product *product, __attribute__((unused)) 
     const int64_t parts = product->batches * (halves ? cut_triangle(&run, blocks) : cut_result(&run, blocks));
 
     if (work >= UNTHREADED_WORK) hold_threads();
-    sn_cpu_parallel((int)sn_cpu_min(threads, parts), parts, halves ? run_symmetric_block : run_block, &run);
+    sn_cpu_parallel((int)sn_least(threads, parts), parts, halves ? run_symmetric_block : run_block, &run);
     if (work >= UNTHREADED_WORK) release_threads();
     return SN_OK;
 }

@@ -15,7 +15,7 @@ int sn_cpu_add_place(sn_cpu_builder *builder, sn_cpu_place place) {
 
 int sn_cpu_add_bytes(sn_cpu_builder *builder, int64_t bytes, bool lasts) {
     int place = sn_cpu_add_place(builder, (sn_cpu_place){.kind = SN_PLACE_SLOT});
-    builder->slots[place] = (sn_cpu_slot){.bytes = sn_cpu_round_up(bytes, SN_CPU_LINE), .lasts = lasts};
+    builder->slots[place] = (sn_cpu_slot){.bytes = sn_padded(bytes, SN_CPU_LINE), .lasts = lasts};
     return place;
 }
 
@@ -42,7 +42,7 @@ sn_cpu_home sn_cpu_map_home(const sn_cpu_builder *builder, const sn_access *acce
     sn_cpu_home home = {place, size, tiling->y == SN_NONE ? 0 : access->strides[tiling->y] * size, 0, NULL};
     if (!sn_cpu_has_column_stride(builder->kernel, tiling, access))
         home.columns =
-            builder->program->column_tables + (access - builder->kernel->accesses) * sn_cpu_round_up(tiling->width, 16);
+            builder->program->column_tables + (access - builder->kernel->accesses) * sn_padded(tiling->width, 16);
     else if (tiling->x != SN_NONE)
         home.x_step = access->strides[tiling->x] * size;
     return home;

@@ -5,6 +5,7 @@
 #ifndef SN_CPU_CODE_H
 #define SN_CPU_CODE_H
 
+#include "base/sizes.h"
 #include "engine/kernel.h"
 
 enum {
@@ -241,22 +242,6 @@ static inline int64_t sn_cpu_position(const sn_access *access, const sn_cpu_fram
     int64_t position = access->offset;
     for (int d = 0; d < rank; d++) position += access->strides[d] * frame->coordinates[d];
     return position;
-}
-
-static inline int64_t sn_cpu_min(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t sn_cpu_max(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
-static inline int64_t sn_cpu_pieces(int64_t total, int64_t piece) {
-    return (total + piece - 1) / piece;
-}
-
-static inline int64_t sn_cpu_round_up(int64_t value, int64_t unit) {
-    return sn_cpu_pieces(value, unit) * unit;
 }
 
 #endif

@@ -58,7 +58,7 @@ static void find_sweeps(sn_cpu_builder *builder, schedule *order) {
         const sn_instr *instr = &kernel->instrs[i];
         bool stores_all = instr->kind == SN_I_STORE && builder->values[i].dims == builder->all_dims;
         int sweep = instr->kind == SN_I_REDUCE ? instr->stage - 1 : stores_all ? instr->stage : 0;
-        order->store_sweep = (int)sn_cpu_max(order->store_sweep, sweep);
+        order->store_sweep = (int)sn_most(order->store_sweep, sweep);
     }
     order->sweep_count = order->store_sweep + 1;
 
@@ -192,7 +192,7 @@ static sn_status make_column_tables(sn_program *built) {
     const sn_kernel *kernel = built->kernel;
     const sn_cpu_tiling *tiling = &built->tiling;
     if (tiling->x_dims == sn_cpu_dim_bit(tiling->x)) return SN_OK;
-    const int64_t length = sn_cpu_round_up(tiling->width, 16);
+    const int64_t length = sn_padded(tiling->width, 16);
     built->column_tables = calloc(kernel->access_count * length, sizeof *built->column_tables);
     if (!built->column_tables) return sn_fail_memory();
     for (int i = 0; i < kernel->access_count; i++) {

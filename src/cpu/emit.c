@@ -364,7 +364,7 @@ static void emit_cast(sn_cpu_builder *builder, int index) {
     const int source = instr_at(builder, index)->args[0];
     const sn_dtype from = type_of(builder, source), to = instr_at(builder, index)->type;
     const uint32_t dims = builder->values[index].dims;
-    sn_cpu_open_chain(builder, dims, (int)sn_cpu_max(sn_cpu_lane_of(builder, from), sn_cpu_lane_of(builder, to)));
+    sn_cpu_open_chain(builder, dims, (int)sn_most(sn_cpu_lane_of(builder, from), sn_cpu_lane_of(builder, to)));
     if (sn_cpu_lane_bytes(from) == 8 && sn_is_half(to)) {
         emit_wide_to_half(builder, index, from);
         return;

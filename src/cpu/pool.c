@@ -174,13 +174,13 @@ static _Atomic int thread_limit; // 0 until it is first needed
 static int default_threads(void) {
     const char *text = getenv("SINTER_THREADS");
     long asked = text ? strtol(text, NULL, 10) : 0;
-    if (asked > 0) return (int)sn_cpu_min(asked, MAX_THREADS);
+    if (asked > 0) return (int)sn_least(asked, MAX_THREADS);
     cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (int)sn_cpu_min(CPU_COUNT(&cores), MAX_THREADS) : 1;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (int)sn_least(CPU_COUNT(&cores), MAX_THREADS) : 1;
 }
 
 void sn_set_threads(int count) {
-    int limit = count > 0 ? (int)sn_cpu_min(count, MAX_THREADS) : default_threads();
+    int limit = count > 0 ? (int)sn_least(count, MAX_THREADS) : default_threads();
     if (atomic_exchange(&thread_limit, limit) != limit) atomic_fetch_add(&sn_engine_epoch, 1);
 }
 

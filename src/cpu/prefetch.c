@@ -74,7 +74,7 @@ static int64_t distance_in_order(const sn_cpu_builder *builder, const sn_cpu_ste
                : is_light(builder, chain)                      ? 0
                                                                : DISTANCE;
     if (tile_bytes(builder, place) <= SMALL_TILE_BYTES || tiling->height == 1) return next_tile;
-    return next_row * sn_cpu_pieces(DISTANCE, row_bytes);
+    return next_row * sn_pieces(DISTANCE, row_bytes);
 }
 
 // Whether an earlier access brings in the same cache lines, as in a sliding window.
@@ -138,7 +138,7 @@ static int cycles_before(const sn_cpu_builder *builder, const sn_cpu_step *end) 
 // proportion to its time, by stepping through it at so many bytes a column.
 static void fetch_share(const sn_cpu_builder *builder, const sn_cpu_step *chain, const sn_cpu_place *place,
                         sn_cpu_code *code) {
-    const int64_t total = sn_cpu_max(1, cycles_before(builder, builder->program->steps + builder->program->step_count));
+    const int64_t total = sn_most(1, cycles_before(builder, builder->program->steps + builder->program->step_count));
     const int64_t first = ((int64_t)place->size * cycles_before(builder, chain) + total / 2) / total;
     const int64_t end = ((int64_t)place->size * cycles_before(builder, chain + 1) + total / 2) / total;
     const int64_t columns = builder->tiling->width * (chain->shape == SN_SHAPE_FLAT ? builder->tiling->height : 1);
@@ -166,14 +166,13 @@ static sn_cpu_code prefetch_for(const sn_cpu_builder *builder, const sn_cpu_step
 
 // Whole steps of at least `bytes`, in the step's direction.
 static int64_t steps_over(int64_t bytes, int64_t step) {
-    return step == 0 ? 0 : step * sn_cpu_pieces(bytes, llabs(step));
+    return step == 0 ? 0 : step * sn_pieces(bytes, llabs(step));
 }
 
 // A transposition reads a few lines from end to end, and then the next few. It writes a little of many lines.
 static int64_t distance_in_transposition(const sn_cpu_step *step, const sn_cpu_view *view) {
     if (view == &step->out) return INT64_C(2) * SN_CPU_LINE;
-    return steps_over(sn_cpu_max(STEP_DISTANCE, SN_CPU_LINE / step->size * llabs(view->column_step)),
-                      view->column_step);
+    return steps_over(sn_most(STEP_DISTANCE, SN_CPU_LINE / step->size * llabs(view->column_step)), view->column_step);
 }
 
 // How far ahead a copy or a fold should look in one of its views.
@@ -194,8 +193,7 @@ static int64_t distance_for_step(const sn_cpu_builder *builder, const sn_cpu_ste
     }
     if (tile_bytes(builder, place) <= NEXT_TILE_BYTES) return to_next_tile(builder, place, builder->kernel->rank);
     if (row_bytes >= LONG_ROW_BYTES) return 0;
-    return steps_over(sn_cpu_max(STEP_DISTANCE, step->fold ? FOLD_ROWS_AHEAD * llabs(view->row_step) : 0),
-                      view->row_step);
+    return steps_over(sn_most(STEP_DISTANCE, step->fold ? FOLD_ROWS_AHEAD * llabs(view->row_step) : 0), view->row_step);
 }
 
 sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {

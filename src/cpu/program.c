@@ -20,7 +20,7 @@ static sn_status compile_to_fit(sn_program *program, int64_t depth) {
     if (program->tile_slot_bytes <= program->tiling.slot_bytes) return SN_OK;
     int64_t points =
         program->tiling.pitch * program->tiling.height * program->tiling.slot_bytes / program->tile_slot_bytes;
-    program->tiling = sn_cpu_choose_tiling(program->kernel, program->level, depth, sn_cpu_max(points, SMALLEST_TILE));
+    program->tiling = sn_cpu_choose_tiling(program->kernel, program->level, depth, sn_most(points, SMALLEST_TILE));
     sn_cpu_free_steps(program);
     return sn_cpu_compile(program);
 }

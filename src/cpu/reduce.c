@@ -170,7 +170,7 @@ void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index) {
     *reduction = (sn_cpu_reduction){
         .instr = instr,
         .slot = slot.place,
-        .cascade = sn_cpu_add_bytes(builder, levels * sn_cpu_round_up(length * size, SN_CPU_LINE), true),
+        .cascade = sn_cpu_add_bytes(builder, levels * sn_padded(length * size, SN_CPU_LINE), true),
         .fold = find_fold(builder, instr, builder->program->in_bytes ? operand_type : sn_register_type(instr->type)),
         .vectors = SN_NONE,
         .length = length,

@@ -65,7 +65,7 @@ static void seek(const sn_program *program, sn_cpu_frame *frame, int first, int 
     for (int d = end - 1; d >= first; d--) {
         frame->coordinates[d] = 0;
         if (tile == 0) continue;
-        const int64_t extent = program->tiling.extents[d], count = sn_cpu_pieces(program->kernel->sizes[d], extent);
+        const int64_t extent = program->tiling.extents[d], count = sn_pieces(program->kernel->sizes[d], extent);
         frame->coordinates[d] = tile % count * extent;
         tile /= count;
     }
@@ -89,7 +89,7 @@ static uint32_t advance(const sn_program *program, sn_cpu_frame *frame, int firs
 
 static int64_t extent_at(const sn_program *program, const sn_cpu_frame *frame, int dim) {
     if (dim == SN_NONE) return 1;
-    return sn_cpu_min(program->tiling.extents[dim], program->kernel->sizes[dim] - frame->coordinates[dim]);
+    return sn_least(program->tiling.extents[dim], program->kernel->sizes[dim] - frame->coordinates[dim]);
 }
 
 static inline void run_tile(const sn_program *program, sn_cpu_frame *frame, const sn_cpu_sweep *sweep, uint32_t moved,
@@ -132,7 +132,7 @@ static void add_tile(const sn_cpu_frame *frame, const sn_cpu_reduction *reductio
     char *slot = frame->places[reduction->slot], *level = frame->places[reduction->cascade];
     for (int64_t bits = earlier_tiles; is_last ? bits != 0 : bits % 2; bits /= 2) {
         if (bits % 2) combine(reduction, slot, level, slot);
-        level += sn_cpu_round_up(result_bytes(reduction), SN_CPU_LINE);
+        level += sn_padded(result_bytes(reduction), SN_CPU_LINE);
     }
     if (!is_last) memcpy(level, slot, result_bytes(reduction));
 }
@@ -159,7 +159,7 @@ static void run_sweep(const job *run, sn_cpu_frame *frame, const sn_cpu_sweep *s
 // Sharing the work.
 
 static int64_t share_start(int64_t total, int64_t parts, int64_t part) {
-    return total / parts * part + sn_cpu_min(part, total % parts);
+    return total / parts * part + sn_least(part, total % parts);
 }
 
 static void run_groups(void *context, int64_t part, int thread) {
@@ -255,7 +255,7 @@ sn_status sn_cpu_run(const sn_program *program, void *const *buffers, const sn_v
     } else if (tiling->splits_groups) {
         run_split_groups(&run);
     } else {
-        run.parts = sn_cpu_min(tiling->groups, (int64_t)tiling->threads * PARTS_PER_THREAD);
+        run.parts = sn_least(tiling->groups, (int64_t)tiling->threads * PARTS_PER_THREAD);
         sn_cpu_parallel(tiling->threads, run.parts, run_groups, &run);
     }
     return check_frames(&run, tiling->threads);
@@ -277,8 +277,8 @@ void sn_cpu_run_window(const sn_cpu_walker *walker, int thread, sn_cpu_window wi
     for (*row = window.row; *row < window.row_end; *row += tiling->height) {
         for (*column = window.column; *column < window.column_end; *column += tiling->width) {
             move_places(&walker->run, frame, 0);
-            run_tile(program, frame, program->sweeps, moved, sn_cpu_min(tiling->height, window.row_end - *row),
-                     sn_cpu_min(tiling->width, window.column_end - *column));
+            run_tile(program, frame, program->sweeps, moved, sn_least(tiling->height, window.row_end - *row),
+                     sn_least(tiling->width, window.column_end - *column));
             if (window.column_end - window.column <= tiling->width) moved = sn_cpu_dim_bit(0);
         }
     }

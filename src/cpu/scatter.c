@@ -131,9 +131,9 @@ INLINE void update_positions(line_update *update, job *run, char *destination, c
     const char *positions = run->positions;
     const int64_t count = scatter->count, limit = scatter->position_limit;
     const int64_t position_step = scatter->position_stride * run->size, value_step = scatter->value_stride * run->size;
-    const int64_t line_bytes = shape.to_step == 1 ? sn_cpu_min(shape.length * run->size, LONG_LINE_BYTES) : 1;
+    const int64_t line_bytes = shape.to_step == 1 ? sn_least(shape.length * run->size, LONG_LINE_BYTES) : 1;
     const bool is_far = llabs(position_step) * limit > (shape.length > 1 ? NEAR_LINES : NEAR_ELEMENTS);
-    const int64_t ahead = LINES_AHEAD / sn_cpu_pieces(line_bytes, SN_CPU_LINE);
+    const int64_t ahead = LINES_AHEAD / sn_pieces(line_bytes, SN_CPU_LINE);
     int64_t i = 0;
     for (; is_far && i + ahead < count; i++) {
         const uint64_t later = given_position(positions, is_wide, i + ahead);
@@ -193,8 +193,8 @@ static updater *choose_updater(const job *run) {
 }
 
 static range share_of(int64_t total, int64_t parts, int64_t part) {
-    const int64_t each = sn_cpu_pieces(total, parts), first = sn_cpu_min(each * part, total);
-    return (range){first, sn_cpu_min(each, total - first)};
+    const int64_t each = sn_pieces(total, parts), first = sn_least(each * part, total);
+    return (range){first, sn_least(each, total - first)};
 }
 
 static void run_part(void *context, int64_t part, __attribute__((unused)) int thread) {
@@ -232,8 +232,8 @@ static sn_status scatter_plainly(const sn_scatter *scatter, const char *position
         .from_step = has_lines ? scatter->values.strides[last] : 0,
     };
     for (int d = 0; d < run.line_rank; d++) run.lines *= scatter->sizes[d];
-    int64_t parts = sn_cpu_min(scatter->count * run.lines * run.length / THREAD_ELEMENTS, sn_threads());
-    run.parts = (int)sn_cpu_max(1, run.length < SHARED_LINE ? sn_cpu_min(parts, run.lines) : parts);
+    int64_t parts = sn_least(scatter->count * run.lines * run.length / THREAD_ELEMENTS, sn_threads());
+    run.parts = (int)sn_most(1, run.length < SHARED_LINE ? sn_least(parts, run.lines) : parts);
     sn_cpu_parallel(run.parts, run.parts, run_part, &run);
     return run.failed ? refuse_position(scatter, positions) : SN_OK;
 }
@@ -345,8 +345,8 @@ static sn_status add_to_halves(const sn_scatter *scatter, const char *positions,
         return add_to_widened(scatter, positions, (uint16_t *)destination + scatter->destination.offset, values);
     int64_t points = 1;
     for (int d = 0; d < scatter->rank; d++) points *= scatter->sizes[d];
-    const int64_t most = sn_cpu_min(scatter->count, scatter->position_limit);
-    slots s = {.table_bits = 64 - __builtin_clzll(sn_cpu_min(2 * scatter->count, scatter->position_limit))};
+    const int64_t most = sn_least(scatter->count, scatter->position_limit);
+    slots s = {.table_bits = 64 - __builtin_clzll(sn_least(2 * scatter->count, scatter->position_limit))};
     const int64_t words = scatter->count + most + (INT64_C(1) << s.table_bits);
     const size_t bytes = words * sizeof(int64_t) + most * points * (sizeof *s.sums + sizeof *s.halves);
     s.of_update = sn_cpu_allocate(bytes, false);

@@ -61,8 +61,8 @@ static bool add_moves(sn_cpu_shuffle *shuffle, const route *routes, int count, s
         if (shuffle->move_count == MOST_MOVES) return false;
         int64_t from = INT64_MAX;
         for (int i = 0; i < count; i++)
-            if (!(filled >> (routes[i].to - routes->to) & 1)) from = sn_cpu_min(from, routes[i].from);
-        from = sn_cpu_min(from - (from - loads.first) % loads.step, loads.last);
+            if (!(filled >> (routes[i].to - routes->to) & 1)) from = sn_least(from, routes[i].from);
+        from = sn_least(from - (from - loads.first) % loads.step, loads.last);
 
         sn_cpu_move *move = &shuffle->moves[shuffle->move_count++];
         *move = (sn_cpu_move){.from = from, .to = routes->to};
@@ -103,10 +103,10 @@ static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shu
     list_routes(step, shuffle, routes);
     int64_t lowest = INT64_MAX, end_of_source = INT64_MIN;
     for (int64_t i = 0; i < count; i++) {
-        lowest = sn_cpu_min(lowest, routes[i].from);
-        end_of_source = sn_cpu_max(end_of_source, routes[i].from + step->size);
+        lowest = sn_least(lowest, routes[i].from);
+        end_of_source = sn_most(end_of_source, routes[i].from + step->size);
     }
-    shuffle->loaded = (int)sn_cpu_min(end_of_source - lowest, vector_bytes);
+    shuffle->loaded = (int)sn_least(end_of_source - lowest, vector_bytes);
     shuffle->move_count = 0;
     const starts loads = {lowest, end_of_source - shuffle->loaded, shuffle->loaded};
     int64_t stores = 0;
@@ -128,18 +128,18 @@ static int64_t choose_period(const sn_cpu_step *step, const sn_cpu_shuffle *shuf
     while (period * length % lanes != 0 && period * length < LONG_PERIOD * lanes) period *= 2;
     while (period * length < SHORT_PERIOD * lanes && items >= 8 * period * SN_CPU_PERIODS_AT_ONCE) period *= 2;
     // A short run is shared among the periods that go at once.
-    if (llabs(to_step) != step->size) period = sn_cpu_min(period, sn_cpu_pieces(items, SN_CPU_PERIODS_AT_ONCE));
-    return sn_cpu_min(period, items);
+    if (llabs(to_step) != step->size) period = sn_least(period, sn_pieces(items, SN_CPU_PERIODS_AT_ONCE));
+    return sn_least(period, items);
 }
 
 // The cycles that a copy takes without a shuffle.
 static int64_t plain_cycles(const sn_cpu_step *step, int vector_bytes, int64_t rows, int64_t columns) {
     const int size = step->size;
-    if (sn_cpu_copies_rows(step)) return rows * (1 + sn_cpu_pieces(columns * size, vector_bytes) * (1 + STORE_CYCLES));
+    if (sn_cpu_copies_rows(step)) return rows * (1 + sn_pieces(columns * size, vector_bytes) * (1 + STORE_CYCLES));
     if (!sn_cpu_transposes(step, rows, columns)) return rows * columns;
     const bool to_rows = step->out.column_step == size;
-    const int64_t vectors = sn_cpu_round_up((to_rows ? rows : columns) * size, SN_CPU_PIECE) / size *
-                            sn_cpu_pieces((to_rows ? columns : rows) * size, vector_bytes);
+    const int64_t vectors = sn_padded((to_rows ? rows : columns) * size, SN_CPU_PIECE) / size *
+                            sn_pieces((to_rows ? columns : rows) * size, vector_bytes);
     return vectors * (size == 1 ? BYTE_TRANSPOSE_CYCLES : TRANSPOSE_CYCLES);
 }
 
@@ -159,7 +159,7 @@ sn_status sn_cpu_plan_shuffle(sn_cpu_step *step, int vector_bytes, int64_t rows,
         trial->items = items;
         trial->item_length = rows * columns / count / runs;
         trial->period = choose_period(step, trial, vector_bytes, count);
-        const int64_t periods = sn_cpu_round_up(sn_cpu_pieces(count, trial->period), SN_CPU_PERIODS_AT_ONCE);
+        const int64_t periods = sn_padded(sn_pieces(count, trial->period), SN_CPU_PERIODS_AT_ONCE);
         const int64_t cycles = plan_period(step, vector_bytes, trial) * periods * runs;
         if (cycles == 0 || cycles >= plain) continue;
         // A source that is far away comes more slowly when it is not read in order.

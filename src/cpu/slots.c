@@ -69,9 +69,8 @@ sn_status sn_cpu_place_slots(sn_cpu_builder *builder) {
     if (!lives) return sn_fail_memory();
     find_lives(program, lives);
 
-    const int64_t own_tiles = sn_cpu_pieces(tiling->tiles_per_group, tiling->splits_groups ? tiling->threads : 1);
-    int64_t used =
-        sn_cpu_round_up((int64_t)(sizeof(sn_cpu_frame) + program->place_count * sizeof(char *)), SN_CPU_LINE);
+    const int64_t own_tiles = sn_pieces(tiling->tiles_per_group, tiling->splits_groups ? tiling->threads : 1);
+    int64_t used = sn_padded((int64_t)(sizeof(sn_cpu_frame) + program->place_count * sizeof(char *)), SN_CPU_LINE);
     for (int i = 0; i < program->place_count; i++) {
         sn_cpu_place *place = &program->places[i];
         if (place->kind != SN_PLACE_SLOT) continue;

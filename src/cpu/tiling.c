@@ -211,7 +211,7 @@ static bool is_better_flat(const sn_kernel *kernel, const sn_cpu_level *level, c
 static bool is_better_side_by_side(const sn_kernel *kernel, const sn_cpu_level *level, const sn_cpu_tiling *tiling) {
     if (!is_reduced(kernel, tiling->x) || tiling->y == SN_NONE || is_reduced(kernel, tiling->y)) return false;
     const int64_t columns = column_count(kernel, tiling), lanes = level->narrow->count;
-    if (points_in(kernel, (UINT32_C(1) << kernel->row_rank) - 1) < (double)sn_cpu_min(columns, lanes)) return false;
+    if (points_in(kernel, (UINT32_C(1) << kernel->row_rank) - 1) < (double)sn_least(columns, lanes)) return false;
     // Overlapping windows are contiguous that way too.
     const bool is_free = scattered_elements(kernel, natural_dim(kernel, kernel->row_rank), SN_NONE) == 0;
     if (is_free || kernel->rank > kernel->row_rank + 1) return columns < SHORT_ROW;
@@ -237,13 +237,13 @@ static void choose_dims(const sn_kernel *kernel, const sn_cpu_level *level, sn_c
 
 // The smallest multiple of `unit` that cuts `size` into no more pieces than `limit` does, or else the whole size.
 static int64_t even_extent(int64_t size, int64_t limit, int64_t unit) {
-    limit = sn_cpu_max(limit / unit, 1) * unit;
-    return sn_cpu_min(size, sn_cpu_round_up(sn_cpu_pieces(size, sn_cpu_pieces(size, limit)), unit));
+    limit = sn_most(limit / unit, 1) * unit;
+    return sn_least(size, sn_padded(sn_pieces(size, sn_pieces(size, limit)), unit));
 }
 
 // The shuffles that copy short rows take several at once.
 static int64_t enough_for_shuffles(int64_t points, int64_t columns) {
-    return sn_cpu_max(points, columns * (columns <= WIDTH_UNIT ? 16 : 8));
+    return sn_most(points, columns * (columns <= WIDTH_UNIT ? 16 : 8));
 }
 
 static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, int64_t points, sn_cpu_tiling *tiling) {
@@ -258,10 +258,10 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, i
     if (tiling->flat) {
         tiling->width = tiling->pitch = columns;
         // Sixteen rows make whole vectors, whatever their length.
-        int64_t height = (along && is_reduced(kernel, y) ? sn_cpu_min(points, along_width) : points) / columns;
+        int64_t height = (along && is_reduced(kernel, y) ? sn_least(points, along_width) : points) / columns;
         if (across)
             height =
-                sn_cpu_min(height, (int64_t)FOLDED_HEIGHT * (columns < SN_CPU_JOINED_BELOW ? SN_CPU_JOINED_ROWS : 1));
+                sn_least(height, (int64_t)FOLDED_HEIGHT * (columns < SN_CPU_JOINED_BELOW ? SN_CPU_JOINED_ROWS : 1));
         tiling->height = even_extent(rows, height, height >= 16 ? 16 : 4);
         return;
     }
@@ -270,17 +270,17 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, i
         tiling->height = even_extent(rows, across ? ACROSS_HEIGHT : points / columns, transposed ? 16 : 4);
     } else if (across) {
         tiling->height = even_extent(rows, ACROSS_HEIGHT, transposed ? 16 : 1);
-        tiling->width = even_extent(columns, sn_cpu_min(points / tiling->height, ACROSS_WIDTH), WIDTH_UNIT);
+        tiling->width = even_extent(columns, sn_least(points / tiling->height, ACROSS_WIDTH), WIDTH_UNIT);
     } else {
         const int64_t height =
             points > (int64_t)LARGE_TRANSPOSED_HEIGHT * WIDTH_UNIT ? LARGE_TRANSPOSED_HEIGHT : TRANSPOSED_HEIGHT;
-        const int64_t width = transposed ? points / sn_cpu_min(rows, height) : points;
-        tiling->width = even_extent(columns, along ? sn_cpu_min(width, along_width) : width, WIDTH_UNIT);
+        const int64_t width = transposed ? points / sn_least(rows, height) : points;
+        tiling->width = even_extent(columns, along ? sn_least(width, along_width) : width, WIDTH_UNIT);
         bool row_at_a_time = along && !transposed && tiling->width < columns;
         tiling->height = even_extent(rows, row_at_a_time ? 1 : points / tiling->width, transposed ? 16 : 1);
     }
-    if (along) tiling->height = sn_cpu_min(tiling->height, ALONG_HEIGHT);
-    tiling->pitch = sn_cpu_round_up(tiling->width, 16);
+    if (along) tiling->height = sn_least(tiling->height, ALONG_HEIGHT);
+    tiling->pitch = sn_padded(tiling->width, 16);
     // Rows that are written in turn should not compete for cache sets.
     if (transposed && tiling->pitch % (INT64_C(2) * WIDTH_UNIT) == 0) tiling->pitch += 16;
 }
@@ -296,19 +296,19 @@ static void choose_product_tile(const sn_kernel *kernel, const sn_cpu_level *lev
         tiling->flat = kernel->sizes[0] > 1 && is_better_flat(kernel, level, tiling);
         tiling->width = even_extent(kernel->sizes[1], points, WIDTH_UNIT);
         tiling->height = even_extent(kernel->sizes[0], points / tiling->width, 1);
-        tiling->pitch = tiling->flat ? tiling->width : sn_cpu_round_up(tiling->width, 16);
+        tiling->pitch = tiling->flat ? tiling->width : sn_padded(tiling->width, 16);
         return;
     }
     tiling->flat = kernel->sizes[1] <= level->wide->panel_width && depth <= SN_CPU_PRODUCT_DEPTH &&
                    is_better_flat(kernel, level, tiling);
     // A deep product gains more from rows that share a piece of b than from a tile that stays in L1.
     const bool is_deep = depth >= SN_CPU_PRODUCT_DEPTH;
-    const int64_t rows = sn_cpu_min(kernel->sizes[0], is_deep ? SN_CPU_PRODUCT_BAND : SN_CPU_PRODUCT_BAND / 2);
-    const int64_t share = sn_cpu_pieces(kernel->sizes[0] * kernel->sizes[1], tiling->threads);
-    if (is_deep) points = sn_cpu_min(share, DEEP_PRODUCT_TILE);
+    const int64_t rows = sn_least(kernel->sizes[0], is_deep ? SN_CPU_PRODUCT_BAND : SN_CPU_PRODUCT_BAND / 2);
+    const int64_t share = sn_pieces(kernel->sizes[0] * kernel->sizes[1], tiling->threads);
+    if (is_deep) points = sn_least(share, DEEP_PRODUCT_TILE);
     tiling->width = even_extent(kernel->sizes[1], points / rows, WIDTH_UNIT);
-    tiling->height = even_extent(kernel->sizes[0], sn_cpu_max(points / tiling->width, rows), SN_CPU_PRODUCT_ROWS);
-    tiling->pitch = tiling->flat ? tiling->width : sn_cpu_round_up(tiling->width, 16);
+    tiling->height = even_extent(kernel->sizes[0], sn_most(points / tiling->width, rows), SN_CPU_PRODUCT_ROWS);
+    tiling->pitch = tiling->flat ? tiling->width : sn_padded(tiling->width, 16);
 }
 
 static int count_threads(const sn_kernel *kernel, int64_t depth) {
@@ -316,7 +316,7 @@ static int count_threads(const sn_kernel *kernel, int64_t depth) {
     for (int i = 0; i < kernel->instr_count; i++)
         work += points_in(kernel, kernel->instrs[i].dims) * cost_of(&kernel->instrs[i]);
     int most = sn_threads();
-    return work >= (double)most * THREAD_WORK ? most : (int)sn_cpu_max((int64_t)(work / THREAD_WORK), 1);
+    return work >= (double)most * THREAD_WORK ? most : (int)sn_most((int64_t)(work / THREAD_WORK), 1);
 }
 
 static double operand_bytes(const sn_kernel *kernel) {
@@ -332,19 +332,18 @@ static void share_tiles(const sn_kernel *kernel, sn_cpu_tiling *tiling) {
     tiling->groups = tiling->tiles_per_group = 1;
     for (int d = 0; d < kernel->rank; d++) {
         tiling->extents[d] = d == tiling->y            ? tiling->height
-                             : tiling->x_dims >> d & 1 ? sn_cpu_min(tiling->width, kernel->sizes[d])
+                             : tiling->x_dims >> d & 1 ? sn_least(tiling->width, kernel->sizes[d])
                                                        : 1;
         int64_t *count = is_reduced(kernel, d) ? &tiling->tiles_per_group : &tiling->groups;
-        *count *= sn_cpu_pieces(kernel->sizes[d], tiling->extents[d]);
+        *count *= sn_pieces(kernel->sizes[d], tiling->extents[d]);
     }
     // Either way, the time is that of the thread with the most tiles. Splitting must save a tenth to repay its waits.
-    int64_t by_groups = sn_cpu_pieces(tiling->groups, tiling->threads) * tiling->tiles_per_group;
-    int64_t by_tiles = tiling->groups * sn_cpu_pieces(tiling->tiles_per_group, tiling->threads);
+    int64_t by_groups = sn_pieces(tiling->groups, tiling->threads) * tiling->tiles_per_group;
+    int64_t by_tiles = tiling->groups * sn_pieces(tiling->tiles_per_group, tiling->threads);
     tiling->splits_groups = by_tiles < by_groups - by_groups / 10;
-    tiling->threads =
-        (int)sn_cpu_min(tiling->threads, tiling->splits_groups ? tiling->tiles_per_group : tiling->groups);
-    int64_t own_tiles = sn_cpu_pieces(tiling->tiles_per_group, tiling->splits_groups ? tiling->threads : 1);
-    tiling->keeps_values = own_tiles <= sn_cpu_max(1, KEPT_POINTS / (tiling->pitch * tiling->height));
+    tiling->threads = (int)sn_least(tiling->threads, tiling->splits_groups ? tiling->tiles_per_group : tiling->groups);
+    int64_t own_tiles = sn_pieces(tiling->tiles_per_group, tiling->splits_groups ? tiling->threads : 1);
+    tiling->keeps_values = own_tiles <= sn_most(1, KEPT_POINTS / (tiling->pitch * tiling->height));
 }
 
 // Whether every row of the tiles starts a cache line of the output, if the first does.
@@ -376,7 +375,7 @@ sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *
     const bool is_product = depth && kernel->rank == 2;
     // With several tiles each, the threads end nearly together however the tiles divide among them.
     const double share = points_in(kernel, UINT32_MAX) / tiling.threads / (is_product ? 1 : TILES_PER_THREAD);
-    if (tiling.threads > 1 && share < (double)points) points = sn_cpu_max((int64_t)share, 1);
+    if (tiling.threads > 1 && share < (double)points) points = sn_most((int64_t)share, 1);
     if (is_product) {
         choose_product_tile(kernel, level, depth, points, &tiling);
     } else {

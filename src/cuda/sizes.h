@@ -2,29 +2,12 @@
 #ifndef SN_CUDA_SIZES_H
 #define SN_CUDA_SIZES_H
 
-#include <stdint.h>
+#include "base/sizes.h"
 
 enum { SN_WARP = 32 };
 
-static inline int64_t sn_least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t sn_most(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 static inline int sn_clamp(int64_t value, int low, int high) {
     return value < low ? low : value > high ? high : (int)value;
-}
-
-// How many pieces cover `size`.
-static inline int64_t sn_pieces(int64_t size, int64_t piece) {
-    return size / piece + (size % piece != 0);
-}
-
-static inline int64_t sn_padded(int64_t size, int64_t piece) {
-    return sn_pieces(size, piece) * piece;
 }
 
 // The smallest power of two that is at least `count`, as an exponent.

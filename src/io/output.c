@@ -13,6 +13,7 @@
 #include <sinter/runtime.h>
 
 #include "base/error.h"
+#include "base/sizes.h"
 #include "cpu/pool.h"
 #include "io/decimal.h"
 #include "tensor/storage.h"
@@ -136,19 +137,15 @@ typedef struct batch {
     char *starts[MOST_PARTS], *ends[MOST_PARTS];
 } batch;
 
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static void format_part(void *context, int64_t part, __attribute__((unused)) int thread) {
     batch *b = context;
-    int64_t first = least(b->first + part * PART_ITEMS, b->count), end = least(first + PART_ITEMS, b->count);
+    int64_t first = sn_least(b->first + part * PART_ITEMS, b->count), end = sn_least(first + PART_ITEMS, b->count);
     b->ends[part] = first < end ? b->format(b->starts[part], first, end, b->context) : b->starts[part];
 }
 
 sn_status sn_output_text(FILE *file, int64_t count, size_t item_bytes, sn_formatter *format, const void *context) {
-    int64_t parts = least(least(sn_threads(), MOST_PARTS), count / PART_ITEMS + 1);
-    size_t part_bytes = (size_t)least(count, PART_ITEMS) * item_bytes + SN_FORMAT_SLACK;
+    int64_t parts = sn_least(sn_least(sn_threads(), MOST_PARTS), count / PART_ITEMS + 1);
+    size_t part_bytes = (size_t)sn_least(count, PART_ITEMS) * item_bytes + SN_FORMAT_SLACK;
     char *buffer = malloc((size_t)parts * part_bytes);
     if (!buffer) return sn_fail_memory();
     sn_decimal_prepare();

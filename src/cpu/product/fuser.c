@@ -70,7 +70,7 @@ static sn_fuser_choice choose(const sn_product *product, UNUSED sn_device device
     if (takes(product->dtype)) return (sn_fuser_choice){.fuses = true, .why = "OpenBLAS has no product of this type"};
     if (sn_cpu_current_level() == &sn_cpu_portable) return (sn_fuser_choice){0};
     const int64_t m = product->m, n = product->n, k = product->k, size = (int64_t)sn_element_size(product->dtype);
-    const double vectors = (double)m * (double)k * (double)sn_cpu_pieces(n * size, SN_CPU_LINE);
+    const double vectors = (double)m * (double)k * (double)sn_pieces(n * size, SN_CPU_LINE);
     if (vectors <= TINY_VECTORS && k <= (product->b.by_columns ? TINY_DEPTH / 2 : TINY_DEPTH) &&
         (!bare || product->batches > 1))
         return (sn_fuser_choice){.fuses = true, .why = "the product is too small to repay a BLAS call"};
@@ -80,7 +80,7 @@ static sn_fuser_choice choose(const sn_product *product, UNUSED sn_device device
         return (sn_fuser_choice){.why = bare ? NULL : "a pass is little beside a product of this size"};
     if (!bare)
         return (sn_fuser_choice){.fuses = true, .why = "each tile of the product is finished while it is in the cache"};
-    if (sn_cpu_min(sn_cpu_min(m, n), k) > NARROW) return (sn_fuser_choice){0};
+    if (sn_least(sn_least(m, n), k) > NARROW) return (sn_fuser_choice){0};
     return (sn_fuser_choice){.fuses = true, .why = "so thin a product would spend much of its time in BLAS on copies"};
 }
 
@@ -89,7 +89,7 @@ static size_t scratch_bytes(const sn_fused_product *fused, UNUSED sn_device devi
     const sn_product *product = &fused->product;
     if (choose_panels(product) != SN_PANELS_PACKED) return 0;
     const int64_t row_bytes = product->n * (int64_t)sn_element_size(product->result_dtype);
-    return sn_cpu_words(product->dtype, product->k) * sn_cpu_round_up(row_bytes, SN_CPU_LINE);
+    return sn_cpu_words(product->dtype, product->k) * sn_padded(row_bytes, SN_CPU_LINE);
 }
 
 static void discard(sn_fused_program *program) {
@@ -136,15 +136,15 @@ typedef struct bare_job {
 
 static void multiply_tiles(void *context, int64_t part, UNUSED int thread) {
     const bare_job *job = context;
-    const int64_t across = sn_cpu_pieces(job->columns, job->width);
+    const int64_t across = sn_pieces(job->columns, job->width);
     char *out;
     sn_cpu_frame frame = {.places = &out, .factors = job->factors};
     for (int64_t tile = job->tiles * part / job->parts; tile < job->tiles * (part + 1) / job->parts; tile++) {
         const int64_t row = frame.coordinates[0] = tile / across * job->height;
         const int64_t column = frame.coordinates[1] = tile % across * job->width;
         out = job->out + row * job->step.out.row_step + column * job->step.out.column_step;
-        job->factors->multiply(&job->step, &frame, sn_cpu_min(job->height, job->rows - row),
-                               sn_cpu_min(job->width, job->columns - column));
+        job->factors->multiply(&job->step, &frame, sn_least(job->height, job->rows - row),
+                               sn_least(job->width, job->columns - column));
     }
 }
 
@@ -168,8 +168,8 @@ static void run_bare(const sn_fused_program *program, void *const *buffers, cons
         job.height = SN_CPU_PRODUCT_ROWS;
         job.width = SHALLOW_WIDTH;
     }
-    job.tiles = sn_cpu_pieces(job.rows, job.height) * sn_cpu_pieces(job.columns, job.width);
-    job.parts = tiling->threads == 1 ? 1 : sn_cpu_min(job.tiles, (int64_t)tiling->threads * PARTS_PER_THREAD);
+    job.tiles = sn_pieces(job.rows, job.height) * sn_pieces(job.columns, job.width);
+    job.parts = tiling->threads == 1 ? 1 : sn_least(job.tiles, (int64_t)tiling->threads * PARTS_PER_THREAD);
     sn_cpu_parallel(tiling->threads, job.parts, multiply_tiles, &job);
 }
 
@@ -191,8 +191,8 @@ static sn_status run(sn_fused_program *program, void *const *buffers, const sn_v
     };
     if (program->panels == SN_PANELS_PACKED)
         sn_cpu_parallel(product->k * product->n < PARALLEL_PACKING ? 1 : program->epilogue->tiling.threads,
-                        sn_cpu_pieces(sn_cpu_words(product->dtype, product->k), SN_CPU_PACKED_WORDS),
-                        lanes->pack_panels, &operands);
+                        sn_pieces(sn_cpu_words(product->dtype, product->k), SN_CPU_PACKED_WORDS), lanes->pack_panels,
+                        &operands);
     if (!program->destination) return sn_cpu_run(program->epilogue, buffers, params, &operands.factors);
     run_bare(program, buffers, &operands.factors);
     return SN_OK;

@@ -43,7 +43,7 @@ INLINE void multiply_block(const patch *p, arithmetic kind, int64_t first_row, i
     const char *a[ROWS];
     vreal sums[ROWS][PANEL_VECTORS];
     UNROLLED for (int i = 0; i < height; i++) {
-        a[i] = p->a + (first_row + sn_cpu_min(i, rows - 1)) * p->a_row_step;
+        a[i] = p->a + (first_row + sn_least(i, rows - 1)) * p->a_row_step;
         UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = splat(0);
     }
     const vint last_lanes = lane_numbers() < (integer)p->columns - (vectors - 1) * LANES;
@@ -136,7 +136,7 @@ static bool find_piece(const sn_cpu_dense_operands *operands, patch *p, const ch
     p->b = b + first * operands->b.row_step + column * operands->b.column_step;
     p->b_step = operands->b.row_step;
     if (operands->panels == SN_PANELS_NEAR || operands->panels == SN_PANELS_FAR) return false;
-    p->b_step = sn_cpu_round_up(p->columns, LANES) * LANE_BYTES;
+    p->b_step = sn_padded(p->columns, LANES) * LANE_BYTES;
     if (operands->panels == SN_PANELS_BY_PIECES) {
         const char *from = p->b;
         p->b = room;
@@ -153,7 +153,7 @@ static void multiply_band(const sn_cpu_dense_operands *operands, const band *at)
     const int64_t most_depth = operands->dtype == SN_BF16 ? 2 * words : words;
     patch p = {.out_step = at->out_step, .batches = 1, .rows = at->rows};
     for (int64_t first = 0; first < operands->k; first += most_depth) {
-        const int64_t depth = sn_cpu_min(most_depth, operands->k - first);
+        const int64_t depth = sn_least(most_depth, operands->k - first);
         p.a = at->a + first * operands->a.column_step;
         p.a_row_step = operands->a.row_step;
         p.a_word_step = operands->a.column_step;
@@ -165,7 +165,7 @@ static void multiply_band(const sn_cpu_dense_operands *operands, const band *at)
 #if HAS_PAIRS
         _Alignas(SN_CPU_LINE) char room_for_a[SN_CPU_PRODUCT_BAND * SN_CPU_PRODUCT_DEPTH * LANE_BYTES];
         if (operands->dtype == SN_BF16) {
-            p.a_row_step = sn_cpu_round_up(p.words, LANES) * LANE_BYTES;
+            p.a_row_step = sn_padded(p.words, LANES) * LANE_BYTES;
             p.a_word_step = LANE_BYTES;
             a_has_tiny = OF_LEVEL(sn_pack_rows)(operands, room_for_a, p.a_row_step, p.a, at->rows, depth);
             p.a = room_for_a;
@@ -173,7 +173,7 @@ static void multiply_band(const sn_cpu_dense_operands *operands, const band *at)
 #endif
         for (int64_t column = 0; column < at->columns; column += PANEL) {
             p.out = at->out + column * LANE_BYTES;
-            p.columns = sn_cpu_min(at->columns - column, PANEL);
+            p.columns = sn_least(at->columns - column, PANEL);
             const bool b_has_tiny =
                 find_piece(operands, &p, at->b, first, depth, at->first_column + column, room_for_b);
             multiply_words(&p, operands->dtype, a_has_tiny || b_has_tiny);
@@ -217,7 +217,7 @@ void OF_LEVEL(sn_multiply)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t
     const int64_t most_rows = is_one_patch ? m : is_narrow ? 2 * ROWS : SN_CPU_PRODUCT_BAND;
     int64_t batch = first_row < m ? 0 : first_row / m, row = first_row - batch * m;
     while (rows > 0) {
-        at.rows = sn_cpu_min(sn_cpu_min(rows, m - row), most_rows);
+        at.rows = sn_least(sn_least(rows, m - row), most_rows);
         at.a = a->data + batch * a->batch_step + row * a->row_step;
         at.b = b->data + batch * b->batch_step;
         const int64_t batches = is_one_patch && row == 0 && rows >= 2 * m ? rows / m : 1;

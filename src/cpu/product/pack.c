@@ -26,7 +26,7 @@ INLINE bool is_tiny(__m512i least) {
 }
 
 INLINE __m512i load_halves_up_to(const char *from, int64_t count) {
-    return (__m512i)load_part(from, (int)sn_cpu_min(count, HALVES) * HALF);
+    return (__m512i)load_part(from, (int)sn_least(count, HALVES) * HALF);
 }
 
 bool OF_LEVEL(sn_pack_rows)(const sn_cpu_dense_operands *operands, char *to, int64_t to_step, const char *from,
@@ -85,7 +85,7 @@ bool OF_LEVEL(sn_pack_piece)(const sn_cpu_dense_operands *operands, char *to, co
 #if HAS_PAIRS
     if (operands->dtype == SN_BF16) return pack_pairs(&operands->b, to, from, depth, columns);
 #endif
-    const int64_t row_bytes = sn_cpu_round_up(columns, LANES) * LANE_BYTES;
+    const int64_t row_bytes = sn_padded(columns, LANES) * LANE_BYTES;
     // The padding is never stored, but leftover subnormals in it would be slow to multiply.
     for (int64_t row = 1; columns % LANES && row <= depth; row++)
         store(to + row * row_bytes - SN_VECTOR_BYTES, splat(0));
@@ -99,10 +99,10 @@ void OF_LEVEL(sn_pack_panels)(void *context, int64_t part, __attribute__((unused
     const sn_cpu_operand_view *b = &operands->b;
     const int64_t per_word = operands->dtype == SN_BF16 ? 2 : 1, words = sn_cpu_words(operands->dtype, operands->k);
     const int64_t word = part * SN_CPU_PACKED_WORDS, first = word * per_word;
-    const int64_t depth = sn_cpu_min(SN_CPU_PACKED_WORDS * per_word, operands->k - first);
+    const int64_t depth = sn_least(SN_CPU_PACKED_WORDS * per_word, operands->k - first);
     for (int64_t column = 0; column < operands->n; column += PANEL) {
-        const int64_t columns = sn_cpu_min(PANEL, operands->n - column);
-        char *to = operands->packed + (column * words + word * sn_cpu_round_up(columns, LANES)) * LANE_BYTES;
+        const int64_t columns = sn_least(PANEL, operands->n - column);
+        char *to = operands->packed + (column * words + word * sn_padded(columns, LANES)) * LANE_BYTES;
         if (OF_LEVEL(sn_pack_piece)(operands, to, b->data + first * b->row_step + column * b->column_step, depth,
                                     columns))
             atomic_store(&operands->packed_has_tiny, true);

@@ -38,8 +38,8 @@ sn_status sn_cpu_packed_product(const sn_product *product, void *const *buffers,
         .lanes = sn_cpu_lanes_for(sn_cpu_current_level(), size),
         .matrix = (const char *)buffers[product->a.buffer] + product->a.offset * size,
         .n = n,
-        .parts = sn_cpu_max(sn_cpu_min(n * n / 2 / THREAD_ELEMENTS, sn_threads()), 1),
-        .vector_bytes = sn_cpu_round_up(n * size, SN_CPU_LINE),
+        .parts = sn_most(sn_least(n * n / 2 / THREAD_ELEMENTS, sn_threads()), 1),
+        .vector_bytes = sn_padded(n * size, SN_CPU_LINE),
     };
     run.x = sn_cpu_workspace((size_t)((1 + run.parts) * run.vector_bytes));
     if (!run.x) return sn_fail_memory();

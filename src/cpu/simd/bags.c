@@ -31,7 +31,7 @@ INLINE void add_bag(real *to, const bags *b, sn_cpu_frame *frame, int64_t bag, i
     vreal totals[WAYS] = {{0}};
     for (int64_t k = 0; k < b->length;) {
         vreal sums[WAYS] = {{0}};
-        for (const int64_t end = sn_cpu_min(k + SN_CPU_SEQUENTIAL_TERMS, b->length); k < end; k++) {
+        for (const int64_t end = sn_least(k + SN_CPU_SEQUENTIAL_TERMS, b->length); k < end; k++) {
             const real *row = checked_row(b, frame, index_at(b, bag, k)) + column;
             const uintptr_t soon =
                 (uintptr_t)(b->table + column) + (uintptr_t)index_at(b, later, k) * b->step * LANE_BYTES;
@@ -63,11 +63,10 @@ void OF_LEVEL(sn_bags)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t row
         .length = whole->length,
         .wide = wide,
     };
-    const int64_t ahead = sn_cpu_pieces(ROWS_AHEAD, b.length),
-                  last = whole->epilogue.sizes[0] - 1 - frame->coordinates[0];
+    const int64_t ahead = sn_pieces(ROWS_AHEAD, b.length), last = whole->epilogue.sizes[0] - 1 - frame->coordinates[0];
     for (int64_t bag = 0; bag < rows; bag++) {
         real *to = (real *)sn_cpu_at(frame->places, &step->out, bag, 0);
-        const int64_t later = sn_cpu_min(bag + ahead, last);
+        const int64_t later = sn_least(bag + ahead, last);
         int64_t column = 0;
         for (; column + SPAN <= columns; column += SPAN) add_bag(to + column, &b, frame, bag, later, column, SPAN);
         if (column < columns) add_bag(to + column, &b, frame, bag, later, column, columns - column);

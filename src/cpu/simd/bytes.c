@@ -42,7 +42,7 @@ INLINE vbyte truth(vbyte a) {
 
 // Where vector k starts. As in chain.c, the vectors of a short block overlap as far as needed to end with it.
 INLINE int64_t start_of(int64_t k, int length) {
-    return sn_cpu_min(k * WIDTH, length - WIDTH);
+    return sn_least(k * WIDTH, length - WIDTH);
 }
 
 INLINE vbyte fetch(const char *at, int64_t k, int length) {
@@ -99,13 +99,13 @@ INLINE void run_block(const sn_cpu_code *code, char *const *places, int64_t row,
 
 static __attribute__((noinline)) void run_vector(const sn_cpu_code *codes, char *const *places, int64_t row,
                                                  int64_t column, int64_t end) {
-    run_block(codes, places, row, column, 1, (int)sn_cpu_min(end - column, WIDTH));
+    run_block(codes, places, row, column, 1, (int)sn_least(end - column, WIDTH));
 }
 
 // For more than one vector's columns.
 static __attribute__((noinline)) void run_short(const sn_cpu_code *codes, char *const *places, int64_t row,
                                                 int64_t column, int64_t end) {
-    run_block(codes, places, row, column, SHORT, (int)sn_cpu_max(sn_cpu_min(end - column, SHORT_BLOCK), WIDTH));
+    run_block(codes, places, row, column, SHORT, (int)sn_most(sn_least(end - column, SHORT_BLOCK), WIDTH));
 }
 
 void OF_LEVEL(sn_byte_chain)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {

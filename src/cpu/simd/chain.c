@@ -40,12 +40,12 @@ INLINE vreal in_order(vreal value) {
 
 // The column of the block at which vector k starts.
 INLINE int64_t start_of(block b, int k) {
-    return b.vectors == SHORT && k > 0 ? sn_cpu_min((int64_t)k * LANES, b.length - LANES) : (int64_t)k * LANES;
+    return b.vectors == SHORT && k > 0 ? sn_least((int64_t)k * LANES, b.length - LANES) : (int64_t)k * LANES;
 }
 
 // The block that starts at `column`, in a stretch of the row that stops at `end`.
 INLINE block block_at(int vectors, char *const *places, int64_t row, int64_t column, int64_t end) {
-    const int64_t most = (int64_t)vectors * LANES, length = vectors == FULL ? most : sn_cpu_min(end - column, most);
+    const int64_t most = (int64_t)vectors * LANES, length = vectors == FULL ? most : sn_least(end - column, most);
     return (block){vectors, (int)length, places, row, column, column + length == end};
 }
 

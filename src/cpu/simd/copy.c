@@ -92,7 +92,7 @@ INLINE void shuffle_run(const sn_cpu_step *step, char *to, int64_t to_step, cons
         char *targets[AT_ONCE];
         const char *sources[AT_ONCE];
         UNROLLED for (int k = 0; k < AT_ONCE; k++) {
-            const int64_t item = sn_cpu_min(first + k * period, items - period);
+            const int64_t item = sn_least(first + k * period, items - period);
             targets[k] = to + item * to_step;
             sources[k] = from + item * from_step;
         }
@@ -228,7 +228,7 @@ INLINE void transpose_lines(const sn_cpu_step *step, char *to, int64_t to_step, 
                             const int64_t *offsets, int64_t lines, int64_t length, int size) {
     const int64_t count = PIECE / size, ahead = step->ahead, out_ahead = step->out_ahead;
     for (int64_t done = 0; done < length;) {
-        const int64_t at = sn_cpu_min(done, length - count);
+        const int64_t at = sn_least(done, length - count);
         const bool is_wide = size == LANE_BYTES && length - done >= LANES;
         const int64_t taken = is_wide ? LANES : count;
         if (ahead && done * size % SN_CPU_LINE == 0)
@@ -245,12 +245,12 @@ INLINE void transpose_lines(const sn_cpu_step *step, char *to, int64_t to_step, 
 // The source has `lines` runs of `length` elements, which is at least a piece. The last blocks overlap the ones before.
 INLINE void transpose(const sn_cpu_step *step, char *to, int64_t to_step, const char *from, int64_t from_step,
                       int64_t lines, int64_t length, int size) {
-    const int64_t block_lines = sn_cpu_min(lines, SN_VECTOR_BYTES / size);
+    const int64_t block_lines = sn_least(lines, SN_VECTOR_BYTES / size);
     const int32_t *table = step->from_columns;
     int64_t offsets[SN_VECTOR_BYTES];
     for (int i = 0; i < SN_VECTOR_BYTES / size; i++) offsets[i] = i < block_lines ? i * from_step : 0;
     for (int64_t first = 0; first < lines; first += block_lines) {
-        const int64_t line = sn_cpu_min(first, lines - block_lines);
+        const int64_t line = sn_least(first, lines - block_lines);
         const char *sources = from + line * from_step;
         for (int i = 0; table && i < block_lines; i++) offsets[i] = (int64_t)table[line + i] * size;
         transpose_lines(step, to + line * size, to_step, sources, offsets, block_lines, length, size);

@@ -97,7 +97,7 @@ INLINE vreal fold_long_row(kind k, const char *row, int64_t length) {
     vreal all = k.identity, rest = k.identity;
     for (int64_t block = 0; block < blocks;) {
         vreal run = k.identity;
-        for (const int64_t end = sn_cpu_min(block + SN_CPU_SEQUENTIAL_TERMS, blocks); block < end; block++) {
+        for (const int64_t end = sn_least(block + SN_CPU_SEQUENTIAL_TERMS, blocks); block < end; block++) {
             vreal tree[2 * BLOCK - 1];
             UNROLLED for (int i = 0; i < BLOCK; i += 2) load_two(k, tree + i, row, (block * BLOCK + i) * lanes);
             run = k.combine(run, combine_tree(k, tree, BLOCK), NONE);
@@ -117,7 +117,7 @@ INLINE void fold_short_rows(kind k, vreal *vectors, const sn_cpu_rows *from, int
         UNROLLED for (int i = 0; i < LANES; i++) rows[i] = from->first + (first + i) * from->step;
     else
         UNROLLED for (int i = 0; i < LANES; i++) rows[i] =
-            from->first + sn_cpu_min(first + i, from->count - 1) * from->step;
+            from->first + sn_least(first + i, from->count - 1) * from->step;
     for (int64_t at = 0; from->ahead && at < from->length * k.element_size; at += SN_CPU_LINE)
         UNROLLED for (int i = 0; i < LANES; i++) prefetch_far((uintptr_t)rows[i] + at + from->ahead);
     UNROLLED for (int i = 0; i < LANES; i++) vectors[i] = load_some(k, rows[i], whole, from->length - whole);

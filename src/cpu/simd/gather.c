@@ -132,15 +132,15 @@ INLINE void prefetch_row(uintptr_t origin, int64_t bytes, int piece) {
 // Judges by a few rows whether they come from more memory than stays near, where prefetching would only cost time.
 static bool are_far_apart(const gather *g, int64_t rows) {
     enum { SAMPLES = 8 };
-    for (int64_t row = 1; row < sn_cpu_min(rows, SAMPLES); row++)
+    for (int64_t row = 1; row < sn_least(rows, SAMPLES); row++)
         if (llabs((int64_t)(row_origin(g, row) - row_origin(g, 0))) > NEAR_BYTES) return g->shifts.row_step != 0;
     return false;
 }
 
 // The hardware cannot foresee where the next rows are.
 INLINE void pick_rows(gather g, int64_t rows, int64_t bytes, bool is_far, int piece) {
-    const int64_t fetched = sn_cpu_min(bytes, (int64_t)LINES_OF_A_ROW * SN_CPU_LINE);
-    const int64_t ahead = is_far ? sn_cpu_min(LINES_AHEAD / sn_cpu_pieces(fetched, SN_CPU_LINE), rows) : 0;
+    const int64_t fetched = sn_least(bytes, (int64_t)LINES_OF_A_ROW * SN_CPU_LINE);
+    const int64_t ahead = is_far ? sn_least(LINES_AHEAD / sn_pieces(fetched, SN_CPU_LINE), rows) : 0;
     g.shifts.column_step = 0;
     for (int64_t row = 1; row < ahead; row++) prefetch_row(row_origin(&g, row), fetched, piece);
     for (int64_t row = 0; row < rows; row++) {
@@ -152,7 +152,7 @@ INLINE void pick_rows(gather g, int64_t rows, int64_t bytes, bool is_far, int pi
 
 static void gather_rows(const gather *g, int64_t rows, int64_t bytes) {
     const bool is_far = are_far_apart(g, rows);
-    switch (sn_cpu_min(INT64_C(1) << (63 - __builtin_clzll(bytes)), SN_VECTOR_BYTES)) {
+    switch (sn_least(INT64_C(1) << (63 - __builtin_clzll(bytes)), SN_VECTOR_BYTES)) {
     case 1: pick_rows(*g, rows, bytes, is_far, 1); break;
     case 2: pick_rows(*g, rows, bytes, is_far, 2); break;
     case 4: pick_rows(*g, rows, bytes, is_far, 4); break;
@@ -179,7 +179,7 @@ static void gather_guarded_rows(gather g, int64_t rows, int64_t columns) {
     for (int64_t row = 0; row < rows; row++) {
         const uintptr_t from = row_origin(&g, row);
         for (int64_t column = 0; column < columns; column += LANES) {
-            const int count = (int)sn_cpu_min(columns - column, LANES);
+            const int count = (int)sn_least(columns - column, LANES);
             const vint wanted = load_words((const int32_t *)grid_at(g.guards, row, column), count) != 0;
             store_up_to(g.to + row * g.to_step + column * LANE_BYTES,
                         load_where((const void *)(from + column * LANE_BYTES), wanted), count);
@@ -234,7 +234,7 @@ static void gather_alike_rows(const gather *g, int64_t rows, int64_t columns) {
     gather moved = *g;
     moved.from = row_origin(g, 0);
     for (int64_t column = 0; column < columns; column += LANES) {
-        const int count = (int)sn_cpu_min(columns - column, LANES);
+        const int count = (int)sn_least(columns - column, LANES);
         vnat offsets = (vnat)lane_numbers() * (natural)(g->column_step / LANE_BYTES);
         if (g->table) offsets = (vnat)load_words(g->table + column, LANES);
         if (g->shifts.column_step) offsets += (vnat)words_at(g->shifts, column, count);
@@ -272,7 +272,7 @@ static bool copy_transposed(const sn_cpu_step *step, const gather *g, int64_t ro
                               .size = g->size};
     if (!sn_cpu_transposes(&copy, rows, columns)) return false;
     for (int64_t first = 0; first < columns; first += TABLE_COLUMNS) {
-        const int64_t count = sn_cpu_min(columns - first, TABLE_COLUMNS);
+        const int64_t count = sn_least(columns - first, TABLE_COLUMNS);
         for (int64_t i = 0; i < count; i++) {
             const int64_t shift = (int64_t)sn_cpu_read_index(grid_at(g->shifts, 0, first + i), g->wide);
             if (shift < INT32_MIN || shift > INT32_MAX) return false;

@@ -108,7 +108,7 @@ static void draw_run(char *to, int64_t count, uint64_t first, uint64_t seed, uin
         } else {
             vnat words[WORDS];
             draw_blocks(words, first / WORDS, seed, stream_number);
-            taken = sn_cpu_min(count, DRAWN - skipped);
+            taken = sn_least(count, DRAWN - skipped);
             memcpy(to, (const uint32_t *)words + skipped, taken * LANE_BYTES);
         }
         to += taken * LANE_BYTES;
@@ -147,7 +147,7 @@ void OF_LEVEL(sn_random)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t r
         }
         for (int64_t column = 0; column < columns; column += LANES) {
             uint64_t positions[LANES] = {0};
-            for (int64_t i = column; i < sn_cpu_min(columns, column + LANES); i++)
+            for (int64_t i = column; i < sn_least(columns, column + LANES); i++)
                 positions[i - column] = first + sn_cpu_column_offset(step->from_columns, 1, map->column_step, i) +
                                         sn_cpu_shift(step, places, row, i);
             store_up_to(to + column * LANE_BYTES, (vreal)draw_each(positions, seed, stream_number), columns - column);

@@ -34,7 +34,7 @@ typedef vreal mender(vreal x, vreal y, vreal result);
 
 // Ones fill the last vector, because zeros would be exceptions to some functions.
 INLINE vreal load_last(const real *from, int64_t count) {
-    return pick(lane_numbers() < (integer)sn_cpu_min(count, LANES), load_up_to(from, count), splat(1));
+    return pick(lane_numbers() < (integer)sn_least(count, LANES), load_up_to(from, count), splat(1));
 }
 
 // Several vectors at a time keep the processor busy while each waits for its last step. Measured on Zen 4.

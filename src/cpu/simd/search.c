@@ -65,7 +65,7 @@ INLINE vreal spread_greatest(sn_dtype dtype, vreal a) {
 
 // Where a group's vector starts. In a row that is shorter than a group, the later ones overlap.
 INLINE int64_t start_of(int64_t which, int64_t span) {
-    return sn_cpu_min(which * LANES, span - LANES);
+    return sn_least(which * LANES, span - LANES);
 }
 
 INLINE vreal greatest_in_group(keys row, sn_dtype dtype, int64_t at, int64_t span) {
@@ -90,7 +90,7 @@ INLINE int64_t search_groups(keys row, sn_dtype dtype) {
     vreal best = greatest_in_group(row, dtype, 0, SPAN);
     vint groups = splat_int(0);
     for (int64_t next = SPAN; next < row.count; next += SPAN) {
-        const int64_t at = sn_cpu_min(next, row.count - SPAN);
+        const int64_t at = sn_least(next, row.count - SPAN);
         UNROLLED for (int64_t done = 0; done < SPAN * size; done += SN_CPU_LINE)
             prefetch_near((uintptr_t)row.first + next * size + done + AHEAD);
         const vreal value = greatest_in_group(row, dtype, at, SPAN);
@@ -106,7 +106,7 @@ INLINE int64_t search_groups(keys row, sn_dtype dtype) {
 // A short row as one vector, which for a row of less than one is the row itself.
 INLINE vreal load_short_row(keys row, sn_dtype dtype) {
     if (row.count >= LANES) {
-        const int64_t span = sn_cpu_min(row.count, SPAN);
+        const int64_t span = sn_least(row.count, SPAN);
         vreal best = greatest_in_group(row, dtype, row.count - span, span);
         for (int64_t at = 0; at + SPAN < row.count; at += SPAN)
             best = greater_of(dtype, best, greatest_in_group(row, dtype, at, SPAN));
@@ -117,9 +117,9 @@ INLINE vreal load_short_row(keys row, sn_dtype dtype) {
 }
 
 INLINE int64_t find_in_short_row(keys row, sn_dtype dtype, vreal greatest) {
-    const int64_t span = sn_cpu_min(row.count, SPAN);
+    const int64_t span = sn_least(row.count, SPAN);
     int64_t position = find_in_group(row, dtype, row.count - span, span, greatest, 0);
-    for (int64_t at = (sn_cpu_pieces(row.count, SPAN) - 2) * SPAN; at >= 0; at -= SPAN)
+    for (int64_t at = (sn_pieces(row.count, SPAN) - 2) * SPAN; at >= 0; at -= SPAN)
         position = find_in_group(row, dtype, at, SPAN, greatest, position);
     return position;
 }
@@ -128,7 +128,7 @@ INLINE int64_t find_in_short_row(keys row, sn_dtype dtype, vreal greatest) {
 INLINE void search_short_rows(int32_t *positions, keys row, sn_dtype dtype, int64_t row_step, int64_t rows) {
     vreal tree[2 * LANES - 1];
     for (int64_t i = 0; i < LANES; i++) {
-        const keys own = moved(row, sn_cpu_min(i, rows - 1) * row_step);
+        const keys own = moved(row, sn_least(i, rows - 1) * row_step);
         for (int64_t done = 0; done < row.count * (int64_t)sn_element_size(dtype); done += SN_CPU_LINE)
             prefetch_near((uintptr_t)own.first + row_step * LANES + done);
         tree[i] = load_short_row(own, dtype);
@@ -149,7 +149,7 @@ INLINE void search_rows_of(int32_t *positions, keys row, sn_dtype dtype, int64_t
         return;
     }
     for (int64_t i = 0; i < rows; i += LANES)
-        search_short_rows(positions + i, moved(row, i * row_step), dtype, row_step, sn_cpu_min(rows - i, LANES));
+        search_short_rows(positions + i, moved(row, i * row_step), dtype, row_step, sn_least(rows - i, LANES));
 }
 
 static void search_rows(int32_t *positions, const sn_cpu_whole_rows *whole, const char *first, int64_t count,
@@ -210,7 +210,7 @@ void OF_LEVEL(sn_search)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribu
     first += sn_cpu_position(access, frame, whole->epilogue.rank) * size;
     int32_t *positions = (int32_t *)frame->places[step->out.place];
 
-    const int64_t parts = sn_cpu_min(sn_cpu_min(whole->length / THREAD_ELEMENTS, MOST_PARTS), sn_threads());
+    const int64_t parts = sn_least(sn_least(whole->length / THREAD_ELEMENTS, MOST_PARTS), sn_threads());
     if (parts < 2) search_rows(positions, whole, first, whole->length, row_step, columns);
     for (int64_t i = 0; parts >= 2 && i < columns; i++)
         positions[i] = search_in_parts(whole, first + i * row_step, parts);

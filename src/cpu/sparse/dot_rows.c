@@ -85,7 +85,7 @@ INLINE void add_pairs(vreal *sums, vreal x, vreal y) {
 static vreal dot_bf16(const uint16_t *x, const uint16_t *y, int64_t length) {
     enum { BLOCK = WAYS * PAIRS };
     if (length > (int64_t)SN_CPU_SEQUENTIAL_TERMS * BLOCK) {
-        const int64_t half = sn_cpu_round_up(length / 2, BLOCK);
+        const int64_t half = sn_padded(length / 2, BLOCK);
         const vreal first = dot_bf16(x, y, half);
         return first + dot_bf16(x + half, y + half, length - half);
     }
@@ -122,7 +122,7 @@ void OF_LEVEL(sn_dots)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribute
     }
 #endif
     const int64_t length = whole->length;
-    const int64_t ahead = sn_cpu_pieces(SN_CPU_SPARSE_PREFETCH, sn_cpu_pieces(length * LANE_BYTES, SN_CPU_LINE));
+    const int64_t ahead = sn_pieces(SN_CPU_SPARSE_PREFETCH, sn_pieces(length * LANE_BYTES, SN_CPU_LINE));
     const row_finder x = finder_of(step, frame, 0), y = finder_of(step, frame, 1);
     real *out = (real *)frame->places[step->out.place];
     if (length <= (int64_t)2 * LANES && !x.wide && !y.wide) {
@@ -135,7 +135,7 @@ void OF_LEVEL(sn_dots)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribute
     const real *last_x = NULL, *last_y = NULL;
     for (int64_t i = 0; i < columns; i++) {
         // One side's row usually stays the same for a while, so only what is new is asked for.
-        const int64_t later = sn_cpu_min(i + ahead, columns - 1);
+        const int64_t later = sn_least(i + ahead, columns - 1);
         const real *next_x = row_at(x, later), *next_y = row_at(y, later);
         for (int64_t at = 0; next_x != last_x && next_y != last_y && at < length; at += SN_CPU_LINE / LANE_BYTES)
             prefetch_far((uintptr_t)(next_x + at));

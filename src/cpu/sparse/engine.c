@@ -155,7 +155,7 @@ static int64_t choose_slab(const sn_sparse_program *program, const job *run) {
     const int64_t k = program->product.k, row_bytes = program->product.n * run->size;
     if (run->operands.s->count < SLAB_READS * k || k == 0 || program->epilogue->tiling.flat) return 0;
     if (row_bytes < INT64_C(3) * FAR_BYTES / k || k * SLAB_UNIT > INT64_C(2) * FAR_BYTES) return 0;
-    const int64_t slab_bytes = sn_cpu_max(FAR_BYTES / k / SLAB_UNIT, 1) * SLAB_UNIT;
+    const int64_t slab_bytes = sn_most(FAR_BYTES / k / SLAB_UNIT, 1) * SLAB_UNIT;
     return row_bytes >= 2 * slab_bytes ? slab_bytes : 0;
 }
 
@@ -173,7 +173,7 @@ static sn_status run_slabs(const sn_sparse_program *program, job *run, void *con
                   chunk = run->spread.parts ? 0 : choose_chunk(run);
     const int64_t width = slab_bytes ? slab_bytes / run->size : n, chunks = chunk ? operands->s->count / chunk : 0;
     // The epilogue's frames take the start of the workspace.
-    const int64_t slab_at = sn_cpu_round_up(program->epilogue->workspace_bytes * run->threads, SLAB_UNIT);
+    const int64_t slab_at = sn_padded(program->epilogue->workspace_bytes * run->threads, SLAB_UNIT);
     const int64_t chunks_at = slab_at + program->product.k * slab_bytes;
     const int64_t sum_bytes = chunks * n * run->size + run->spread.parts * operands->s->lines * (int64_t)sizeof(double);
     char *workspace = sn_cpu_workspace((size_t)(chunks_at + sum_bytes));
@@ -187,10 +187,10 @@ static sn_status run_slabs(const sn_sparse_program *program, job *run, void *con
     operands->b_step = slab_bytes ? slab_bytes : program->product.b_step * run->size;
 
     if (run->spread.parts)
-        sn_cpu_parallel((int)sn_cpu_min(run->threads, run->spread.parts), run->spread.parts, sn_cpu_spread_part,
+        sn_cpu_parallel((int)sn_least(run->threads, run->spread.parts), run->spread.parts, sn_cpu_spread_part,
                         &run->spread);
     for (operands->first_column = 0; operands->first_column < n; operands->first_column += width) {
-        run->columns = sn_cpu_min(width, n - operands->first_column);
+        run->columns = sn_least(width, n - operands->first_column);
         if (slab_bytes) sn_cpu_parallel(run->threads, run->parts, copy_slab, run);
         operands->chunk_sums = NULL;
         if (chunks) sn_cpu_parallel(run->threads, chunks, sum_chunk, run);
@@ -218,7 +218,7 @@ static sn_status run_product(sn_sparse_program *program, const sn_compressed *s,
     };
     run.spread =
         (sn_cpu_spread){.operands = &run.operands, .dtype = product->dtype, .parts = sn_cpu_spread_parts(product, s)};
-    const double shares = (double)cost_of(&run) * (double)sn_cpu_pieces(product->n * size, SN_CPU_LINE) / THREAD_WORK;
+    const double shares = (double)cost_of(&run) * (double)sn_pieces(product->n * size, SN_CPU_LINE) / THREAD_WORK;
     run.threads = shares < 2 ? 1 : shares < sn_threads() ? (int)shares : sn_threads();
     run.parts = run.threads > 1 ? run.threads * PARTS_PER_THREAD : 1;
     return run_slabs(program, &run, buffers, params);

@@ -138,7 +138,7 @@ static __attribute__((noinline)) int64_t add_short_rows_of_vector(const sn_cpu_s
 static int64_t add_short_rows(const sn_cpu_sparse_operands *operands, patch at) {
     if (operands->n == 1) return add_short_rows_of_vector(operands, at);
     if (AVX512 && at.bytes <= SN_VECTOR_BYTES / 4) return add_vectors(operands, at, QUARTER_OF_ONE);
-    const int vectors = at.bytes < SN_VECTOR_BYTES ? PART_OF_ONE : (int)sn_cpu_pieces(at.bytes, SN_VECTOR_BYTES);
+    const int vectors = at.bytes < SN_VECTOR_BYTES ? PART_OF_ONE : (int)sn_pieces(at.bytes, SN_VECTOR_BYTES);
 // clang-format off
 #define CASE(count) \
     case count: return add_vectors(operands, at, count);
@@ -195,9 +195,9 @@ void OF_LEVEL(sn_sparse_rows)(const sn_cpu_sparse_operands *operands, const void
                               sn_cpu_sparse_target target) {
     const int64_t bytes = target.columns * LANE_BYTES;
     // Panels of equal width, so that none is left with too few sums to keep the adders busy.
-    const int64_t each = sn_cpu_round_up(sn_cpu_pieces(bytes, sn_cpu_pieces(bytes, PANEL_BYTES)), SN_CPU_LINE);
+    const int64_t each = sn_padded(sn_pieces(bytes, sn_pieces(bytes, PANEL_BYTES)), SN_CPU_LINE);
     for (int64_t done = 0; done < bytes; done += each) {
-        const int width = (int)sn_cpu_min(each, bytes - done);
+        const int width = (int)sn_least(each, bytes - done);
         add_patch(operands,
                   (patch){offsets, rows, target.out + done, target.row_step, target.column + done / LANE_BYTES, width});
     }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/reals.h"
-#include "cpu/code.h"
+#include "base/sizes.h"
 
 // Measured on Zen 4.
 enum {
@@ -17,7 +17,7 @@ int64_t sn_cpu_spread_parts(const sn_sparse_product *product, const sn_compresse
     if (product->n > 1 || !s->transposed || product->values == SN_NONE || s->count < FEWEST_ENTRIES) return 0;
     // The terms are added one after another, which is accurate only in a wider type, or if they are few.
     if (product->dtype == SN_F64 && s->longest > SN_CPU_SPARSE_BLOCK) return 0;
-    return sn_cpu_min(s->count / (ENTRIES_PER_SUM * s->lines), MOST_PARTS);
+    return sn_least(s->count / (ENTRIES_PER_SUM * s->lines), MOST_PARTS);
 }
 
 // The line that has an entry.
@@ -39,7 +39,7 @@ static inline __attribute__((always_inline)) void add_entries(const sn_cpu_spars
     const char *values = operands->values;
     for (int64_t line = line_of(&s, entry); entry < end; line++) {
         const double factor = operands->b ? sn_get_real(operands->b + line * operands->b_step, 0, is_single) : 1;
-        const int64_t line_end = sn_cpu_min(sn_offset_at(s.offsets, s.wide, line + 1), end);
+        const int64_t line_end = sn_least(sn_offset_at(s.offsets, s.wide, line + 1), end);
         // A line's indices differ, so several sums can be read before any is written. One at a time, the processor
         // learns to make each read wait for the write before it.
         for (; entry + GROUP <= line_end; entry += GROUP) {
