@@ -46,7 +46,7 @@ INLINE void multiply_block(const patch *p, arithmetic kind, int64_t first_row, i
         a[i] = p->a + (first_row + sn_least(i, rows - 1)) * p->a_row_step;
         UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = splat(0);
     }
-    const vint last_lanes = lane_numbers() < (integer)p->columns - (vectors - 1) * LANES;
+    const vint last_lanes = lane_numbers() < (integer)(p->columns - (int64_t)(vectors - 1) * LANES);
     const int64_t a_step = p->a_word_step, b_step = p->b_step;
     const char *b = p->b;
     for (int64_t in_a = 0, left = p->words; left > 0; left--, in_a += a_step, b += b_step) {
