@@ -14,6 +14,7 @@ enum {
     NEXT_TILE_BYTES = 32 << 10, // of one operand, up to which the next tile is not too far ahead
     LONG_ROW_BYTES = 4096,      // from which the hardware follows each row of a fold
     FOLD_ROWS_AHEAD = 32,
+    FAR_LINES_AHEAD = 32, // of a transposition whose source is in no cache
 };
 
 // The bytes from an element to its counterpart in the next tile along the dimensions below `end`, or 0.
@@ -170,9 +171,11 @@ static int64_t steps_over(int64_t bytes, int64_t step) {
 }
 
 // A transposition reads a few lines from end to end, and then the next few. It writes a little of many lines.
-static int64_t distance_in_transposition(const sn_cpu_step *step, const sn_cpu_view *view) {
+static int64_t distance_in_transposition(const sn_cpu_tiling *tiling, const sn_cpu_step *step,
+                                         const sn_cpu_view *view) {
     if (view == &step->out) return INT64_C(2) * SN_CPU_LINE;
-    return steps_over(sn_most(STEP_DISTANCE, SN_CPU_LINE / step->size * llabs(view->column_step)), view->column_step);
+    const int64_t lines = sn_most(SN_CPU_LINE / step->size, tiling->streams ? FAR_LINES_AHEAD : 0);
+    return steps_over(sn_most(STEP_DISTANCE, lines * llabs(view->column_step)), view->column_step);
 }
 
 // How far ahead a copy or a fold should look in one of its views.
@@ -182,7 +185,7 @@ static int64_t distance_for_step(const sn_cpu_builder *builder, const sn_cpu_ste
     const sn_cpu_place *place = &builder->program->places[view->place];
     if (place->kind != SN_PLACE_MEMORY) return 0;
     if (tiling->transposes && (view == &step->out || (view->row_step == place->size && view->column_step != 0)))
-        return distance_in_transposition(step, view);
+        return distance_in_transposition(tiling, step, view);
 
     const int64_t row_bytes = llabs(view->column_step) * tiling->width;
     if (!step->fold && row_bytes >= LONG_ROW_BYTES / 2) {
