@@ -18,7 +18,14 @@ CAUSES: dict[str, dict[str, str]] = {
         "hold the whole matrix",
         "packed/unpack_lower": "Whole rows are copied and then masked, where LAPACK copies only the triangle",
         "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
-        "product/ge(mv|vm)/bf16": "Each element is widened to f32 and then multiplied, in two interpreted ops",
+        "product/gevm/bf16": "Each element is widened to f32, multiplied and added, in three interpreted ops",
+        "layout/planes_to_3_wide/u8": "Each vector of the result takes three loads and permutations, which are read "
+        "from a table",
+        "layout/(stepped(_3)?/|reversed/u8|3_of_4|rank_6_sliced)|reduce/sum_stepped": "The elements are put in order "
+        "in one step over each tile and used in a second, so loading does not overlap the rest as in a compiled loop",
+        "view/(stack_last|pad_narrow|concatenate_(8|narrow))": "Each piece is written in a pass of its own over the "
+        "result",
+        "reduce/max_(rows|columns)/f16": "Each element is widened to f32, and tested for NaN as it is compared",
         "user/swish/f32": "The op's text calls exp, which C computes in double",
     },
     "cuda": {
