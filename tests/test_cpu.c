@@ -225,9 +225,9 @@ static void test_inner_products_of_bf16(void) {
     sn_set_threads(0);
 }
 
-// The kept axis lies between the reduced ones, and a tile takes its rows along it.
+// The kept axis lies between the reduced ones, and a tile takes its rows along it. The last size is prefetched.
 static void test_reductions_around_an_axis(void) {
-    static const int64_t sizes[][3] = {{19, 67, 33}, {5, 9, 301}, {3, 1100, 40}, {7, 3, 4999}};
+    static const int64_t sizes[][3] = {{19, 67, 33}, {5, 9, 301}, {3, 1100, 40}, {7, 3, 4999}, {9, 1200, 100}};
     for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
         const sn_dtype dtype = dtypes[i % COUNT_OF(dtypes)];
         sn_set_threads(i % 2 ? 3 : 1);
