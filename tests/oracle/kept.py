@@ -76,6 +76,24 @@ FAILURES = [
     Program("d = i.astype(bfloat16)", {"i": Tensor("i64", (2190,), "wide", 83361)}),
     # A view that changes nothing still makes it an assignment to the temporary's elements.
     Program("u = M; u[...] = k; w = i; flip(w, ())[()] = 0.5; d = u + w", OPERANDS).without_unused(),
+    # On a GPU, indices that lie across the result pass through a tile, which is filled before they are used.
+    Program(
+        "d = x[i, j]",
+        {
+            "d": Tensor("f32", (70, 40), order=(1, 0)),
+            "x": Tensor("f32", (24, 9)),
+            "i": Tensor("i64", (70, 40), below=24),
+            "j": Tensor("i32", (70, 40), below=9),
+        },
+    ),
+    Program(
+        "d = sum(x[i] * y, axis=1)",
+        {
+            "x": Tensor("f32", (24,)),
+            "y": Tensor("f32", (600, 500)),
+            "i": Tensor("i32", (600, 500), below=24, order=(1, 0)),
+        },
+    ),
 ]
 
 KEPT = [Program(text, OPERANDS).without_unused() for text in SPELLINGS] + FAILURES

@@ -355,16 +355,20 @@ static void write_prefetches(const body *b) {
     sn_line(b->w, "}");
 }
 
+static void write_wave_ahead(const body *b, int wave) {
+    open_items(b);
+    write_wave(b, wave);
+    sn_line(b->w, "}");
+}
+
 static void write_body(body *b) {
     if (!declare_loads(b)) return;
     int ahead = b->wave_count;
     while (ahead > 0 && !loads_ahead(b, ahead)) ahead--;
-    for (int wave = 1; wave <= ahead; wave++) {
-        open_items(b);
-        write_wave(b, wave);
-        sn_line(b->w, "}");
-    }
+    if (ahead > 0) write_wave_ahead(b, 1);
+    // Turned loads belong to the first wave: a later one may take its addresses from them.
     sn_write_staging(b->w, SN_PATH_TURNED, SN_I_LOAD, b->runs);
+    for (int wave = 2; wave <= ahead; wave++) write_wave_ahead(b, wave);
     if (b->points && b->sweep == 0) write_prefetches(b);
     open_items(b);
     for (int wave = ahead + 1; wave <= b->wave_count; wave++) write_wave(b, wave);
