@@ -9,11 +9,16 @@ typedef struct record {
     int64_t size; // negative while nothing is wrong
 } record;
 
-enum { RECORDS_A_PAGE = 256 };
+enum { RECORDS_A_PAGE = 255 };
+
+typedef struct page {
+    record records[RECORDS_A_PAGE];
+    struct page *earlier; // keeps full pages reachable, for a leak checker
+} page;
 
 // Records are never freed or reused: a graph that the caller captured may write one after its thread has gone.
 static pthread_mutex_t page_lock = PTHREAD_MUTEX_INITIALIZER;
-static record *page;
+static page *latest;
 static int page_used = RECORDS_A_PAGE;
 static _Thread_local volatile record *mine;
 
@@ -21,14 +26,15 @@ static sn_status take_record(void) {
     if (page_used == RECORDS_A_PAGE) {
         void *memory;
         CUstreamCaptureMode mode = sn_driver_begin_setup();
-        CUresult result = sn_cu.cuMemHostAlloc(&memory, RECORDS_A_PAGE * sizeof(record),
-                                               CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+        CUresult result =
+            sn_cu.cuMemHostAlloc(&memory, sizeof(page), CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
         sn_driver_end_setup(mode);
         SN_TRY(sn_driver_check(result, "allocating pinned memory"));
-        page = memory;
+        ((page *)memory)->earlier = latest;
+        latest = memory;
         page_used = 0;
     }
-    mine = &page[page_used++];
+    mine = &latest->records[page_used++];
     mine->size = -1;
     return SN_OK;
 }
