@@ -9,7 +9,7 @@
 
 INLINE vint is_unusual_root(vreal a) {
     const vnat lowest = (vnat)splat(0x1p-95F);
-    return AVX512 && NARROW ? (vnat)a - lowest >= (vnat)splat(INFINITY) - lowest : splat_int(0);
+    return ((vnat)a - lowest >= (vnat)splat(INFINITY) - lowest) & splat_int(-(AVX512 && NARROW));
 }
 
 INLINE vreal usual_root(vreal a) {

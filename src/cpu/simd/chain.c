@@ -198,6 +198,7 @@ INLINE void divide_by_number(block b, vreal *value, vreal divisor) {
     const natural half_of_range = (natural)1 << (SN_LANE_BITS - 2);
     vnat exponents = (vnat)(divisor * divisor) - half_of_range / 2;
     EACH_VECTOR exponents |= (vnat)value[k] - half_of_range / 2;
+    // NOLINTNEXTLINE(misc-redundant-expression)
     if (PORTABLE || (AVX2 && NARROW) || b.vectors != FULL || any((vint)(exponents << 1) < 0)) {
         EACH_VECTOR value[k] /= divisor;
         return;
