@@ -132,7 +132,9 @@ static char *explained(const char *text, const binding *b, unsigned flags) {
     char *json;
     size_t length;
     FILE *out = open_memstream(&json, &length);
-    REQUIRE(sn_plan_explain(plan, SN_EXPLAIN_JSON | flags, out) == SN_OK);
+    // A GPU engine states its limits when it first sees a step, which for placeholders is here.
+    const sn_status status = sn_plan_explain(plan, SN_EXPLAIN_JSON | flags, out);
+    REQUIRE(status == SN_OK || (status == SN_ERR_LIMIT && flags & SN_EXPLAIN_SOURCE));
     fclose(out);
     sn_plan_free(plan);
     return json;
