@@ -30,6 +30,9 @@ CAUSES: dict[str, dict[str, str]] = {
     },
     "cuda": {
         "sparse/(from_dense|to_csc)": "Patterns are built on the host, so the data goes there and back",
+        "layout/channels_(last|first)": "With odd sides, elements move one at a time, in tiles that short rows only "
+        "partly fill",
+        "view/concatenate_8": "Each part is a launch, and with odd widths its elements move one at a time",
         "index/scatter": "Entries are sorted by position, so that repeats give the same bits on every run. The peers "
         "use atomics, or let any repeat win",
         "random/normal": "Each number takes two Philox words, and a logarithm and root to full precision. PyTorch "
