@@ -9,6 +9,9 @@
 #include "cpu/whole_rows.h"
 #include "engine/engine.h"
 
+// More parts than threads let a thread that is ahead take over from one that is behind.
+enum { SN_CPU_PARTS_PER_THREAD = 8 };
+
 typedef struct sn_cpu_tiling {
     // A tile's rows run along dimension y, and its columns along x. Either may be SN_NONE. Where x is short, the
     // columns also run through the whole of some dimensions just before it.

@@ -1,15 +1,12 @@
 // Runs a program: walks its tiles, combines the partial results of reductions, and shares the work among threads.
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "cpu/bad_index.h"
 #include "cpu/fold.h"
 #include "cpu/memory.h"
 #include "cpu/pool.h"
 #include "cpu/program.h"
-
-// More parts than threads let a thread that is ahead take over from one that is behind.
-enum { PARTS_PER_THREAD = 8 };
 
 typedef struct job {
     const sn_program *program;
@@ -235,9 +232,7 @@ static inline sn_status open_frames(job *run, int threads) {
 static inline sn_status check_frames(const job *run, int threads) {
     for (int thread = 0; thread < threads; thread++) {
         const sn_cpu_frame *frame = frame_of(run, thread);
-        if (frame->failed)
-            return sn_fail(SN_ERR_INDEX, NULL, "index %" PRId64 " is out of range for an axis of size %" PRId64,
-                           frame->bad_index, frame->bad_size);
+        if (frame->failed) return sn_cpu_fail_index(frame->bad_index, frame->bad_size);
     }
     return SN_OK;
 }
@@ -255,7 +250,7 @@ sn_status sn_cpu_run(const sn_program *program, void *const *buffers, const sn_v
     } else if (tiling->splits_groups) {
         run_split_groups(&run);
     } else {
-        run.parts = sn_least(tiling->groups, (int64_t)tiling->threads * PARTS_PER_THREAD);
+        run.parts = sn_least(tiling->groups, (int64_t)tiling->threads * SN_CPU_PARTS_PER_THREAD);
         sn_cpu_parallel(tiling->threads, run.parts, run_groups, &run);
     }
     return check_frames(&run, tiling->threads);

@@ -2,7 +2,6 @@
 // So the result does not depend on the thread count.
 #include "cpu/scatter.h"
 
-#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include <sinter/runtime.h>
 
 #include "base/error.h"
+#include "cpu/bad_index.h"
 #include "cpu/memory.h"
 #include "cpu/opcodes.h"
 #include "cpu/pool.h"
@@ -67,8 +67,7 @@ static sn_status refuse_position(const sn_scatter *scatter, const char *position
         position = given_position(positions, scatter->position_dtype == SN_I64, i);
         if (wrapped(position, scatter->position_limit) >= (uint64_t)scatter->position_limit) break;
     }
-    return sn_fail(SN_ERR_INDEX, NULL, "index %" PRId64 " is out of range for an axis of size %" PRId64, position,
-                   scatter->position_limit);
+    return sn_cpu_fail_index(position, scatter->position_limit);
 }
 
 // Updating a line.

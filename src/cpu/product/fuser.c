@@ -19,10 +19,9 @@ enum {
     MOST_PACKED_BYTES = 1 << 20, // the panels are read again for each band of rows, so must stay in L2
     SHALLOW = 32,                // the k up to which the stores take longer than the arithmetic
     SHALLOW_WIDTH = 4096,        // columns, which are whole panels at every level
-    PARTS_PER_THREAD = 8,
-    FEW_ROWS = 12,              // up to which packing b costs more than it saves
-    NEAR_BYTES = 32 << 10,      // of a b that stays in L1
-    PARALLEL_PACKING = 1 << 14, // elements of b
+    FEW_ROWS = 12,               // up to which packing b costs more than it saves
+    NEAR_BYTES = 32 << 10,       // of a b that stays in L1
+    PARALLEL_PACKING = 1 << 14,  // elements of b
 };
 
 struct sn_fused_program {
@@ -169,7 +168,7 @@ static void run_bare(const sn_fused_program *program, void *const *buffers, cons
         job.width = SHALLOW_WIDTH;
     }
     job.tiles = sn_pieces(job.rows, job.height) * sn_pieces(job.columns, job.width);
-    job.parts = tiling->threads == 1 ? 1 : sn_least(job.tiles, (int64_t)tiling->threads * PARTS_PER_THREAD);
+    job.parts = tiling->threads == 1 ? 1 : sn_least(job.tiles, (int64_t)tiling->threads * SN_CPU_PARTS_PER_THREAD);
     sn_cpu_parallel(tiling->threads, job.parts, multiply_tiles, &job);
 }
 

@@ -15,9 +15,8 @@
 
 // Measured on two cores of Zen 4.
 enum {
-    ROW_COST = 4,        // in entries
-    THREAD_WORK = 16384, // entries times cache lines in a row of b: what repays waking a thread
-    PARTS_PER_THREAD = 8,
+    ROW_COST = 4,           // in entries
+    THREAD_WORK = 16384,    // entries times cache lines in a row of b: what repays waking a thread
     NEAR_BYTES = 512 << 10, // of b, up to which it stays in L2 and needs no prefetching
     FAR_BYTES = 7 << 20,    // and up to which it stays in L3
     SLAB_UNIT = 2 * SN_CPU_LINE,
@@ -220,7 +219,7 @@ static sn_status run_product(sn_sparse_program *program, const sn_compressed *s,
         (sn_cpu_spread){.operands = &run.operands, .dtype = product->dtype, .parts = sn_cpu_spread_parts(product, s)};
     const double shares = (double)cost_of(&run) * (double)sn_pieces(product->n * size, SN_CPU_LINE) / THREAD_WORK;
     run.threads = shares < 2 ? 1 : shares < sn_threads() ? (int)shares : sn_threads();
-    run.parts = run.threads > 1 ? run.threads * PARTS_PER_THREAD : 1;
+    run.parts = run.threads > 1 ? run.threads * SN_CPU_PARTS_PER_THREAD : 1;
     return run_slabs(program, &run, buffers, params);
 }
 
