@@ -41,7 +41,8 @@ SN_API void sn_set_products(sn_products products);
 SN_API SN_CHECKED sn_status sn_set_cache_dir(const char *path);
 
 // How much memory may be kept for reuse. A GPU's pool gives idle memory back while it holds more than this in all; the
-// default is an eighth of the GPU. On the CPU it bounds each thread's block of temporaries; the default is 1 GiB.
+// default is an eighth of the GPU. On the CPU it bounds each thread's block of temporaries, and separately the freed
+// tensors that are kept: at most four, of up to 64 MiB each. The default there is 1 GiB.
 SN_API SN_CHECKED sn_status sn_set_pool_limit(sn_device device, size_t bytes);
 
 // The device's memory that the library holds: its tensors, its temporaries, and what it keeps for reuse.

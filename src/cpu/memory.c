@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/holdings.h"
+#include "base/sizes.h"
 
 enum {
     ALIGNMENT = 256,
@@ -25,8 +26,8 @@ static _Atomic size_t held_bytes, pool_limit = 1 << 30;
 // Each is NULL, or a mapping that starts with its own length. A thread owns one that it has exchanged out.
 static size_t *_Atomic spares[SPARES];
 
-static size_t round_up(size_t bytes, size_t unit) {
-    return (bytes + unit - 1) / unit * unit;
+static size_t in_huge_pages(size_t bytes) {
+    return (size_t)sn_padded((int64_t)bytes, HUGE_PAGE);
 }
 
 static void unmap_spare(size_t *spare) {
@@ -63,10 +64,10 @@ static char *take_spare(size_t length) {
 
 // Whole huge pages, which arrive zeroed. The last, which is mostly unused, stays small.
 static char *map_pages(size_t used) {
-    const size_t length = round_up(used, HUGE_PAGE);
+    const size_t length = in_huge_pages(used);
     char *mapped = mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) return NULL;
-    const size_t before = round_up((uintptr_t)mapped, HUGE_PAGE) - (uintptr_t)mapped;
+    const size_t before = in_huge_pages((uintptr_t)mapped) - (uintptr_t)mapped;
     if (before) munmap(mapped, before);
     munmap(mapped + before + length, HUGE_PAGE - before);
     madvise(mapped + before, used / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
@@ -76,7 +77,7 @@ static char *map_pages(size_t used) {
 static void *allocate_large(size_t bytes, bool zeroed) {
     static _Atomic unsigned count;
     const size_t stagger = (size_t)(count++ % STAGGERS) * STAGGER_BYTES;
-    char *pages = take_spare(round_up(stagger + bytes, HUGE_PAGE));
+    char *pages = take_spare(in_huge_pages(stagger + bytes));
     if (pages) return zeroed ? memset(pages + stagger, 0, bytes) : pages + stagger;
     pages = map_pages(stagger + bytes);
     return pages ? pages + stagger : NULL;
@@ -92,9 +93,17 @@ static void *allocate_small(size_t bytes, bool zeroed) {
     return zeroed ? memset(memory, 0, bytes) : memory;
 }
 
+static void *try_to_allocate(size_t bytes, bool zeroed) {
+    return bytes >= HUGE_PAGE ? allocate_large(bytes, zeroed) : allocate_small(bytes, zeroed);
+}
+
 void *sn_cpu_allocate(size_t bytes, bool zeroed) {
-    if (bytes > SIZE_MAX / 2) return NULL;
-    void *memory = bytes >= HUGE_PAGE ? allocate_large(bytes, zeroed) : allocate_small(bytes, zeroed);
+    if (bytes > INT64_MAX / 2) return NULL;
+    void *memory = try_to_allocate(bytes, zeroed);
+    if (!memory) {
+        sn_cpu_release_spares();
+        memory = try_to_allocate(bytes, zeroed);
+    }
     if (memory) held_bytes += bytes;
     return memory;
 }
@@ -106,7 +115,7 @@ static void release(void *memory, size_t bytes, bool may_keep) {
         free(((char **)memory)[-1]);
         return;
     }
-    const size_t stagger = (uintptr_t)memory % HUGE_PAGE, length = round_up(stagger + bytes, HUGE_PAGE);
+    const size_t stagger = (uintptr_t)memory % HUGE_PAGE, length = in_huge_pages(stagger + bytes);
     void *pages = (char *)memory - stagger;
     if (may_keep && length <= LARGEST_SPARE && length <= pool_limit / SPARES)
         keep_spare(pages, length);

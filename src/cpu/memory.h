@@ -8,7 +8,7 @@
 // Aligned to 256 bytes, or NULL. Releasing needs the size again.
 void *sn_cpu_allocate(size_t bytes, bool zeroed);
 void sn_cpu_release(void *memory, size_t bytes);
-// A few large blocks that have been released are kept for reuse, until this or a new limit.
+// A few large blocks that have been released are kept for reuse, until this, a new limit or a failed allocation.
 void sn_cpu_release_spares(void);
 
 // The calling thread's blocks for a run's slots and for a plan's temporaries, or NULL. A block is aligned likewise,

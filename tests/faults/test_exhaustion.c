@@ -114,6 +114,28 @@ static void test_a_new_process(void) {
     if (!a.failed_call) skip_test();
 }
 
-TEST_MAIN(ON_DEVICES(test_a_new_process), ON_DEVICES_TIMES(test_one_host_request_fails, scenario_count()),
+static void test_freed_tensors_make_room(void) {
+    enum { LARGE = 8 << 20 };
+    static const int64_t sizes[] = {100, LARGE / 2};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        long rescues = 0;
+        for (long nth = 0;; nth++) {
+            sn_tensor freed = sn_new(SN_CPU, SN_U8, LARGE);
+            expect_ok(sn_free(&freed));
+            assert_true(sn_held_bytes(SN_CPU) >= LARGE);
+            faults_begin(FAULT_HOST, nth, false);
+            sn_tensor made = sn_new(SN_CPU, SN_U8, sizes[i]);
+            const bool has_failed = faults_end() != NULL;
+            rescues += has_failed && made.data && sn_held_bytes(SN_CPU) < LARGE;
+            if (made.data) expect_ok(sn_free(&made));
+            expect_ok(sn_cleanup());
+            if (!has_failed) break;
+        }
+        assert_int_equal(rescues, 1);
+    }
+}
+
+TEST_MAIN(ON_HOST(test_freed_tensors_make_room), ON_DEVICES(test_a_new_process),
+          ON_DEVICES_TIMES(test_one_host_request_fails, scenario_count()),
           ON_DEVICES_TIMES(test_one_device_request_fails, scenario_count()),
           ON_DEVICES_TIMES(test_memory_runs_out_for_good, scenario_count()))
