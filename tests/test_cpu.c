@@ -241,6 +241,20 @@ static void test_reductions_around_an_axis(void) {
     sn_set_threads(0);
 }
 
+static void test_sums_keep_a_negative_zero(void) {
+    static const int64_t lengths[] = {3, 9, 40, 300};
+    for (size_t i = 0; i < 2 * COUNT_OF(lengths); i++) {
+        const sn_dtype dtype = i % 2 ? SN_F64 : SN_F32;
+        const int64_t n = lengths[i / 2];
+        sn_tensor x = filled_tensor(dtype, SHAPE(n, n), -0.0), at = filled_tensor(SN_I32, SHAPE(n, n), 1);
+        sn_tensor bags = blank_tensor(dtype, SHAPE(n, n)), sums = blank_tensor(dtype, SHAPE(n));
+        expect_ok(sn_formula("bags = 1 / sum(x[at], axis=1)", bags, x, at));
+        expect_all(bags, -INFINITY);
+        expect_ok(sn_formula("sums = 1 / sum(x, axis=0) + 1 / sum(x, axis=1)", sums, x));
+        expect_all(sums, -INFINITY);
+    }
+}
+
 // An output too large for the caches bypasses them, whatever the alignment of its rows.
 static void test_streamed_rows(void) {
     enum { ROWS = 4200, COLUMNS = 2047 };
@@ -276,4 +290,4 @@ TEST_MAIN(ON_TARGETS(test_fused_products), ON_TARGETS(test_streamed_rows), ON_TA
           ON_TARGETS(test_broadcasts), ON_TARGETS(test_reductions), ON_TARGETS(test_several_sweeps),
           ON_TARGETS(test_index_maps), ON_TARGETS(test_copies_between_layouts), ON_TARGETS(test_narrow_reductions),
           ON_TARGETS(test_questions_are_settled_anywhere), ON_TARGETS(test_inner_products_of_bf16),
-          ON_TARGETS(test_reductions_around_an_axis))
+          ON_TARGETS(test_reductions_around_an_axis), ON_TARGETS(test_sums_keep_a_negative_zero))

@@ -28,9 +28,10 @@ INLINE const real *checked_row(const bags *b, sn_cpu_frame *frame, int64_t given
 // Adds up `count` columns of a bag, which are at most WAYS vectors, and meanwhile asks for those of the bag `later`.
 INLINE void add_bag(real *to, const bags *b, sn_cpu_frame *frame, int64_t bag, int64_t later, int64_t column,
                     int64_t count) {
-    vreal totals[WAYS] = {{0}};
+    const vreal nothing = splat(-0.0F); // which, unlike 0, leaves a sum of -0 as it is
+    vreal totals[WAYS] = {nothing, nothing, nothing, nothing};
     for (int64_t k = 0; k < b->length;) {
-        vreal sums[WAYS] = {{0}};
+        vreal sums[WAYS] = {nothing, nothing, nothing, nothing};
         for (const int64_t end = sn_least(k + SN_CPU_SEQUENTIAL_TERMS, b->length); k < end; k++) {
             const real *row = checked_row(b, frame, index_at(b, bag, k)) + column;
             const uintptr_t soon =
