@@ -10,10 +10,11 @@
 
 #include "base/locks.h"
 #include "base/reals.h"
+#include "base/sizes.h"
 #include "blas/blas.h"
 #include "blas/openblas_packed.h"
 #include "blas/openblas_scale.h"
-#include "cpu/level.h"
+#include "cpu/copy.h"
 #include "cpu/pool.h"
 #include "cpu/product/packed.h"
 
@@ -179,12 +180,10 @@ static void mirror(const job *run, int64_t batch, int64_t row, int64_t column, i
     const int size = (int)sn_element_size(run->product.dtype);
     const block from = block_at(run, &run->product.c, batch, row, column);
     // NOLINTNEXTLINE(readability-suspicious-call-argument)
-    char *places[] = {block_at(run, &run->product.c, batch, column, row).data, from.data};
+    char *to = block_at(run, &run->product.c, batch, column, row).data;
     const int64_t step = (int64_t)from.step * size;
-    const sn_cpu_step copy = {.out = {0, step, size}, .in = {{1, size, step}}, .size = size};
-    sn_cpu_frame frame = {.places = places};
-    sn_cpu_lanes_for(sn_cpu_current_level(), size)
-        ->copy(&copy, &frame, from.by_columns ? rows : columns, from.by_columns ? columns : rows);
+    sn_cpu_copy_block(to, step, (sn_cpu_strided){from.data, size, step, NULL}, size, from.by_columns ? rows : columns,
+                      from.by_columns ? columns : rows);
 }
 
 static void syrk(const job *run, blasint n, block a, block c) {

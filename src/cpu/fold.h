@@ -5,7 +5,7 @@
 #include "cpu/code.h"
 
 enum {
-    SN_CPU_FOLDED_ROWS = 8, // that a fold across rows combines as a tree, and so as one term
+    SN_CPU_FOLDED_ROWS = SN_CPU_BLOCK_VECTORS, // that a fold across rows combines as a tree, and so as one term
     // Its step first takes this many rows as one, where they lie end to end and have fewer columns than that.
     SN_CPU_JOINED_ROWS = 16,
     SN_CPU_JOINED_BELOW = 64,

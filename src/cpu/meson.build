@@ -2,6 +2,7 @@ sources += files(
   'builder.c',
   'bytes.c',
   'compile.c',
+  'copy.c',
   'emit.c',
   'engine.c',
   'fold.c',

@@ -4,14 +4,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-// Calls function(arguments..., size) with the size as a constant, so that its memcpy is one move.
-#define WITH_CONSTANT_SIZE(size, function, ...) \
-    switch (size) { \
-    case 1: function(__VA_ARGS__, 1); break; \
-    case 2: function(__VA_ARGS__, 2); break; \
-    case 4: function(__VA_ARGS__, 4); break; \
-    default: function(__VA_ARGS__, 8); break; \
-    }
+enum { ANY_SIZE = 1 + 2 + 4 + 8 };
 
 INLINE void copy_strided(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count, int size) {
 #pragma GCC unroll 4
@@ -22,7 +15,7 @@ static void copy_line(char *to, int64_t to_step, const char *from, int64_t from_
     if (to_step == size && from_step == size)
         memmove(to, from, count * size);
     else
-        WITH_CONSTANT_SIZE(size, copy_strided, to, to_step, from, from_step, count)
+        SN_CPU_WITH_SIZE(size, ANY_SIZE, copy_strided, to, to_step, from, from_step, count);
 }
 
 INLINE void copy_by_table(const sn_cpu_step *step, char *const *places, int64_t row, int64_t columns, int size) {
@@ -41,7 +34,7 @@ void sn_cpu_copy_elements(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t 
     const sn_cpu_view *out = &step->out, *in = &step->in[0];
     if (step->to_columns || step->from_columns) {
         for (int64_t row = 0; row < rows; row++)
-            WITH_CONSTANT_SIZE(step->size, copy_by_table, step, frame->places, row, columns)
+            SN_CPU_WITH_SIZE(step->size, ANY_SIZE, copy_by_table, step, frame->places, row, columns);
         return;
     }
     bool by_columns = columns < SHORT_LINE && columns < rows;

@@ -4,6 +4,14 @@
 
 #include "cpu/code.h"
 
+// Calls function(arguments..., size) with the size as a constant, so that a memcpy of it is one move. `sizes` is the
+// sum of those that can occur, among 1, 2, 4 and 8.
+#define SN_CPU_WITH_SIZE(size, sizes, function, ...) \
+    ((sizes)&1 && (size) == 1     ? function(__VA_ARGS__, 1) \
+     : (sizes)&2 && (size) == 2   ? function(__VA_ARGS__, 2) \
+     : (sizes) > 8 && (size) == 4 ? function(__VA_ARGS__, 4) \
+                                  : function(__VA_ARGS__, (sizes)&8 ? 8 : 4))
+
 // As sn_cpu_lanes' copy and bound, for elements of any size.
 sn_cpu_work sn_cpu_copy_elements, sn_cpu_check_bounds;
 

@@ -42,14 +42,18 @@ static inline bool sn_cpu_copies_rows(const sn_cpu_step *step) {
     return step->out.column_step == step->size && (from_step == step->size || repeats);
 }
 
-// Whether a copy has contiguous rows on one side and contiguous columns on the other, and enough of both: a piece of
-// each line of the source, and enough lines to beat single elements.
+// It takes a piece of each line of the source, and enough lines to beat single elements.
+static inline bool sn_cpu_repays_transposing(int64_t lines, int64_t length, int size) {
+    return length * size >= SN_CPU_PIECE && lines >= 8;
+}
+
+// Whether a copy has contiguous rows on one side and contiguous columns on the other, and enough of both.
 static inline bool sn_cpu_transposes(const sn_cpu_step *step, int64_t rows, int64_t columns) {
     const sn_cpu_view *out = &step->out, *in = &step->in[0];
     const int size = step->size;
-    if (out->column_step == size) return in->row_step == size && rows * size >= SN_CPU_PIECE && columns >= 8;
-    return out->row_step == size && in->column_step == size && !step->to_columns && columns * size >= SN_CPU_PIECE &&
-           rows >= 8;
+    if (out->column_step == size) return in->row_step == size && sn_cpu_repays_transposing(columns, rows, size);
+    return out->row_step == size && in->column_step == size && !step->to_columns &&
+           sn_cpu_repays_transposing(rows, columns, size);
 }
 
 // Gives a copy step over tiles of this size a shuffle, for `free`, if that is the quickest way to do it.

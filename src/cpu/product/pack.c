@@ -1,15 +1,12 @@
 // Packing for the dense product.
 #include "cpu/product/pack.h"
 
+#include "cpu/copy.h"
+
 enum { PANEL = PANEL_VECTORS * LANES };
 
-static void copy_block(char *to, int64_t to_step, const char *from, const sn_cpu_operand_view *view, int size,
-                       int64_t rows, int64_t columns) {
-    char *places[] = {to, (char *)from};
-    sn_cpu_frame frame;
-    frame.places = places;
-    const sn_cpu_step step = {.out = {0, to_step, size}, .in = {{1, view->row_step, view->column_step}}, .size = size};
-    OF_LEVEL(sn_copy)(&step, &frame, rows, columns);
+static sn_cpu_strided block_at(const sn_cpu_operand_view *view, const char *first) {
+    return (sn_cpu_strided){first, view->row_step, view->column_step, NULL};
 }
 
 #if HAS_PAIRS
@@ -33,7 +30,7 @@ bool OF_LEVEL(sn_pack_rows)(const sn_cpu_dense_operands *operands, char *to, int
                             int64_t rows, int64_t depth) {
     int64_t from_step = operands->a.row_step;
     if (operands->a.column_step != HALF) {
-        copy_block(to, to_step, from, &operands->a, HALF, rows, depth);
+        sn_cpu_copy_block(to, to_step, block_at(&operands->a, from), HALF, rows, depth);
         from = to;
         from_step = to_step;
     }
@@ -75,7 +72,7 @@ static bool interleave(char *to, const char *from, int64_t step, int64_t depth, 
 static bool pack_pairs(const sn_cpu_operand_view *b, char *to, const char *from, int64_t depth, int64_t columns) {
     if (b->column_step == HALF) return interleave(to, from, b->row_step, depth, columns);
     uint16_t rows[2 * SN_CPU_PRODUCT_DEPTH][PANEL];
-    copy_block((char *)rows, sizeof *rows, from, b, HALF, depth, columns);
+    sn_cpu_copy_block((char *)rows, sizeof *rows, block_at(b, from), HALF, depth, columns);
     return interleave(to, (const char *)rows, sizeof *rows, depth, columns);
 }
 #endif
@@ -89,7 +86,7 @@ bool OF_LEVEL(sn_pack_piece)(const sn_cpu_dense_operands *operands, char *to, co
     // The padding is never stored, but leftover subnormals in it would be slow to multiply.
     for (int64_t row = 1; columns % LANES && row <= depth; row++)
         store(to + row * row_bytes - SN_VECTOR_BYTES, splat(0));
-    copy_block(to, row_bytes, from, &operands->b, LANE_BYTES, depth, columns);
+    sn_cpu_copy_block(to, row_bytes, block_at(&operands->b, from), LANE_BYTES, depth, columns);
     return false;
 }
 

@@ -172,4 +172,14 @@ ACCUMULATING_CODES(DEFINE_APPLY)
     DEFINE_APPLY(USUAL_##code, usual) DEFINE_APPLY(IS_UNUSUAL_##code, is_unusual) DEFINE_APPLY(code, otherwise)
 GUARDED_CODES(DEFINE_GUARDED)
 
+typedef vreal operation(vreal a, vreal x, vreal y); // one of those functions
+
+// Combines up to a block's vectors in pairs, then those results in pairs, and so on.
+INLINE vreal combine_tree(const vreal *leaves, int count, operation *combine) {
+    vreal tree[2 * SN_CPU_BLOCK_VECTORS - 1];
+    UNROLLED for (int k = 0; k < count; k++) tree[k] = leaves[k];
+    UNROLLED for (int64_t k = 0; k < count - 1; k++) tree[count + k] = combine(tree[2 * k], tree[2 * k + 1], NONE);
+    return tree[2 * count - 2];
+}
+
 #endif

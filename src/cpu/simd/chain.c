@@ -25,8 +25,6 @@ typedef struct block {
     bool ends_row;
 } block;
 
-typedef vreal operation(vreal a, vreal x, vreal y); // an apply_ function of arithmetic.h
-
 #define EACH_VECTOR UNROLLED for (int k = 0; k < b.vectors; k++)
 
 // Left alone, GCC works on the last vector first. The hardware's prefetcher wants loads in the order of their
@@ -129,13 +127,6 @@ INLINE vreal own_lanes(block b, vreal value, int k, vreal identity) {
     if (b.vectors == FULL || (b.vectors == SHORT && k == 0)) return value;
     if (b.vectors == PARTIAL) return pick(lane_numbers() < b.length, value, identity);
     return pick(lane_numbers() >= (integer)((int64_t)k * LANES - start_of(b, k)), value, identity);
-}
-
-INLINE vreal combine_tree(const vreal *leaves, int count, operation *combine) {
-    vreal tree[2 * FULL - 1];
-    UNROLLED for (int k = 0; k < count; k++) tree[k] = leaves[k];
-    UNROLLED for (int64_t k = 0; k < count - 1; k++) tree[count + k] = combine(tree[2 * k], tree[2 * k + 1], NONE);
-    return tree[2 * count - 2];
 }
 
 INLINE vreal combine_block(block b, const vreal *value, operation *combine, vreal identity) {

@@ -3,12 +3,6 @@
 #include "cpu/shuffle.h"
 #include "cpu/simd/vector.h"
 
-// Calls function(arguments..., size) with the size as a constant.
-#define WITH_CONSTANT_SIZE(size, function, ...) \
-    (NARROW && (size) == 1   ? function(__VA_ARGS__, 1) \
-     : NARROW && (size) == 2 ? function(__VA_ARGS__, 2) \
-                             : function(__VA_ARGS__, LANE_BYTES))
-
 // Shuffles. The portable level has no permutation by a variable.
 #if !PORTABLE
 
@@ -263,7 +257,7 @@ void OF_LEVEL(sn_copy)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t row
     const char *from = frame->places[in->place];
     const int size = step->size;
 #if !PORTABLE
-    if (step->shuffle && WITH_CONSTANT_SIZE(size, copy_by_shuffle, step, to, from, rows, columns)) return;
+    if (step->shuffle && SN_CPU_WITH_SIZE(size, ELEMENT_SIZES, copy_by_shuffle, step, to, from, rows, columns)) return;
 #endif
     const bool to_rows = out->column_step == size;
     const int64_t lines = to_rows ? columns : rows, length = to_rows ? rows : columns;
@@ -274,8 +268,8 @@ void OF_LEVEL(sn_copy)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t row
                         : copy_rows(step, to, from, rows, columns * size, true);
     else if (sn_cpu_transposes(step, rows, columns) && lines * size >= fewest_bytes &&
              (!PORTABLE || size == LANE_BYTES))
-        WITH_CONSTANT_SIZE(size, transpose, step, to, to_rows ? out->row_step : out->column_step, from,
-                           to_rows ? in->column_step : in->row_step, lines, length);
+        SN_CPU_WITH_SIZE(size, ELEMENT_SIZES, transpose, step, to, to_rows ? out->row_step : out->column_step, from,
+                         to_rows ? in->column_step : in->row_step, lines, length);
     else
         sn_cpu_copy_elements(step, frame, rows, columns);
 }

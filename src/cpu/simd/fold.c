@@ -10,7 +10,7 @@ enum { WIDTH = SN_VECTOR_BYTES };
 // What a fold does. It is a constant wherever it is used.
 typedef struct kind {
     vreal identity;
-    vreal (*combine)(vreal a, vreal x, vreal unused);
+    operation *combine;
     vreal (*widen)(const char *from, int count); // NULL for elements that are as wide as the results
     int element_size, size;                      // a result is a lane or a byte
 } kind;
@@ -48,12 +48,6 @@ INLINE vreal load_some(kind k, const char *row, int64_t column, int64_t count) {
     }
     const vint is_inside = lane_numbers() < (integer)count;
     return pick(is_inside, k.widen ? k.widen(from, (int)count) : load_where(from, is_inside), k.identity);
-}
-
-// Combines `count` vectors, and overwrites as many after them.
-INLINE vreal combine_tree(kind k, vreal *tree, int count) {
-    UNROLLED for (int64_t i = 0; i < count - 1; i++) tree[count + i] = k.combine(tree[2 * i], tree[2 * i + 1], NONE);
-    return tree[2 * count - 2];
 }
 
 // Along rows.
@@ -98,9 +92,9 @@ INLINE vreal fold_long_row(kind k, const char *row, int64_t length) {
     for (int64_t block = 0; block < blocks;) {
         vreal run = k.identity;
         for (const int64_t end = sn_least(block + SN_CPU_SEQUENTIAL_TERMS, blocks); block < end; block++) {
-            vreal tree[2 * BLOCK - 1];
-            UNROLLED for (int i = 0; i < BLOCK; i += 2) load_two(k, tree + i, row, (block * BLOCK + i) * lanes);
-            run = k.combine(run, combine_tree(k, tree, BLOCK), NONE);
+            vreal terms[BLOCK];
+            UNROLLED for (int i = 0; i < BLOCK; i += 2) load_two(k, terms + i, row, (block * BLOCK + i) * lanes);
+            run = k.combine(run, combine_tree(terms, BLOCK, k.combine), NONE);
         }
         all = k.combine(all, run, NONE);
     }
@@ -161,12 +155,12 @@ INLINE void fold_some_rows(kind k, char *to, bool keeps, const sn_cpu_rows *from
         if (ahead)
             UNROLLED for (int i = 0; i < count; i++)
                 prefetch_far((uintptr_t)top + i * step + column * k.element_size + ahead);
-        vreal tree[2 * SN_CPU_FOLDED_ROWS - 1];
+        vreal terms[SN_CPU_FOLDED_ROWS];
         if (length - column >= lanes_of(k))
-            UNROLLED for (int i = 0; i < count; i++) tree[i] = load_vector(k, top + i * step, column);
+            UNROLLED for (int i = 0; i < count; i++) terms[i] = load_vector(k, top + i * step, column);
         else
-            UNROLLED for (int i = 0; i < count; i++) tree[i] = load_some(k, top + i * step, column, length - column);
-        const vreal all = combine_tree(k, tree, count);
+            UNROLLED for (int i = 0; i < count; i++) terms[i] = load_some(k, top + i * step, column, length - column);
+        const vreal all = combine_tree(terms, count, k.combine);
         store(to, keeps || first ? k.combine(load(to), all, NONE) : all);
     }
 }

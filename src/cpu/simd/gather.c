@@ -1,6 +1,7 @@
 // Steps for loads that have a shift or a guard, and the check of their indices.
 //
 // Where a guard is 0 the source's address may be anything, so addresses are integers until they are known to be good.
+#include "cpu/copy.h"
 #include "cpu/scalar.h"
 #include "cpu/shuffle.h"
 #include "cpu/simd/convert.h"
@@ -102,14 +103,8 @@ INLINE void gather_sized(gather g, int64_t row, int64_t first, int64_t end, int 
 
 // The columns from `first` to below `end`. Each size has its own code, in which a memcpy is one move.
 static void gather_elements(const gather *g, int64_t rows, int64_t first, int64_t end) {
-    for (int64_t row = 0; row < rows; row++) {
-        if (NARROW && g->size == 1)
-            gather_sized(*g, row, first, end, 1);
-        else if (NARROW && g->size == 2)
-            gather_sized(*g, row, first, end, 2);
-        else
-            gather_sized(*g, row, first, end, LANE_BYTES);
-    }
+    for (int64_t row = 0; row < rows; row++)
+        SN_CPU_WITH_SIZE(g->size, ELEMENT_SIZES, gather_sized, *g, row, first, end);
 }
 
 // Contiguous rows.
@@ -264,13 +259,9 @@ static bool suits_vectors(const gather *g) {
 // is something else, or a shift does not fit the table.
 static bool copy_transposed(const sn_cpu_step *step, const gather *g, int64_t rows, int64_t columns) {
     if (g->shifts.row_step || !g->shifts.column_step || step->in[SN_IN_GUARD].place != SN_NONE) return false;
-    if (g->table || g->column_step) return false;
+    if (g->table || g->column_step || !sn_cpu_repays_transposing(columns, rows, g->size)) return false;
     int32_t table[TABLE_COLUMNS];
-    const sn_cpu_step copy = {.out = {.place = 0, .row_step = g->to_step, .column_step = g->size},
-                              .in = {{.place = 1, .row_step = g->row_step}},
-                              .from_columns = table,
-                              .size = g->size};
-    if (!sn_cpu_transposes(&copy, rows, columns)) return false;
+    const sn_cpu_strided from = {(const char *)g->from, g->row_step, 0, table};
     for (int64_t first = 0; first < columns; first += TABLE_COLUMNS) {
         const int64_t count = sn_least(columns - first, TABLE_COLUMNS);
         for (int64_t i = 0; i < count; i++) {
@@ -278,8 +269,7 @@ static bool copy_transposed(const sn_cpu_step *step, const gather *g, int64_t ro
             if (shift < INT32_MIN || shift > INT32_MAX) return false;
             table[i] = (int32_t)shift;
         }
-        char *places[] = {g->to + first * g->size, (char *)g->from};
-        OF_LEVEL(sn_copy)(&copy, &(sn_cpu_frame){.places = places}, rows, count);
+        sn_cpu_copy_block(g->to + first * g->size, g->to_step, from, g->size, rows, count);
     }
     return true;
 }

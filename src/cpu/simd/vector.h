@@ -71,6 +71,7 @@ enum { FRACTION_BITS = BY_WIDTH(23, 52), EXPONENT_BIAS = BY_WIDTH(127, 1023) };
 
 enum {
     LANE_BYTES = SN_LANE_BITS / 8,
+    ELEMENT_SIZES = BY_WIDTH(1 + 2 + 4, 8), // that these lanes copy, for SN_CPU_WITH_SIZE
     PANEL_VECTORS = AVX512 ? 4 : 2, // across a block of a product, whose sums take three quarters of the registers
 };
 
