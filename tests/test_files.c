@@ -305,7 +305,6 @@ static void test_kaldi_binary(void) {
     for (size_t length = 1; length < sizeof packed - 1; length++)
         expect_refused(file_of(packed, length), SN_ERR_IO, "truncated");
     expect_refused(file_of(packed, sizeof packed), SN_ERR_IO, "goes on after the 12 bytes");
-    expect_refused(file_of(BYTES("\0BCM2 ")), SN_ERR_IO, "compressed");
     expect_refused(file_of(BYTES("\0BFX ")), SN_ERR_IO, "byte 2", "token");
     expect_refused(file_of(BYTES("\0BFV \x08")), SN_ERR_IO, "byte 5", "width is 8");
     expect_refused(file_of(BYTES("\0BFV \4\xff\xff\xff\xff")), SN_ERR_IO, "byte 6", "-1 is negative");
@@ -313,6 +312,39 @@ static void test_kaldi_binary(void) {
     expect_error(sn_save_kaldi(scratch, sn_packed_as(p, SN_PACKED_UPPER), SN_KALDI_TEXT), SN_ERR_ARGUMENT, "lower");
     expect_error(sn_save_kaldi(scratch, case_tensor(sn_to_csr(p)), SN_KALDI_TEXT), SN_ERR_ARGUMENT, "sn_to_dense");
     expect_error(sn_save_kaldi(scratch, blank_tensor(SN_F32, SHAPE(3, 0)), SN_KALDI_TEXT), SN_ERR_SHAPE, "0x0");
+}
+
+// The floats that start a compressed matrix. With these, each code of two bytes or of one is 2 more than its value.
+#define FROM_MINUS_TWO "\0\0\0\xc0"
+#define OVER_65535 "\0\xff\x7f\x47"
+#define OVER_255 "\0\0\x7f\x43"
+
+static void test_kaldi_compressed(void) {
+    // The columns' knots are 0, 64, 320, 509 and -2, 126, 254, 317.
+    static const char by_columns[] = "\0BCM " FROM_MINUS_TWO OVER_65535 "\4\0\0\0\2\0\0\0"
+                                     "\2\0\x42\0\x42\1\xff\1\0\0\x80\0\0\1\x3f\1"
+                                     "\0\x40\x41\xff\x3f\xc0\xc1\1";
+    expect_holds(loaded(file_of(BYTES(by_columns))), SN_DENSE, 4, VALUES(0, 124, 64, 254, 66, 255, 509, 0));
+    assert_true(loaded(scratch).dtype == SN_F32 && loaded(scratch).strides[1] == 1);
+    expect_error(sn_check(kaldi(scratch, SN_KALDI_VECTOR)), SN_ERR_IO, "a dense matrix, not a vector");
+    file_of(BYTES("\0BCM2 " FROM_MINUS_TWO OVER_65535 "\1\0\0\0\3\0\0\0\0\0\3\1\xff\xff"));
+    expect_holds(loaded(scratch), SN_DENSE, 1, VALUES(-2, 257, 65533));
+    file_of(BYTES("\0BCM3 " FROM_MINUS_TWO OVER_255 "\2\0\0\0\2\0\0\0\0\3\x80\xff"));
+    expect_holds(loaded(scratch), SN_DENSE, 2, VALUES(-2, 1, 126, 253));
+
+    // An empty matrix, with and without the four bytes that Kaldi adds.
+    static const char empty[25] = "\0BCM ";
+    expect_holds(loaded(file_of(empty, sizeof empty)), SN_DENSE, 0, NULL, 0);
+    expect_holds(loaded(file_of(empty, sizeof empty - 4)), SN_DENSE, 0, NULL, 0);
+
+    for (size_t length = 1; length < sizeof by_columns - 1; length++)
+        expect_refused(file_of(by_columns, length), SN_ERR_IO, "truncated");
+    expect_refused(file_of(by_columns, sizeof by_columns), SN_ERR_IO, "goes on after the 24 bytes");
+    expect_refused(file_of(BYTES("\0BCM4 ")), SN_ERR_IO, "byte 2", "token");
+    expect_refused(file_of(BYTES("\0BCM2x")), SN_ERR_IO, "byte 2", "token");
+    expect_refused(file_of(BYTES("\0BCM " FROM_MINUS_TWO OVER_255 "\xff\xff\xff\xff")), SN_ERR_IO, "byte 13",
+                   "negative");
+    expect_refused(file_of(BYTES("\0BCM2 " FROM_MINUS_TWO OVER_255 "\0\0\0\1\0\0\0\1")), SN_ERR_IO, "truncated");
 }
 
 static void test_pipes(void) {
@@ -443,6 +475,7 @@ int main(void) {
         ON_HOST_TIMES(test_values_of_every_size_come_back, 2),
         ON_DEVICES(test_kaldi_text),
         ON_DEVICES(test_kaldi_binary),
+        ON_DEVICES(test_kaldi_compressed),
         ON_HOST_TIMES(test_pipes, 2),
         ON_HOST(test_a_failed_save_leaves_the_old_file),
         ON_HOST(test_a_save_keeps_the_owner),

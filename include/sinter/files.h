@@ -39,7 +39,7 @@ typedef enum sn_kaldi_object {
     SN_KALDI_TRIANGULAR, // gives SN_PACKED_LOWER
 } sn_kaldi_object;
 
-// Reads one object, binary or text. Archives and compressed matrices are refused.
+// Reads one object, binary or text. A compressed matrix is expanded to f32. Archives are refused.
 SN_API sn_tensor sn_load_kaldi(const char *path, sn_device device, int dtype, sn_kaldi_object object);
 
 // Writes a vector, a dense matrix, or an SN_PACKED or SN_PACKED_LOWER one. Kaldi has only f32 and f64: i32 and i64 are

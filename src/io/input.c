@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include <sinter/access.h>
+#include <sinter/create.h>
 #include <sinter/runtime.h>
+#include <sinter/view.h>
 
 #include "base/error.h"
 #include "cpu/pool.h"
@@ -105,6 +107,13 @@ sn_status sn_input_read_rest(FILE *file, sn_encoding encoding, sn_tensor like, s
     if (status == SN_OK) status = read_blocks(file, piped, encoding, stored);
     free(piped);
     return status;
+}
+
+sn_status sn_input_reverse_axes(sn_tensor *stored, sn_tensor as_read) {
+    sn_tensor ordered = sn_tensor_clone(sn_transpose(as_read), SN_CPU, NULL);
+    sn_swap(stored, &ordered);
+    sn_free(&ordered);
+    return sn_check(*stored);
 }
 
 static sn_status deliver(const sn_request *request, sn_tensor *tensor) {

@@ -31,6 +31,9 @@ typedef struct sn_encoding {
 // memory is taken for bytes that are not there. `decode` may be NULL.
 sn_status sn_input_read_rest(FILE *file, sn_encoding encoding, sn_tensor like, sn_tensor *stored);
 
+// For column-major files: replaces *stored by a row-major copy of the transpose of `as_read`, which is a view of it.
+sn_status sn_input_reverse_axes(sn_tensor *stored, sn_tensor as_read);
+
 // The readers of each format. Those of text start from a scanner, which sn_load has already looked into.
 struct sn_scanner;
 sn_reader sn_npy_read, sn_kaldi_read_binary;

@@ -41,41 +41,60 @@ static sn_status read_header_bytes(FILE *file, void *bytes, size_t count, size_t
     return sn_fail(SN_ERR_IO, NULL, "byte %zu: the file is truncated inside its header", *offset);
 }
 
-static sn_status read_token(FILE *file, size_t *offset, sn_dtype *dtype, sn_kaldi_kind *kind) {
-    char marker[SN_KALDI_MARKER_BYTES], token[SN_KALDI_TOKEN_BYTES];
+static sn_status read_token(FILE *file, size_t *offset, char token[SN_KALDI_TOKEN_BYTES]) {
+    char marker[SN_KALDI_MARKER_BYTES];
     SN_TRY(read_header_bytes(file, marker, sizeof marker, offset));
     if (memcmp(marker, SN_KALDI_MARKER, sizeof marker) != 0)
         return sn_fail(SN_ERR_IO, NULL, "byte 1: expected the 'B' that marks a binary Kaldi file");
-    SN_TRY(read_header_bytes(file, token, sizeof token, offset));
-    if (token[0] == 'C' && token[1] == 'M')
-        return sn_fail(SN_ERR_IO, NULL, "byte 2: the matrix is compressed; Kaldi's copy-matrix writes a plain one");
-    if ((token[0] != 'F' && token[0] != 'D') || token[2] != ' ' ||
-        (token[1] != SN_KIND_VECTOR && token[1] != SN_KIND_MATRIX && token[1] != SN_KIND_PACKED))
-        return sn_fail(SN_ERR_IO, NULL, "byte 2: expected one of the tokens FV, DV, FM, DM, FP and DP");
-    *dtype = token[0] == 'F' ? SN_F32 : SN_F64;
-    *kind = (sn_kaldi_kind)token[1];
-    return SN_OK;
+    return read_header_bytes(file, token, SN_KALDI_TOKEN_BYTES, offset);
 }
 
-static sn_status read_size(FILE *file, size_t *offset, int64_t *size) {
+static sn_status unknown_token(void) {
+    return sn_fail(SN_ERR_IO, NULL, "byte 2: expected one of the tokens FV, DV, FM, DM, FP, DP, CM, CM2 and CM3");
+}
+
+static sn_status read_bare_size(FILE *file, size_t *offset, int64_t *size) {
     size_t start = *offset;
-    unsigned char width;
     int32_t value;
-    SN_TRY(read_header_bytes(file, &width, 1, offset));
-    if (width != sizeof value)
-        return sn_fail(SN_ERR_IO, NULL, "byte %zu: expected a size of 4 bytes, but its width is %d", start, width);
     SN_TRY(read_header_bytes(file, &value, sizeof value, offset));
-    if (value < 0) return sn_fail(SN_ERR_IO, NULL, "byte %zu: the size %" PRId32 " is negative", start + 1, value);
+    if (value < 0) return sn_fail(SN_ERR_IO, NULL, "byte %zu: the size %" PRId32 " is negative", start, value);
     *size = value;
     return SN_OK;
 }
 
+static sn_status read_size(FILE *file, size_t *offset, int64_t *size) {
+    unsigned char width;
+    SN_TRY(read_header_bytes(file, &width, 1, offset));
+    if (width == sizeof(int32_t)) return read_bare_size(file, offset, size);
+    return sn_fail(SN_ERR_IO, NULL, "byte %zu: expected a size of 4 bytes, but its width is %d", *offset - 1, width);
+}
+
+// `coding` is the token's third character.
+static sn_status read_compressed(FILE *file, size_t offset, char coding, const sn_request *request, sn_tensor *stored) {
+    char last = coding;
+    if (coding == SN_CODING_TWO_BYTES || coding == SN_CODING_ONE_BYTE)
+        SN_TRY(read_header_bytes(file, &last, 1, &offset));
+    if (last != ' ') return unknown_token();
+    SN_TRY(check_kind(SN_KIND_MATRIX, request->object));
+    sn_kaldi_compressed header = {.coding = (sn_kaldi_coding)coding};
+    SN_TRY(read_header_bytes(file, &header.least, sizeof header.least, &offset));
+    SN_TRY(read_header_bytes(file, &header.range, sizeof header.range, &offset));
+    SN_TRY(read_bare_size(file, &offset, &header.rows));
+    SN_TRY(read_bare_size(file, &offset, &header.columns));
+    return sn_kaldi_read_compressed(file, &header, stored);
+}
+
 sn_status sn_kaldi_read_binary(FILE *file, const sn_request *request, sn_tensor *stored) {
     size_t offset = 0;
-    sn_dtype dtype;
-    sn_kaldi_kind kind;
+    char token[SN_KALDI_TOKEN_BYTES];
+    SN_TRY(read_token(file, &offset, token));
+    if (token[0] == 'C' && token[1] == SN_KIND_MATRIX) return read_compressed(file, offset, token[2], request, stored);
+    if ((token[0] != 'F' && token[0] != 'D') || token[2] != ' ' ||
+        (token[1] != SN_KIND_VECTOR && token[1] != SN_KIND_MATRIX && token[1] != SN_KIND_PACKED))
+        return unknown_token();
+    sn_dtype dtype = token[0] == 'F' ? SN_F32 : SN_F64;
+    sn_kaldi_kind kind = (sn_kaldi_kind)token[1];
     int64_t sizes[2] = {0};
-    SN_TRY(read_token(file, &offset, &dtype, &kind));
     SN_TRY(check_kind(kind, request->object));
     SN_TRY(read_size(file, &offset, &sizes[0]));
     if (kind == SN_KIND_MATRIX) SN_TRY(read_size(file, &offset, &sizes[1]));

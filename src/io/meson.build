@@ -2,6 +2,7 @@ sources += files(
   'decimal.c',
   'dlpack.c',
   'input.c',
+  'kaldi_compressed.c',
   'kaldi_read.c',
   'kaldi_write.c',
   'load.c',

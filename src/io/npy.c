@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include <sinter/create.h>
+#include <sinter/view.h>
 
 #include "base/error.h"
 #include "io/input.h"
@@ -100,10 +100,7 @@ sn_status sn_npy_read(FILE *file, const sn_request *request, sn_tensor *stored) 
     int64_t reversed[SN_MAX_RANK];
     for (int axis = 0; axis < header.rank; axis++) reversed[axis] = header.shape[header.rank - 1 - axis];
     sn_tensor as_read = sn_tensor_view(stored, SN_VIEW_RESHAPE, (sn_ints){reversed, header.rank}, NULL);
-    sn_tensor ordered = sn_tensor_clone(sn_transpose(as_read), SN_CPU, NULL);
-    sn_swap(stored, &ordered);
-    sn_free(&ordered);
-    return sn_check(*stored);
+    return sn_input_reverse_axes(stored, as_read);
 }
 
 static sn_status write_npy(FILE *file, const void *tensor) {
