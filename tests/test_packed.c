@@ -1,5 +1,6 @@
 // Packed matrices as containers, operands and destinations, against dense references.
 #include <inttypes.h>
+#include <string.h>
 
 #include "support/matrices.h"
 
@@ -192,10 +193,32 @@ static void test_copies(void) {
     expect_matrix(on_host, p);
 }
 
-// Large enough for the CPU to transpose the rows in blocks.
+// Large enough for the CPU to transpose the rows in blocks, and to cut them into tiles.
 static void test_unpacking_past_a_tile(void) {
     matrix p = sample(300);
     expect_matrix(case_tensor(sn_to_dense(p.tensor)), p);
+}
+
+// Blocks on, below and above the diagonal, of every width around a vector's, into rows and into columns.
+static void test_unpacking_blocks(void) {
+    matrix p = sample(90);
+    for (int64_t round = 0; round < 40; round++) {
+        const int64_t top = round * 7 % 50, left = round * 11 % 47, height = 1 + round * 5 % 39, width = 1 + round;
+        describe_case("%" PRId64 "x%" PRId64 " at [%" PRId64 ", %" PRId64 "]", height, width, top, left);
+        matrix block = dense_result(height, width, case_numbers(height * width));
+        if (round % 2) block.tensor = sn_transpose(blank_tensor(test_dtype(), SHAPE(width, height)));
+        EACH_POSITION(block) block.at[at] = p.at[(top + i) * 90 + left + j];
+        must_run(sn_set(block.tensor, sn_narrow(sn_narrow(sn_lazy(p.tensor), 0, top, height), 1, left, width)));
+        expect_done(block);
+    }
+}
+
+// The first row's position is that of the first values, which is no reason to take one for the other.
+static void test_writing_values_from_a_row(void) {
+    matrix p = sample(40), row = as_vector(dense_result(1, 40, p.at));
+    sn_tensor P = p.tensor, v = sn_narrow(sn_values(P), 0, 0, 40);
+    expect_ok(sn_formula("v = P[0]", v, P));
+    expect_matrix(v, row);
 }
 
 static void test_packing_a_transposed_matrix(void) {
@@ -269,6 +292,47 @@ static void test_products(void) {
     }
 }
 
+// Past the CPU's bands, pieces and blocks.
+static void test_large_products(void) {
+    const int64_t n = 270, widths[] = {5, 70};
+    for (size_t w = 0; w < COUNT_OF(widths); w++) {
+        matrix p = sample(n), b = random_dense(test_dtype(), n, widths[w]),
+               other = random_dense(test_dtype(), widths[w], n);
+        matrix c = dense_result(n, widths[w], product_of(p, b)), d = dense_result(widths[w], n, product_of(other, p));
+        sn_tensor P = p.tensor, B = b.tensor, A = other.tensor, C = c.tensor, D = d.tensor;
+        expect_ok(sn_formula("C = P @ B; D = A @ P", C, D, P, A, B));
+        expect_done(c);
+        expect_done(d);
+
+        number *values = product_of(b, other);
+        EACH_POSITION(p) values[at] = 2 * values[at] + 3 * p.at[at];
+        expect_ok(sn_formula("P = 2*(B @ A) + 3*P", P, A, B));
+        take_stored(&p, values);
+        expect_done(p);
+        values = product_of(b, transposed(b));
+        EACH_POSITION(p) values[at] += p.at[at];
+        expect_ok(sn_formula("P += B @ B.T", P, B));
+        take_stored(&p, values);
+        expect_done(p);
+    }
+}
+
+static void test_products_need_no_whole_copy(void) {
+    sn_tensor P = sn_placeholder_packed(SN_CPU, SN_F32, SN_PACKED, 1000), B = sn_placeholder(SN_CPU, SN_F32, 1000, 8);
+    sn_tensor C = sn_placeholder(SN_CPU, SN_F32, 1000, 8);
+    assert_int_equal(summarize(sn_set_add(P, sn_dot(B, sn_transpose(B)))).temp_bytes, 0);
+    if (strcmp(sn_simd(), "portable") != 0) assert_true(summarize(sn_set(C, sn_dot(P, B))).temp_bytes < 100000);
+}
+
+// One after another, 4000 tenths in f32 add up to 400.016.
+static void test_sums_are_pairwise(void) {
+    enum { N = 4000 };
+    sn_tensor P = case_tensor(sn_new_packed(test_device(), SN_F32, SN_PACKED, N));
+    expect_ok(sn_fill(P, 0.1));
+    const number *sums = read_tensor(case_tensor(sn_eval(sn_sum(P, 1))));
+    for (int i = 0; i < N; i++) assert_true(fabsl(sums[i] - N * (number)0.1F) < 1e-3);
+}
+
 static void test_sizes_past_32_bits(void) {
     sn_tensor P = sn_placeholder_packed(SN_CPU, SN_F32, SN_PACKED, 100000);
     assert_int_equal(sn_stored_count(P), 5000050000);
@@ -304,7 +368,10 @@ static void test_reductions_of_long_rows(void) {
 }
 
 TEST_MAIN(FOR_EACH_LAYOUT_AND_DTYPE(test_reductions_of_long_rows),
-          FOR_EACH_LAYOUT_AND_DTYPE(test_unpacking_past_a_tile),
+          ON_TARGETS_TIMES(test_unpacking_past_a_tile, 2 * COUNT_OF(layouts)),
+          ON_TARGETS_TIMES(test_unpacking_blocks, 2 * COUNT_OF(layouts)),
+          ON_TARGETS_TIMES(test_large_products, 2 * COUNT_OF(layouts)), FOR_EACH_LAYOUT(test_writing_values_from_a_row),
+          ON_HOST(test_products_need_no_whole_copy), ON_TARGETS(test_sums_are_pairwise),
           FOR_EACH_LAYOUT_AND_DTYPE(test_packing_a_transposed_matrix), ON_DEVICES(test_order_of_values),
           FOR_EACH_LAYOUT(test_large_matrices_print_their_corners), FOR_EACH_LAYOUT(test_elements),
           FOR_EACH_LAYOUT(test_zero_unit_and_random), FOR_EACH_LAYOUT(test_diagonal_and_trace),

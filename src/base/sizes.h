@@ -21,4 +21,9 @@ static inline int64_t sn_padded(int64_t size, int64_t piece) {
     return sn_pieces(size, piece) * piece;
 }
 
+// The elements in a triangle of n rows, and so where row n of a packed matrix starts.
+static inline int64_t sn_packed_count(int64_t n) {
+    return n * (n + 1) / 2;
+}
+
 #endif

@@ -10,9 +10,9 @@ typedef enum sn_routine {
     SN_GEMM,
     SN_GEMV, // n is 1: b and c are vectors, with any positive step. On a GPU there is one batch
     SN_GER,  // k is 1 and there is one batch: a and b are vectors, with any positive step. beta is 0 or 1
-    // On the CPU only, with a packed matrix, which uses only `buffer` and `offset`. The vectors are as above.
+    // On the CPU only, with a packed matrix. The vectors are as above.
     SN_SPMV, // gemv with a symmetric a
-    SN_TPMV, // gemv with a lower triangular a, or with a.by_columns its transpose. alpha is 1 and beta 0
+    SN_TPMV, // gemv with a triangular a. alpha is 1 and beta 0
     SN_SPR,  // ger with a symmetric c, and b the same as a. beta is 1
 } sn_routine;
 
@@ -23,6 +23,9 @@ typedef struct sn_matrix {
     bool by_columns;
     int64_t step;       // between rows, or columns, or a vector's elements
     int64_t batch_step; // not negative; 0 shares the operand
+    // A packed matrix has only a buffer and an offset. On the CPU, the c of a gemm with one batch may be
+    // SN_PACKED_LOWER: only that triangle of the product is then wanted.
+    sn_layout layout;
 } sn_matrix;
 
 // c = alpha * a @ b + beta * c, with a m by k and b k by n. Sizes are at least 1, and sizes and `step`s fit 31 bits.
@@ -31,8 +34,7 @@ typedef struct sn_product {
     sn_routine routine;
     // f32 or f64 throughout. A CUDA gemm may also take f16 or bf16, with a result of that type or f32; it adds in f32.
     sn_dtype dtype, result_dtype;
-    bool tf32;     // the caller allows it
-    bool is_plain; // the caller wants the BLAS library itself, even where the engine is quicker
+    bool tf32; // the caller allows it
     int64_t m, n, k, batches;
     sn_matrix a, b, c;
     // A layer goes on to add a bias, or to take relu, or both, before it rounds. Its alpha is 1 and its beta 0.

@@ -8,6 +8,7 @@
 
 #include <sinter/runtime.h>
 
+#include "base/error.h"
 #include "base/locks.h"
 #include "base/reals.h"
 #include "base/sizes.h"
@@ -15,8 +16,8 @@
 #include "blas/openblas_packed.h"
 #include "blas/openblas_scale.h"
 #include "cpu/copy.h"
+#include "cpu/memory.h"
 #include "cpu/pool.h"
-#include "cpu/product/packed.h"
 
 // In multiply-adds, measured on two cores of Zen 4 with OpenBLAS 0.3.21.
 enum {
@@ -25,6 +26,7 @@ enum {
     UNTHREADED_WORK = 1 << 13,    // below this OpenBLAS uses one thread anyway
     SYMMETRIC_WORK = 1 << 20,     // from which computing one triangle and mirroring it is quicker
     SYMMETRIC_DEPTH = 64,         // and the k
+    PACKED_BLOCK = 256,           // rows and columns of a packed result that are computed together, in L2
     BLOCK_UNIT = 16,              // rows or columns
 };
 
@@ -87,6 +89,7 @@ typedef struct job {
     void *const *buffers;
     double alpha, beta;
     int64_t height, width, row_blocks, column_blocks; // how the result is cut
+    char *room;                                       // a block for each thread, if the result is packed
 } job;
 
 static block block_at(const job *run, const sn_matrix *matrix, int64_t batch, int64_t row, int64_t column) {
@@ -167,9 +170,14 @@ static void run_block(void *context, int64_t part, __attribute__((unused)) int t
     swap_openmp_threads(callers);
 }
 
-// Whether b is a's transpose.
-static bool is_symmetric(const job *run) {
+static double work_of(const sn_product *product) {
+    return (double)product->m * (double)product->n * (double)product->k;
+}
+
+// Whether b is a's transpose, and the product is large enough to gain from that.
+static bool repays_syrk(const job *run) {
     const sn_product *product = &run->product;
+    if (product->k < SYMMETRIC_DEPTH || work_of(product) < SYMMETRIC_WORK) return false;
     const block a = block_at(run, &product->a, 0, 0, 0), b = block_at(run, &product->b, 0, 0, 0);
     return product->m == product->n && a.data == b.data && a.by_columns != b.by_columns && a.step == b.step &&
            product->a.batch_step == product->b.batch_step;
@@ -189,21 +197,29 @@ static void mirror(const job *run, int64_t batch, int64_t row, int64_t column, i
 static void syrk(const job *run, blasint n, block a, block c) {
     const blasint k = (blasint)run->product.k;
     if (run->product.dtype == SN_F32)
-        cblas_ssyrk(order_of(c), CblasLower, relative_to(c, a), n, k, (float)run->alpha, a.data, a.step, 0, c.data,
-                    c.step);
+        cblas_ssyrk(order_of(c), CblasLower, relative_to(c, a), n, k, (float)run->alpha, a.data, a.step,
+                    (float)run->beta, c.data, c.step);
     else
-        cblas_dsyrk(order_of(c), CblasLower, relative_to(c, a), n, k, run->alpha, a.data, a.step, 0, c.data, c.step);
+        cblas_dsyrk(order_of(c), CblasLower, relative_to(c, a), n, k, run->alpha, a.data, a.step, run->beta, c.data,
+                    c.step);
 }
 
-// Computes a square block of a symmetric product on or below the diagonal, and mirrors it. The blocks on the diagonal,
-// which are half the work, come last.
+// Finds where a square block on or below the diagonal starts. Those on it, which may be half the work, come last.
+static void find_in_triangle(const job *run, int64_t number, int64_t *row, int64_t *column) {
+    int64_t below = run->row_blocks - 1;
+    for (; number >= run->row_blocks - below; below--) number -= run->row_blocks - below;
+    *row = (number + below) * run->height;
+    *column = number * run->height;
+}
+
+// Computes such a block of a symmetric product, and mirrors it.
 static void run_symmetric_block(void *context, int64_t part, __attribute__((unused)) int thread) {
     const job *run = context;
     const sn_product *product = &run->product;
     const int64_t batch = part % product->batches;
-    int64_t along = part / product->batches, below = run->row_blocks - 1;
-    for (; along >= run->row_blocks - below; below--) along -= run->row_blocks - below;
-    const int64_t row = (along + below) * run->height, column = along * run->height;
+    int64_t row, column;
+    find_in_triangle(run, part / product->batches, &row, &column);
+    const bool below = row > column;
     const blasint m = (blasint)sn_least(run->height, product->m - row);
     const block a = block_at(run, &product->a, batch, row, 0), c = block_at(run, &product->c, batch, row, column);
     const int callers = swap_openmp_threads(1);
@@ -223,10 +239,46 @@ static void run_symmetric_block(void *context, int64_t part, __attribute__((unus
     }
 }
 
-// Cuts a symmetric product into about as much work for each of `blocks` threads, and returns the number of blocks.
+// Copies what a packed result stores of a block to the block's rows, or back.
+static void move_packed(const job *run, block rows, int64_t row, int64_t column, bool is_back) {
+    const sn_matrix *c = &run->product.c;
+    const int64_t size = (int64_t)sn_element_size(run->product.dtype),
+                  end = sn_least(row + run->height, run->product.m);
+    for (char *whole = rows.data; row < end; row++, whole += rows.step * size) {
+        char *packed = (char *)run->buffers[c->buffer] + (c->offset + sn_packed_count(row) + column) * size;
+        memcpy(is_back ? packed : whole, is_back ? whole : packed, sn_least(row + 1 - column, run->height) * size);
+    }
+}
+
+static int64_t room_bytes(const job *run) {
+    return run->height * run->height * (int64_t)sn_element_size(run->product.dtype);
+}
+
+// Computes such a block of a packed result.
+static void run_packed_block(void *context, int64_t part, int thread) {
+    const job *run = context;
+    const sn_product *product = &run->product;
+    int64_t row, column;
+    find_in_triangle(run, part, &row, &column);
+    const blasint m = (blasint)sn_least(run->height, product->m - row), n = row > column ? (blasint)run->height : m;
+    const block a = block_at(run, &product->a, 0, row, 0), b = block_at(run, &product->b, 0, 0, column);
+    const block c = {run->room + thread * room_bytes(run), false, (blasint)run->height};
+    if (run->beta != 0 && row == column) memset(c.data, 0, room_bytes(run));
+    if (run->beta != 0) move_packed(run, c, row, column, false);
+    const int callers = swap_openmp_threads(1);
+    if (row == column && repays_syrk(run))
+        syrk(run, m, a, c);
+    else
+        gemm(run, m, n, a, b, c);
+    swap_openmp_threads(callers);
+    move_packed(run, c, row, column, true);
+}
+
+// Cuts a triangle of the result into about as much work for each of `blocks` threads, and returns the number of blocks.
 static int64_t cut_triangle(job *run, int64_t blocks) {
     int64_t side = 1;
     while (blocks > 1 && side * side < 2 * blocks) side++;
+    if (run->product.c.layout != SN_DENSE) side = sn_most(side, sn_pieces(run->product.m, PACKED_BLOCK));
     run->height = sn_padded(sn_pieces(run->product.m, side), BLOCK_UNIT);
     run->row_blocks = sn_pieces(run->product.m, run->height);
     return run->row_blocks * (run->row_blocks + 1) / 2;
@@ -253,7 +305,6 @@ static int64_t cut_result(job *run, int64_t blocks) {
 
 static sn_status run_product(const sn_product *product, __attribute__((unused)) sn_device device, void *const *buffers,
                              double alpha, double beta) {
-    if (product->routine == SN_SPMV && !product->is_plain) return sn_cpu_packed_product(product, buffers, alpha, beta);
     if (product->routine >= SN_SPMV) {
         hold_threads();
         sn_openblas_packed(product, buffers, alpha, beta);
@@ -266,16 +317,23 @@ static sn_status run_product(const sn_product *product, __attribute__((unused)) 
         run.product.a.by_columns = false;
         run.product.b.by_columns = true;
     }
-    const double work = (double)product->m * (double)product->n * (double)product->k;
+    const double work = work_of(product);
     const double shares =
         work * (double)product->batches / (product->routine == SN_GEMM ? THREAD_GEMM_WORK : THREAD_VECTOR_WORK);
     const int threads = shares < 2 ? 1 : shares < sn_threads() ? (int)shares : sn_threads();
-    const bool halves = beta == 0 && work >= SYMMETRIC_WORK && product->k >= SYMMETRIC_DEPTH && is_symmetric(&run);
+    const bool packs = product->c.layout != SN_DENSE, halves = packs || (beta == 0 && repays_syrk(&run));
     const int64_t blocks = product->batches >= INT64_C(4) * threads ? 1 : threads;
     const int64_t parts = product->batches * (halves ? cut_triangle(&run, blocks) : cut_result(&run, blocks));
 
+    if (packs) run.room = sn_cpu_workspace((size_t)(threads * room_bytes(&run)));
+    if (packs && !run.room) return sn_fail_memory();
+
     if (work >= UNTHREADED_WORK) hold_threads();
-    sn_cpu_parallel((int)sn_least(threads, parts), parts, halves ? run_symmetric_block : run_block, &run);
+    sn_cpu_parallel((int)sn_least(threads, parts), parts,
+                    packs    ? run_packed_block
+                    : halves ? run_symmetric_block
+                             : run_block,
+                    &run);
     if (work >= UNTHREADED_WORK) release_threads();
     return SN_OK;
 }

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "base/reals.h"
+#include "base/sizes.h"
 #include "blas/openblas_scale.h"
 
 typedef struct vector {
@@ -20,7 +21,7 @@ static vector vector_of(const sn_product *product, const sn_matrix *matrix, void
 }
 
 static vector row_of(vector packed, int64_t row) {
-    return (vector){(char *)packed.data + row * (row + 1) / 2 * (packed.single ? 4 : 8), 1, packed.single};
+    return (vector){(char *)packed.data + sn_packed_count(row) * (packed.single ? 4 : 8), 1, packed.single};
 }
 
 static double get(vector v, int64_t i) {
@@ -113,7 +114,7 @@ void sn_openblas_packed(const sn_product *product, void *const *buffers, double 
     if (product->routine == SN_SPMV)
         spmv(c, a, b, n, alpha, beta);
     else if (product->routine == SN_TPMV)
-        tpmv(c, a, b, n, product->a.by_columns);
+        tpmv(c, a, b, n, product->a.layout == SN_PACKED_UPPER);
     else
         spr(c, a, n, alpha);
 }

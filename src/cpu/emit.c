@@ -180,7 +180,8 @@ static void emit_load(sn_cpu_builder *builder, int index) {
     const sn_dtype dtype = instr_at(builder, index)->type;
     const bool converts = sn_cpu_load_opcode(dtype, sn_cpu_lane_of(builder, dtype)) != SN_C_LOAD &&
                           !is_only_copied(builder, index) && !sn_cpu_is_only_folded(builder, index);
-    const bool gathers = access->shift != SN_NONE || access->guard != SN_NONE;
+    const bool unpacks = access->layout != SN_DENSE;
+    const bool gathers = access->shift != SN_NONE || access->guard != SN_NONE || unpacks;
     sn_cpu_value *state = &builder->values[index];
     sn_cpu_home home = memory_home(builder, index);
 
@@ -193,7 +194,7 @@ static void emit_load(sn_cpu_builder *builder, int index) {
                            : sn_cpu_add_home(builder, index, home.size);
         const sn_cpu_lanes *lanes = sn_cpu_lanes_for(builder->program->level, home.size);
         if (gathers)
-            emit_mapped(builder, index, lanes->gather, home, memory);
+            emit_mapped(builder, index, unpacks ? lanes->unpack : lanes->gather, home, memory);
         else
             sn_cpu_add_copy(builder, state->dims, home, memory);
     }

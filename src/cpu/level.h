@@ -25,6 +25,8 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *copy;
     // out = source[shift] where the guard is not 0, for elements no wider than a lane.
     sn_cpu_work *gather;
+    // out = the source, which is a packed matrix.
+    sn_cpu_work *unpack;
     // The fold that reduces such elements to results of `size` bytes. There is one for every register type, and for
     // the extremes of bytes; for others it may be NULL.
     const sn_cpu_fold *(*find_fold)(sn_op_id op, sn_dtype elements, int size);

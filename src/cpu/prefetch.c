@@ -90,7 +90,8 @@ static bool has_neighbour(const sn_cpu_builder *builder, const sn_cpu_place *pla
 
 // Whether the access reads or writes new memory in every row and every tile.
 static bool is_large(const sn_cpu_builder *builder, const sn_cpu_place *place, sn_cpu_home home) {
-    if (place->access->shift != SN_NONE || home.columns || home.x_step != place->size) return false;
+    if (place->access->shift != SN_NONE || place->access->layout != SN_DENSE) return false;
+    if (home.columns || home.x_step != place->size) return false;
     return builder->tiling->height > 1 ? home.y_step != 0 : to_next_tile(builder, place, builder->kernel->rank) != 0;
 }
 

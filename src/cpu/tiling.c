@@ -84,6 +84,12 @@ static double scattered_elements(const sn_kernel *kernel, int x, int y) {
         const sn_instr *instr = &kernel->instrs[i];
         if (instr->access == SN_NONE || instr->kind == SN_I_INDEX) continue;
         const sn_access *access = &kernel->accesses[instr->access];
+        // Half of a symmetric matrix lies across its rows, whichever way they are read.
+        if (access->layout == SN_PACKED) {
+            if (y == SN_NONE || access->strides[x] + access->strides[y] != SN_PACKED_PITCH + 1)
+                elements += points_in(kernel, instr->dims) / 2;
+            continue;
+        }
         if (runs_along(kernel, access, x) || (y != SN_NONE && access->strides[y] == 1)) continue;
         // Among accesses that are scattered either way, the shorter stride wastes less of each cache line.
         bool near = access->strides[x] > -16 && access->strides[x] < 16;

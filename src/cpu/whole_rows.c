@@ -30,7 +30,7 @@ static bool varies_along_rows(const sn_kernel *kernel, const sn_instr *instr) {
 static bool is_row(const sn_kernel *kernel, const sn_instr *instr) {
     if (instr->kind != SN_I_LOAD || instr->stage > 0) return false;
     const sn_access *access = &kernel->accesses[instr->access];
-    return access->strides[kernel->row_rank] == 1 && access->guard == SN_NONE;
+    return access->strides[kernel->row_rank] == 1 && access->guard == SN_NONE && access->layout == SN_DENSE;
 }
 
 // What a kernel has, to tell that a form is all of it.

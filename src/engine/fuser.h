@@ -32,6 +32,9 @@ typedef struct sn_fused_program sn_fused_program;
 typedef struct sn_fuser {
     // NULL, or whether it multiplies operands of this dtype, which the device's BLAS lacks. It then fuses all of them.
     bool (*takes)(sn_dtype dtype);
+    // NULL, or whether it had better compute a product of these sizes that has a packed operand, in place of BLAS and
+    // an unpacked copy.
+    bool (*unpacks)(const sn_product *product);
     // From sizes, dtypes, layouts and alignment (in bytes, up to 16; CUDA only), never from timing. `bare` says that
     // BLAS would need no pass after it, as for a layer.
     sn_fuser_choice (*choose)(const sn_product *product, sn_device device, int align_a, int align_b, bool bare);

@@ -38,6 +38,7 @@ static const char *const kind_names[] = {
 };
 
 static void print_access(const sn_kernel *kernel, const sn_access *access, FILE *out) {
+    if (access->layout != SN_DENSE) fputs(access->layout == SN_PACKED ? " symmetric" : " lower", out);
     if (access->buffer != SN_NONE) fprintf(out, " b%d", access->buffer);
     fprintf(out, "%s[%" PRId64, access->buffer == SN_NONE ? " " : "", access->offset);
     for (int d = 0; d < kernel->rank; d++)

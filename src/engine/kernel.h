@@ -42,7 +42,13 @@ typedef struct sn_access {
     int shift;                    // an i32 or i64 instruction, or SN_NONE. Never on a store or an INDEX
     int guard;   // loads only: an instruction, or SN_NONE. Where it is 0 the load gives 0 and must touch no memory
     int overlap; // 0, or a number that a store shares with the loads that it overwrites
+    // A load on the CPU that has no shift or guard may be from a matrix that fills its buffer as SN_PACKED or
+    // SN_PACKED_LOWER. The map then gives row * SN_PACKED_PITCH + column. Any other access is SN_DENSE.
+    sn_layout layout;
 } sn_access;
+
+// Such a matrix has at most half as many rows, so that a step of the map tells its rows from its columns.
+enum { SN_PACKED_PITCH = 1 << 23 };
 
 // `type` is an instruction's result. A value is held in sn_register_type(type), and is an operand wherever that
 // register type is wanted. Only LOAD, STORE, CAST and comparisons have a type that is not a register type.

@@ -89,7 +89,7 @@ sn_status sn_executable_make_ready(sn_executable *executable) {
     const sn_engine *engine = sn_engine_of(schedule->device);
     SN_TRY(engine->open(schedule->device));
     for (int i = 0; i < schedule->steps.count; i++)
-        if (schedule->steps.at[i].kind == SN_STEP_BLAS) SN_TRY(sn_blas_of(schedule->device)->open(schedule->device));
+        if (schedule->steps.at[i].kind == SN_STEP_BLAS) SN_TRY(schedule->steps.at[i].blas->open(schedule->device));
     SN_TRY(sn_executable_compile(executable));
     if (engine->replay && repays_replay(schedule)) {
         executable->state = calloc(state_words(schedule), sizeof(uint64_t));
@@ -128,7 +128,7 @@ static inline sn_status run_step(const run *r, const sn_step *step, union sn_ste
         return sn_sparse_engine_of(device)->run(program.sparse, r->buffers[step->pattern], r->buffers, r->params);
     double alpha = step->alpha == SN_NONE ? 1 : r->params[step->alpha].f64;
     double beta = step->beta == SN_NONE ? 0 : r->params[step->beta].f64;
-    return sn_blas_of(device)->run(&step->fused.product, device, r->buffers, alpha, beta);
+    return step->blas->run(&step->fused.product, device, r->buffers, alpha, beta);
 }
 
 static inline sn_status run_steps(void *context) {

@@ -100,8 +100,7 @@ static sn_status write_account(const sn_step *step, sn_device device, bool sourc
         summarise_product(step, what);
         if (step->fused.product.has_bias) fputs(", plus a bias", what);
         if (step->fused.product.rectifies) fputs(", then relu", what);
-        const bool is_own = step->fused.product.routine == SN_SPMV && !step->fused.product.is_plain;
-        fputs(device == SN_CPU                    ? (is_own ? sn_simd() : "OpenBLAS")
+        fputs(device == SN_CPU                    ? (step->blas == &sn_openblas ? "OpenBLAS" : sn_simd())
               : sn_is_layer(&step->fused.product) ? "cuBLASLt"
                                                   : "cuBLAS",
               how);

@@ -23,6 +23,7 @@ typedef struct sn_step {
 
     sn_kernel kernel;       // KERNEL, and a fused or sparse product's epilogue
     sn_fused_product fused; // BLAS uses only its `product`
+    const sn_blas *blas;    // BLAS: who computes it
     int alpha, beta;        // BLAS: f64 params; SN_NONE is an alpha of 1 or a beta of 0
     int align[2], scratch;  // FUSED_PRODUCT: its operands' alignment, and its buffer
     sn_sparse_product sparse;

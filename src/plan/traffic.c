@@ -18,14 +18,13 @@ static uint64_t kernel_traffic(const sn_kernel *kernel) {
 }
 
 static int64_t elements(const sn_product *product, const sn_matrix *matrix, int64_t rows, int64_t columns) {
+    if (matrix->layout != SN_DENSE) return sn_packed_count(rows);
     return rows * columns * (matrix->batch_step ? product->batches : 1);
 }
 
 static uint64_t blas_traffic(const sn_step *step) {
     const sn_product *p = &step->fused.product;
     int64_t a = elements(p, &p->a, p->m, p->k), b = elements(p, &p->b, p->k, p->n), c = elements(p, &p->c, p->m, p->n);
-    if (p->routine == SN_SPMV || p->routine == SN_TPMV) a = sn_packed_count(p->m);
-    if (p->routine == SN_SPR) c = sn_packed_count(p->m);
     int64_t bias = !p->has_bias ? 0 : p->c.by_columns ? p->m : p->n;
     return bytes_of(a + b + bias, p->dtype) + bytes_of(step->beta == SN_NONE ? c : 2 * c, p->result_dtype);
 }

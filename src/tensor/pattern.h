@@ -5,6 +5,7 @@
 #ifndef SN_TENSOR_PATTERN_H
 #define SN_TENSOR_PATTERN_H
 
+#include "base/sizes.h"
 #include "engine/sparse.h"
 
 // The part that planning reads.
@@ -41,11 +42,6 @@ static inline sn_layout sn_layout_transposed(sn_layout layout) {
                                            [SN_PACKED_LOWER] = SN_PACKED_UPPER,
                                            [SN_PACKED_UPPER] = SN_PACKED_LOWER};
     return transposed[layout];
-}
-
-// The values of a packed matrix of n rows.
-static inline int64_t sn_packed_count(int64_t n) {
-    return n * (n + 1) / 2;
 }
 
 #endif

@@ -16,6 +16,7 @@ enum {
     SMALL = 1000000,             // multiply-adds
     SMALL_TRANSPOSED = 1200,     // results of a @ b.T
     NARROW = 64,                 // of the shortest side, up to which packing is much of OpenBLAS's time
+    UNPACKING_SIDE = 256,        // of the result's shorter one, up to which an unpacked copy is much of the time
     MOST_PACKED_BYTES = 1 << 20, // the panels are read again for each band of rows, so must stay in L2
     SHALLOW = 32,                // the k up to which the stores take longer than the arithmetic
     SHALLOW_WIDTH = 4096,        // columns, which are whole panels at every level
@@ -48,7 +49,7 @@ static bool takes(sn_dtype dtype) {
 static sn_cpu_panels choose_panels(const sn_product *product) {
     const bool is_shared = product->b.batch_step == 0;
     const int64_t rows = is_shared ? product->m * product->batches : product->m;
-    if (product->dtype != SN_BF16 && !product->b.by_columns) {
+    if (product->dtype != SN_BF16 && !product->b.by_columns && product->b.layout == SN_DENSE) {
         if (product->k * product->b.step <= NEAR_BYTES / (int64_t)sn_element_size(product->dtype))
             return SN_PANELS_NEAR;
         if (rows <= FEW_ROWS) return SN_PANELS_FAR;
@@ -62,6 +63,10 @@ static bool blas_packs(const sn_product *product) {
     const double results = (double)product->m * (double)product->n;
     if (product->b.by_columns && !product->a.by_columns && results > SMALL_TRANSPOSED) return true;
     return results * (double)product->k > SMALL;
+}
+
+static bool unpacks(const sn_product *product) {
+    return sn_cpu_current_level() != &sn_cpu_portable && sn_least(product->m, product->n) <= UNPACKING_SIDE;
 }
 
 static sn_fuser_choice choose(const sn_product *product, UNUSED sn_device device, UNUSED int align_a,
@@ -123,7 +128,7 @@ static sn_cpu_operand_view view_of(const sn_matrix *matrix, void *const *buffers
     const int64_t step = matrix->step * size;
     return (sn_cpu_operand_view){(const char *)buffers[matrix->buffer] + matrix->offset * size,
                                  matrix->by_columns ? size : step, matrix->by_columns ? step : size,
-                                 matrix->batch_step * size};
+                                 matrix->batch_step * size, matrix->layout};
 }
 
 typedef struct bare_job {
@@ -209,6 +214,7 @@ static sn_status describe(const sn_fused_product *fused, UNUSED sn_device device
 
 const sn_fuser sn_cpu_fuser = {
     .takes = takes,
+    .unpacks = unpacks,
     .choose = choose,
     .scratch_bytes = scratch_bytes,
     .prepare = prepare,

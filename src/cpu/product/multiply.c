@@ -1,5 +1,6 @@
 // The step that computes a tile of a dense product, for a chain to finish while it is in the cache.
 #include "cpu/product/pack.h"
+#include "cpu/simd/unpack.h"
 
 enum {
     ROWS = SN_CPU_PRODUCT_ROWS,
@@ -127,7 +128,7 @@ static void multiply_words(const patch *p, sn_dtype dtype, __attribute__((unused
 typedef struct band {
     char *out;
     const char *a, *b; // its first row of a, and the batch's b
-    int64_t out_step, rows, first_column, columns;
+    int64_t out_step, first_row, rows, first_column, columns;
 } band;
 
 // Points the patch at its piece of b, which starts at row `first`. Returns whether that has tiny elements.
@@ -138,39 +139,55 @@ static bool find_piece(const sn_cpu_dense_operands *operands, patch *p, const ch
     if (operands->panels == SN_PANELS_NEAR || operands->panels == SN_PANELS_FAR) return false;
     p->b_step = sn_padded(p->columns, LANES) * LANE_BYTES;
     if (operands->panels == SN_PANELS_BY_PIECES) {
-        const char *from = p->b;
         p->b = room;
-        return OF_LEVEL(sn_pack_piece)(operands, room, from, depth, p->columns);
+        return OF_LEVEL(sn_pack_piece)(operands, room, b, first, column, depth, p->columns);
     }
     p->b = operands->packed + column * sn_cpu_words(operands->dtype, operands->k) * LANE_BYTES +
            sn_cpu_words(operands->dtype, first) * p->b_step;
     return atomic_load_explicit(&operands->packed_has_tiny, memory_order_relaxed);
 }
 
+// Points the patch at the band's columns of a, from `first` on. Returns whether they have tiny elements.
+static bool find_rows(const sn_cpu_dense_operands *operands, patch *p, const band *at, int64_t first, int64_t depth,
+                      char *room) {
+    const sn_cpu_operand_view *a = &operands->a;
+    p->a = at->a + first * a->column_step;
+    p->a_row_step = a->row_step;
+    p->a_word_step = a->column_step;
+    if (a->layout == SN_DENSE && operands->dtype != SN_BF16) return false;
+    __attribute__((unused)) const char *from = p->a;
+    p->a = room;
+    p->a_row_step = sn_padded(p->words, LANES) * LANE_BYTES;
+    p->a_word_step = LANE_BYTES;
+#if HAS_PAIRS
+    if (operands->dtype == SN_BF16) return OF_LEVEL(sn_pack_rows)(operands, room, p->a_row_step, from, at->rows, depth);
+#endif
+    if (a->layout != SN_PACKED_LOWER && first >= at->first_row + at->rows) {
+        // Above the diagonal the columns are stored, and they serve as well as rows.
+        p->a_row_step = LANE_BYTES;
+        p->a_word_step = (int64_t)SN_CPU_PRODUCT_BAND * LANE_BYTES;
+        const sn_cpu_packed_block stored = {a->data, SN_PACKED_LOWER, first, at->first_row};
+        OF_LEVEL(sn_unpack_block)(room, p->a_word_step, stored, depth, at->rows);
+    } else {
+        const sn_cpu_packed_block block = {a->data, a->layout, at->first_row, first};
+        OF_LEVEL(sn_unpack_block)(room, p->a_row_step, block, at->rows, depth);
+    }
+    return false;
+}
+
 static void multiply_band(const sn_cpu_dense_operands *operands, const band *at) {
     _Alignas(SN_CPU_LINE) char room_for_b[PIECE_BYTES];
+    _Alignas(SN_CPU_LINE) char room_for_a[SN_CPU_PRODUCT_BAND * SN_CPU_PRODUCT_DEPTH * LANE_BYTES];
     const int64_t words = operands->panels == SN_PANELS_FAR ? FAR_WORDS : SN_CPU_PRODUCT_DEPTH;
     const int64_t most_depth = operands->dtype == SN_BF16 ? 2 * words : words;
     patch p = {.out_step = at->out_step, .batches = 1, .rows = at->rows};
     for (int64_t first = 0; first < operands->k; first += most_depth) {
         const int64_t depth = sn_least(most_depth, operands->k - first);
-        p.a = at->a + first * operands->a.column_step;
-        p.a_row_step = operands->a.row_step;
-        p.a_word_step = operands->a.column_step;
         p.words = sn_cpu_words(operands->dtype, depth);
         p.adds = first > 0;
         // Where rows lie end to end, what is past one is the next, and 0 times an infinity must not be added to that.
         p.is_exact = operands->is_bare || (p.adds && at->out_step % SN_VECTOR_BYTES != 0);
-        bool a_has_tiny = false;
-#if HAS_PAIRS
-        _Alignas(SN_CPU_LINE) char room_for_a[SN_CPU_PRODUCT_BAND * SN_CPU_PRODUCT_DEPTH * LANE_BYTES];
-        if (operands->dtype == SN_BF16) {
-            p.a_row_step = sn_padded(p.words, LANES) * LANE_BYTES;
-            p.a_word_step = LANE_BYTES;
-            a_has_tiny = OF_LEVEL(sn_pack_rows)(operands, room_for_a, p.a_row_step, p.a, at->rows, depth);
-            p.a = room_for_a;
-        }
-#endif
+        const bool a_has_tiny = find_rows(operands, &p, at, first, depth, room_for_a);
         for (int64_t column = 0; column < at->columns; column += PANEL) {
             p.out = at->out + column * LANE_BYTES;
             p.columns = sn_least(at->columns - column, PANEL);
@@ -211,12 +228,13 @@ void OF_LEVEL(sn_multiply)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t
                .first_column = frame->coordinates[1],
                .columns = columns};
     // Most of a narrow product's time goes to reading a, which is quickest a few rows at a time.
-    const bool is_narrow = operands->panels == SN_PANELS_PACKED && columns <= LANES;
-    const bool is_one_patch =
-        operands->panels == SN_PANELS_NEAR && columns <= PANEL && operands->k <= SN_CPU_PRODUCT_DEPTH;
+    const bool is_narrow = operands->panels == SN_PANELS_PACKED && columns <= LANES && a->layout == SN_DENSE;
+    const bool is_one_patch = operands->panels == SN_PANELS_NEAR && columns <= PANEL &&
+                              operands->k <= SN_CPU_PRODUCT_DEPTH && a->layout == SN_DENSE;
     const int64_t most_rows = is_one_patch ? m : is_narrow ? 2 * ROWS : SN_CPU_PRODUCT_BAND;
     int64_t batch = first_row < m ? 0 : first_row / m, row = first_row - batch * m;
     while (rows > 0) {
+        at.first_row = row;
         at.rows = sn_least(sn_least(rows, m - row), most_rows);
         at.a = a->data + batch * a->batch_step + row * a->row_step;
         at.b = b->data + batch * b->batch_step;

@@ -22,6 +22,7 @@ enum {
 typedef struct sn_cpu_operand_view {
     const char *data;
     int64_t row_step, column_step, batch_step;
+    sn_layout layout; // if it is packed, the steps are unused
 } sn_cpu_operand_view;
 
 typedef enum sn_cpu_panels {

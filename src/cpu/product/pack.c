@@ -2,6 +2,7 @@
 #include "cpu/product/pack.h"
 
 #include "cpu/copy.h"
+#include "cpu/simd/unpack.h"
 
 enum { PANEL = PANEL_VECTORS * LANES };
 
@@ -77,31 +78,33 @@ static bool pack_pairs(const sn_cpu_operand_view *b, char *to, const char *from,
 }
 #endif
 
-bool OF_LEVEL(sn_pack_piece)(const sn_cpu_dense_operands *operands, char *to, const char *from, int64_t depth,
-                             int64_t columns) {
+bool OF_LEVEL(sn_pack_piece)(const sn_cpu_dense_operands *operands, char *to, const char *b, int64_t row,
+                             int64_t column, int64_t depth, int64_t columns) {
+    const char *from = b + row * operands->b.row_step + column * operands->b.column_step;
 #if HAS_PAIRS
     if (operands->dtype == SN_BF16) return pack_pairs(&operands->b, to, from, depth, columns);
 #endif
     const int64_t row_bytes = sn_padded(columns, LANES) * LANE_BYTES;
     // The padding is never stored, but leftover subnormals in it would be slow to multiply.
-    for (int64_t row = 1; columns % LANES && row <= depth; row++)
-        store(to + row * row_bytes - SN_VECTOR_BYTES, splat(0));
-    sn_cpu_copy_block(to, row_bytes, block_at(&operands->b, from), LANE_BYTES, depth, columns);
+    for (int64_t i = 1; columns % LANES && i <= depth; i++) store(to + i * row_bytes - SN_VECTOR_BYTES, splat(0));
+    if (operands->b.layout == SN_DENSE)
+        sn_cpu_copy_block(to, row_bytes, block_at(&operands->b, from), LANE_BYTES, depth, columns);
+    else
+        OF_LEVEL(sn_unpack_block)
+    (to, row_bytes, (sn_cpu_packed_block){b, operands->b.layout, row, column}, depth, columns);
     return false;
 }
 
 // A part is the pieces of all panels at one depth, so that b is read along its rows.
 void OF_LEVEL(sn_pack_panels)(void *context, int64_t part, __attribute__((unused)) int thread) {
     sn_cpu_dense_operands *operands = context;
-    const sn_cpu_operand_view *b = &operands->b;
     const int64_t per_word = operands->dtype == SN_BF16 ? 2 : 1, words = sn_cpu_words(operands->dtype, operands->k);
     const int64_t word = part * SN_CPU_PACKED_WORDS, first = word * per_word;
     const int64_t depth = sn_least(SN_CPU_PACKED_WORDS * per_word, operands->k - first);
     for (int64_t column = 0; column < operands->n; column += PANEL) {
         const int64_t columns = sn_least(PANEL, operands->n - column);
         char *to = operands->packed + (column * words + word * sn_padded(columns, LANES)) * LANE_BYTES;
-        if (OF_LEVEL(sn_pack_piece)(operands, to, b->data + first * b->row_step + column * b->column_step, depth,
-                                    columns))
+        if (OF_LEVEL(sn_pack_piece)(operands, to, operands->b.data, first, column, depth, columns))
             atomic_store(&operands->packed_has_tiny, true);
     }
 }

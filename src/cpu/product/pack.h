@@ -10,9 +10,10 @@
 
 #define HAS_PAIRS (AVX512 && NARROW)
 
-// Packs the piece of b whose first element is at `from`, in rows of whole vectors with zeros past the last column.
-bool OF_LEVEL(sn_pack_piece)(const sn_cpu_dense_operands *operands, char *to, const char *from, int64_t depth,
-                             int64_t columns);
+// Packs the piece of one batch's b that starts at [row, column], in rows of whole vectors with zeros past the last
+// column.
+bool OF_LEVEL(sn_pack_piece)(const sn_cpu_dense_operands *operands, char *to, const char *b, int64_t row,
+                             int64_t column, int64_t depth, int64_t columns);
 
 // Copies rows of a bf16 a, `to_step` bytes apart, with a zero after an odd number of elements.
 bool OF_LEVEL(sn_pack_rows)(const sn_cpu_dense_operands *operands, char *to, int64_t to_step, const char *from,

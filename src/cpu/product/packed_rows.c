@@ -2,18 +2,24 @@
 #include "cpu/product/pack.h"
 #include "cpu/simd/permute.h"
 
-enum { TOGETHER = 4 }; // rows, which share the loads of x and y
+enum {
+    TOGETHER = 4,                              // rows, which share the loads of x and y
+    RUN = 2 * SN_CPU_SEQUENTIAL_TERMS * LANES, // columns that are added one after another
+    LEVELS = 32,
+};
 
 // Near the diagonal, lanes that are not part of a row are left out, since a NaN beside their zeros would spread.
 INLINE void add_rows(real *y, const real *matrix, const real *x, int64_t first, int count) {
     const real *rows[TOGETHER];
     vreal along[TOGETHER], factors[TOGETHER];
     UNROLLED for (int i = 0; i < count; i++) {
-        rows[i] = matrix + (first + i) * (first + i + 1) / 2;
+        rows[i] = matrix + sn_packed_count(first + i);
         along[i] = splat(0);
         factors[i] = splat(x[first + i]);
     }
-    int64_t column = 0;
+    // Level k holds the sum of 2^k runs while bit k of their number is set.
+    vreal levels[LEVELS][TOGETHER];
+    int64_t column = 0, runs = 0;
     for (; column + LANES <= first; column += LANES) {
         const vreal part = load(x + column);
         vreal across = splat(0);
@@ -24,7 +30,17 @@ INLINE void add_rows(real *y, const real *matrix, const real *x, int64_t first, 
             across = fused(elements, factors[i], across);
         }
         store(y + column, load(y + column) + across);
+        if ((column + LANES) % RUN) continue;
+        int level = 0;
+        for (; runs >> level & 1; level++) UNROLLED for (int i = 0; i < count; i++) along[i] += levels[level][i];
+        UNROLLED for (int i = 0; i < count; i++) {
+            levels[level][i] = along[i];
+            along[i] = splat(0);
+        }
+        runs++;
     }
+    for (int level = 0; runs >> level; level++)
+        if (runs >> level & 1) UNROLLED for (int i = 0; i < count; i++) along[i] += levels[level][i];
     for (; column < first + count; column += LANES) {
         vreal across = splat(0);
         UNROLLED for (int i = 0; i < count; i++) {

@@ -1,5 +1,6 @@
 // The table through which the rest of the engine reaches this build.
 #include "cpu/product/pack.h"
+#include "cpu/simd/unpack.h"
 #include "cpu/simd/vector.h"
 
 const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
@@ -9,6 +10,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .chain = OF_LEVEL(sn_chain),
     .copy = OF_LEVEL(sn_copy),
     .gather = OF_LEVEL(sn_gather),
+    .unpack = OF_LEVEL(sn_unpack),
     .find_fold = OF_LEVEL(sn_find_fold),
     .bound = OF_LEVEL(sn_bound),
     .multiply = OF_LEVEL(sn_multiply),

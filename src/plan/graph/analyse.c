@@ -26,8 +26,7 @@ static bool is_of_matrices(const sn_term *dot) {
 enum { LARGE_MATRIX = 1 << 18 };
 
 static bool outruns_blas(const sn_graph *graph, const sn_term *matrix) {
-    return graph->device != SN_CPU && graph->settings.products == SN_PRODUCTS_AUTO && !graph->settings.unfused &&
-           sn_term_count(matrix) >= LARGE_MATRIX;
+    return graph->device != SN_CPU && !sn_wants_plain_blas(graph) && sn_term_count(matrix) >= LARGE_MATRIX;
 }
 
 // A matrix-vector or outer product is a reduction or a broadcast, and fuses like one. BLAS keeps the bare ones but for
@@ -38,8 +37,7 @@ static bool should_expand(const sn_graph *graph, const sn_term *dot) {
     bool batched = a->rank > 2 || b->rank > 2;
     bool outer = a->shape[a->rank - 1] == 1;
     if (outer) return !dot->bare || batched || sn_is_half(dot->dtype) || outruns_blas(graph, dot);
-    if (graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO || sn_packed_operand(graph, dot))
-        return false;
+    if (sn_wants_plain_blas(graph) || sn_packed_operand(graph, dot)) return false;
     // A product of two matrices has an expansion only where that is faster.
     if (is_of_matrices(dot)) return true;
 

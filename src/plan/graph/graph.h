@@ -72,6 +72,7 @@ struct sn_term {
     sn_exponent exponent;
     sn_term *expansion; // DOT: the same value from elementwise work and a sum, if that may be better
     bool bare;          // DOT: it is all of a statement, but for scale factors
+    bool is_triangle;   // GATHER: it packs the lower triangle of a DOT, which the CPU's BLAS can do itself
 
     // What it is, as a matrix. Work on a sparse one has that layout whatever it does, and must be sampled.
     sn_layout layout;
@@ -177,6 +178,11 @@ int sn_graph_align(const sn_graph *graph, int buffer, int64_t offset, sn_dtype d
 // The param that holds a number, or a constant of the plan, as `type`.
 int sn_number_slot(sn_graph *graph, const sn_term *number, sn_dtype type);
 int sn_constant_slot(sn_graph *graph, int64_t value, sn_dtype type);
+
+// Whether products go to the BLAS library itself, even where Sinter's own code is quicker.
+static inline bool sn_wants_plain_blas(const sn_graph *graph) {
+    return graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO;
+}
 
 static inline int64_t sn_term_count(const sn_term *term) {
     return sn_shape_count(term->rank, term->shape);

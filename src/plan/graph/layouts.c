@@ -33,27 +33,21 @@ static sn_term *lower_triangle(sn_graph *graph, sn_term *values, sn_term *row, s
     return sn_term_pick(graph, sn_term_view(graph, values, SN_VIEW_WINDOWS, SN_INTS(0, n, 1)), &start, 1);
 }
 
-// 0 to n - 1, in a type that holds any position among the values.
-static sn_term *columns_of(sn_graph *graph, int64_t n) {
-    sn_term *column = sn_term_index(graph, &(sn_term){.rank = 1, .shape = {n}}, 1);
-    return sn_term_cast(graph, column, n * n > INT32_MAX / 2 ? SN_I64 : SN_I32);
-}
-
 // The full matrix.
 static sn_term *unpacked(sn_graph *graph, sn_term *values, const sn_term *matrix, sn_layout layout) {
     const int64_t n = matrix->shape[0];
     if (n < 2) return sn_term_reshape(graph, values, 2, matrix->shape);
-    sn_term *column = columns_of(graph, n);
+    sn_term *column = sn_term_index(graph, &(sn_term){.rank = 1, .shape = {n}}, 1);
+    // The type holds any position among the values.
+    column = sn_term_cast(graph, column, n * n > INT32_MAX / 2 ? SN_I64 : SN_I32);
     sn_term *row = sn_term_view(graph, column, SN_VIEW_EXPAND, SN_INTS(1));
-    // By rows, a symmetric matrix takes two loads for each element, which only the CPU repays.
-    if (layout == SN_PACKED && graph->device != SN_CPU) return picked_elements(graph, values, row, column);
+    if (layout == SN_PACKED) return picked_elements(graph, values, row, column);
     sn_term *lower = lower_triangle(graph, values, row, column);
-    sn_term *upper = sn_term_view(graph, lower, SN_VIEW_SWAPAXES, SN_INTS(0, 1));
-
     const bool is_upper = layout == SN_PACKED_UPPER;
     sn_term *is_stored = sn_term_binary(graph, sn_op_le, is_upper ? row : column, is_upper ? column : row);
-    sn_term *stored = is_upper ? upper : lower, *other = layout == SN_PACKED ? upper : sn_term_integer(graph, 0);
-    return sn_term_map(graph, sn_op_where, (sn_operand[]){{is_stored, NULL}, {stored, NULL}, {other, NULL}});
+    sn_term *stored = is_upper ? sn_term_view(graph, lower, SN_VIEW_SWAPAXES, SN_INTS(0, 1)) : lower;
+    return sn_term_map(graph, sn_op_where,
+                       (sn_operand[]){{is_stored, NULL}, {stored, NULL}, {sn_term_integer(graph, 0), NULL}});
 }
 
 sn_term *sn_term_structured(sn_graph *graph, sn_term *values, const sn_term *like) {
@@ -81,35 +75,6 @@ sn_term *sn_structured_transposed(sn_graph *graph, const sn_term *matrix) {
     sn_term like = {.shape = {matrix->shape[1], matrix->shape[0]}, .dtype = matrix->dtype, .pattern = matrix->pattern};
     like.layout = sn_layout_transposed(matrix->layout);
     return sn_term_structured(graph, sn_structured_values(graph, matrix), &like);
-}
-
-static sn_term *block_of(sn_graph *graph, sn_term *x, int64_t top, int64_t height, int64_t left, int64_t width) {
-    x = sn_term_view(graph, x, SN_VIEW_CROP, SN_INTS(0, top, height));
-    return sn_term_view(graph, x, SN_VIEW_CROP, SN_INTS(1, left, width));
-}
-
-// Of the four quarters of a symmetric matrix, two are smaller ones. The one below the diagonal is read as it is stored,
-// and its columns stand for the rows of the fourth. `lower` need be right only below the diagonal.
-static sn_term *reduce_by_quarters(sn_graph *graph, const sn_op *op, sn_term *matrix, sn_term *lower, int depth) {
-    enum { SMALLEST = 64, DEEPEST = 4 }; // measured on Zen 4
-    const int64_t n = matrix->shape[0], half = n / 2;
-    if (n < SMALLEST || depth == DEEPEST) return sn_term_fold(graph, op, matrix, 2, 0);
-    sn_term *below = block_of(graph, lower, half, n - half, 0, half);
-    sn_operand halves[2] = {{0}};
-    for (int i = 0; i < 2; i++) {
-        const int64_t first = i ? half : 0, size = i ? n - half : half;
-        sn_term *own = reduce_by_quarters(graph, op, block_of(graph, matrix, first, size, first, size),
-                                          block_of(graph, lower, first, size, first, size), depth + 1);
-        halves[i].term = sn_term_binary(graph, op, own, sn_term_fold(graph, op, below, 1U << i, 0));
-    }
-    return sn_term_concat(graph, halves, 2, 0, false);
-}
-
-sn_term *sn_symmetric_reduce(sn_graph *graph, const sn_op *op, sn_term *matrix) {
-    sn_term *column = columns_of(graph, matrix->shape[0]);
-    sn_term *row = sn_term_view(graph, column, SN_VIEW_EXPAND, SN_INTS(1));
-    sn_term *lower = lower_triangle(graph, sn_structured_values(graph, matrix), row, column);
-    return reduce_by_quarters(graph, op, matrix, lower, 0);
 }
 
 sn_term *sn_sparse_diagonal(sn_graph *graph, sn_term *matrix, int64_t offset, int64_t length) {

@@ -190,21 +190,37 @@ static bool match_addend(sn_graph *graph, const sn_statement *statement, sn_term
                          sn_bare_product *match) {
     bool shared = false;
     bool transposed = false;
+    bool is_triangle = false;
     for (int i = 0; x && i < MOST_FACTORS; i++) {
-        if (x == statement->destination && !transposed && !match->beta) {
+        if (x == statement->destination && !transposed && !is_triangle && !match->beta) {
             match->beta = factor;
             return true;
         }
         shared |= x->uses > 1 || x->home || (x->stored && !sn_term_is_product(x));
         if (sn_term_is_product(x) && !match->dot) {
-            *match = (sn_bare_product){
-                .dot = x, .alpha = factor, .beta = match->beta, .transposed = transposed, .shared = shared};
+            *match = (sn_bare_product){.dot = x,
+                                       .alpha = factor,
+                                       .beta = match->beta,
+                                       .transposed = transposed,
+                                       .is_triangle = is_triangle,
+                                       .shared = shared};
             return true;
         }
         transposed ^= sn_term_is_transpose(x);
-        x = sn_term_is_transpose(x) || x->kind == SN_T_LET ? x->operands[0] : peel_factor(graph, x, &factor);
+        is_triangle |= x->is_triangle;
+        const bool passes = sn_term_is_transpose(x) || x->is_triangle || x->kind == SN_T_LET;
+        x = passes ? x->operands[0] : peel_factor(graph, x, &factor);
     }
     return false;
+}
+
+static bool fills(const sn_bare_product *match, const sn_term *destination) {
+    const sn_term *dot = match->dot;
+    if (match->is_triangle) return destination->rank == 1 && destination->shape[0] == sn_packed_count(dot->shape[0]);
+    if (dot->rank != destination->rank) return false;
+    for (int axis = 0; axis < dot->rank; axis++)
+        if (dot->shape[axis] != destination->shape[match->transposed ? 1 - axis : axis]) return false;
+    return true;
 }
 
 bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_bare_product *match) {
@@ -225,10 +241,7 @@ bool sn_match_bare_product(sn_graph *graph, const sn_statement *statement, sn_ba
         return false;
     }
 
-    const sn_term *dot = match->dot;
-    if (!dot || dot->rank != destination->rank) return false;
-    for (int axis = 0; axis < dot->rank; axis++)
-        if (dot->shape[axis] != destination->shape[match->transposed ? 1 - axis : axis]) return false;
+    if (!match->dot || !fills(match, destination)) return false;
     bool scaled = match->alpha != one || (match->beta && match->beta != one);
     return !(graph->settings.unfolded && scaled) && !(graph->settings.unfused && (scaled || match->beta));
 }

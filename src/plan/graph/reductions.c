@@ -85,14 +85,26 @@ sn_term *sn_term_fold(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axe
     return flags & SN_KEEP_AXES ? result : sn_term_as_reduced(graph, result, x, axes, flags);
 }
 
+// The CPU's spmv reads each stored element once, and adds pairwise as a sum must.
+static bool has_own_spmv(const sn_graph *graph, const sn_term *x) {
+    return x->kind == SN_T_PACKED && x->layout == SN_PACKED && x->shape[0] > SN_FEW_TERMS && graph->device == SN_CPU &&
+           !sn_wants_plain_blas(graph);
+}
+
+static sn_term *symmetric_sum(sn_graph *graph, sn_term *matrix, unsigned axes) {
+    const sn_term vector = {.rank = 1, .shape = {matrix->shape[0]}, .dtype = matrix->dtype};
+    sn_term *ones = sn_term_copy(graph, sn_term_filled(graph, sn_term_real(graph, 1), &vector), vector.dtype);
+    sn_term *sums = sn_term_dot(graph, (sn_operand[]){{matrix, NULL}, {ones, NULL}});
+    return axes == 3 ? sn_term_fold(graph, sn_op_add, sums, 1, 0) : sums;
+}
+
 sn_term *sn_term_reduce(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
     if (sn_is_sparse(x->layout)) {
         if (op->id != SN_OP_ADD) sn_refuse_dense(graph, "only sums and means skip unstored elements");
         return sn_term_as_reduced(graph, sn_term_sparse_sum(graph, x, axes), x, axes, flags);
     }
-    bool is_symmetric = x->kind == SN_T_PACKED && x->layout == SN_PACKED;
-    if (is_symmetric && graph->device == SN_CPU && axes != 3 && x->shape[0] > SN_FEW_TERMS)
-        return sn_term_as_reduced(graph, sn_symmetric_reduce(graph, op, x), x, axes, flags);
+    if (op->id == SN_OP_ADD && axes && has_own_spmv(graph, x))
+        return sn_term_as_reduced(graph, symmetric_sum(graph, x, axes), x, axes, flags);
     if (sn_is_float(x->dtype) || op->id == SN_OP_MAXIMUM || op->id == SN_OP_MINIMUM)
         return sn_term_fold(graph, op, x, axes, flags);
     // Narrow lanes add twice as many at once.

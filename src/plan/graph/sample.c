@@ -80,8 +80,12 @@ static sn_term *sampled_product(const sampler *s, sn_term *dot, bool swapped) {
     sn_term *a = dot->operands[0];
     sn_term *b = dot->operands[1];
     bool matrices = dot->rank == 2 && a->rank == 2 && b->rank == 2 && dot->shape[0] > 1 && dot->shape[1] > 1;
-    if (!matrices || (a->shape[1] > 1 && s->count > sn_term_count(dot) / DENSE_ENOUGH))
-        return gathered(s, dot, swapped);
+    if (!matrices) return gathered(s, dot, swapped);
+    if (a->shape[1] > 1 && s->count > sn_term_count(dot) / DENSE_ENOUGH) {
+        sn_term *picked = gathered(s, dot, swapped);
+        if (graph->device == SN_CPU && sn_is_packed(s->matrix->layout) && !swapped) picked->is_triangle = true;
+        return picked;
+    }
     a = rows_at(s, a, swapped ? s->index : s->line);
     b = rows_at(s, sn_term_view(graph, b, SN_VIEW_SWAPAXES, SN_INTS(0, 1)), swapped ? s->line : s->index);
     return sn_term_reduce(graph, sn_op_add, sn_term_binary(graph, sn_op_mul, a, b), 2, 0);

@@ -122,8 +122,6 @@ sn_term *sn_structured_values(const sn_graph *graph, const sn_term *matrix);
 sn_term *sn_structured_transposed(sn_graph *graph, const sn_term *matrix);
 // The `length` elements of a sparse matrix whose column is `offset` more than their row, as a dense vector.
 sn_term *sn_sparse_diagonal(sn_graph *graph, sn_term *matrix, int64_t offset, int64_t length);
-// A vector with each row of a symmetric PACKED term reduced, mostly without reading across the stored rows.
-sn_term *sn_symmetric_reduce(sn_graph *graph, const sn_op *op, sn_term *matrix);
 // Gives a new term the layout that its operands lead to, or refuses it.
 void sn_inherit_layout(const sn_graph *graph, sn_term *term);
 _Noreturn void sn_refuse_dense(const sn_graph *graph, const char *why);
@@ -142,6 +140,7 @@ typedef struct sn_bare_product {
     sn_term *dot;
     sn_term *alpha, *beta; // numbers. beta is NULL where the destination is not read
     bool transposed;       // the statement has the product's transpose
+    bool is_triangle;      // the statement has its lower triangle, and the destination is the values of a packed matrix
     bool shared;           // something else needs the product too
     sn_term *bias;         // only in a layer, and then perhaps NULL
     bool rectifies;        // only in a layer

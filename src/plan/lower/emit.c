@@ -13,7 +13,7 @@ sn_instr sn_instr_of(sn_instr_kind kind, sn_dtype type, int a, int b, int c) {
 }
 
 int sn_emit(sn_lowering *l, sn_instr instr, const sn_access *access) {
-    int64_t key[12 + SN_MAX_DIMS] = {instr.kind,    instr.type,        (int64_t)(uintptr_t)instr.op,
+    int64_t key[13 + SN_MAX_DIMS] = {instr.kind,    instr.type,        (int64_t)(uintptr_t)instr.op,
                                      instr.args[0], instr.args[1],     instr.args[2],
                                      instr.param,   instr.constant.i64};
     size_t length = 8;
@@ -22,6 +22,7 @@ int sn_emit(sn_lowering *l, sn_instr instr, const sn_access *access) {
         key[length++] = access->offset;
         key[length++] = access->shift;
         key[length++] = access->guard;
+        key[length++] = access->layout;
         for (int d = 0; d < SN_MAX_DIMS; d++) key[length++] = access->strides[d];
     }
     sn_entry *entry = sn_table_entry(&l->instrs, l->arena, key, length * sizeof *key);

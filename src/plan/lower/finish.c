@@ -18,7 +18,8 @@ static bool writes_what_is_there(const sn_draft *draft, const sn_instr *store) {
     const sn_access *from = &draft->accesses[value->access];
     const sn_access *to = &draft->accesses[store->access];
     return from->buffer == to->buffer && from->offset == to->offset && from->shift == SN_NONE &&
-           from->guard == SN_NONE && memcmp(from->strides, to->strides, sizeof to->strides) == 0;
+           from->guard == SN_NONE && from->layout == SN_DENSE &&
+           memcmp(from->strides, to->strides, sizeof to->strides) == 0;
 }
 
 // Marks the live instructions, and returns the dimensions that are left.

@@ -107,6 +107,8 @@ void sn_note_period(sn_lowering *l, const sn_affine *x, int64_t divisor);
 
 // memory.c: loads and stores, and the rules for their overlap. `term` gives the shape.
 int sn_lower_load(sn_lowering *l, sn_term *term, const sn_place *place, int version, const sn_point *point);
+// An element of a PACKED term, or SN_NONE if it has to be gathered from the values.
+int sn_lower_packed_load(sn_lowering *l, const sn_term *matrix, const sn_point *point);
 void sn_lower_store(sn_lowering *l, int value);
 
 // values.c, and moves.c for the terms that move, pick or make up elements.

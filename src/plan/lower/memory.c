@@ -38,10 +38,10 @@ static sn_access access_at(sn_lowering *l, const sn_place *place, const sn_point
     return access;
 }
 
-// The bytes that an access reaches: exactly if it is affine and unguarded, else all of its place.
+// The bytes that an access reaches: exactly if it is affine, unguarded and dense, else all of its place.
 static sn_region region_of(const sn_lowering *l, const sn_place *place, const sn_access *access) {
     sn_region region = sn_place_region(l->graph, place);
-    if (access->shift != SN_NONE || access->guard != SN_NONE) return region;
+    if (access->shift != SN_NONE || access->guard != SN_NONE || access->layout != SN_DENSE) return region;
     region.start += (access->offset - place->geometry.offset) * region.element;
     region.rank = l->space->rank;
     for (int d = 0; d < region.rank; d++) {
@@ -60,7 +60,7 @@ static bool coincide(const sn_lowering *l, int emitted, const sn_access *access,
     const sn_instr *instr = &l->outcome.draft.instrs[emitted];
     const sn_access *other = &l->outcome.draft.accesses[instr->access];
     return instr->type == dtype && access->shift == SN_NONE && other->shift == SN_NONE &&
-           byte_address(l, access, dtype) == byte_address(l, other, dtype) &&
+           access->layout == other->layout && byte_address(l, access, dtype) == byte_address(l, other, dtype) &&
            memcmp(access->strides, other->strides, sizeof access->strides) == 0;
 }
 
@@ -69,8 +69,7 @@ static _Noreturn void hazard(sn_lowering *l, sn_term *load) {
     sn_lowering_stop(l, SN_HAZARD);
 }
 
-int sn_lower_load(sn_lowering *l, sn_term *term, const sn_place *place, int version, const sn_point *point) {
-    sn_access access = access_at(l, place, point);
+static int load_from(sn_lowering *l, sn_term *term, const sn_place *place, int version, sn_access access) {
     sn_touch load = {.term = term->home ? NULL : term, .region = region_of(l, place, &access)};
     for (int i = l->stores.count; i-- > 0;) {
         const sn_touch *store = &l->stores.at[i];
@@ -89,6 +88,29 @@ int sn_lower_load(sn_lowering *l, sn_term *term, const sn_place *place, int vers
     load.instr = sn_emit(l, sn_instr_of(SN_I_LOAD, place->dtype, SN_NONE, SN_NONE, SN_NONE), &access);
     if (load.instr == count) SN_PUSH(l->arena, l->loads, load);
     return load.instr;
+}
+
+int sn_lower_load(sn_lowering *l, sn_term *term, const sn_place *place, int version, const sn_point *point) {
+    return load_from(l, term, place, version, access_at(l, place, point));
+}
+
+int sn_lower_packed_load(sn_lowering *l, const sn_term *matrix, const sn_point *point) {
+    const int64_t n = matrix->shape[0];
+    if (l->graph->device != SN_CPU || n < 2 || n > SN_PACKED_PITCH / 2) return SN_NONE;
+    sn_term *values = sn_structured_values(l->graph, matrix);
+    // The values may have been copied out of a store's way.
+    if (values->home ? values->home_task < l->task->number : values->stored && l->is_new) return SN_NONE;
+    const bool is_upper = matrix->layout == SN_PACKED_UPPER;
+    sn_affine position = SN_AFFINE(0);
+    for (int axis = 0; axis < 2; axis++) {
+        if (point->at[axis].shift != SN_NONE || !sn_affine_within(l, &point->at[axis], n)) return SN_NONE;
+        sn_affine_add(l, &position, &point->at[axis], axis == is_upper ? SN_PACKED_PITCH : 1);
+    }
+    const sn_place place = sn_load_place(values);
+    sn_access access = sn_affine_access(&position);
+    access.buffer = place.buffer;
+    access.layout = is_upper ? SN_PACKED_LOWER : matrix->layout;
+    return load_from(l, values, &place, sn_load_version(values), access);
 }
 
 void sn_lower_store(sn_lowering *l, int value) {

@@ -137,12 +137,17 @@ static int lower_reshape(sn_lowering *l, sn_term *term, const sn_point *point) {
     return value;
 }
 
+static int lower_packed(sn_lowering *l, const sn_term *matrix, const sn_point *point) {
+    int value = sn_lower_packed_load(l, matrix, point);
+    return value != SN_NONE ? value : sn_lower_as(l, matrix->operands[0], point, matrix->dtype, false);
+}
+
 static int compute(sn_lowering *l, sn_term *term, const sn_point *point) {
     switch (term->kind) {
     case SN_T_MAP: return lower_map(l, term, point);
     case SN_T_REDUCE: return lower_reduce(l, term, point);
     case SN_T_CAST: return sn_lower_as(l, term->operands[0], point, term->dtype, true);
-    case SN_T_PACKED:
+    case SN_T_PACKED: return lower_packed(l, term, point);
     case SN_T_LET: return sn_lower_as(l, term->operands[0], point, term->dtype, false);
     case SN_T_VIEW: return sn_lower_as(l, term->operands[0], sn_point_through_view(l, point, term), term->dtype, false);
     case SN_T_RESHAPE: return lower_reshape(l, term, point);

@@ -1,6 +1,7 @@
 // Products: describing operands to BLAS without a copy where their layout allows, and choosing who computes them.
 #include <string.h>
 
+#include "cpu/product/spmv.h"
 #include "plan/schedule/scheduler.h"
 
 enum {
@@ -46,10 +47,6 @@ static sn_matrix *matrix_of(problem *p, int which) {
     return all[p->swapped && which < 2 ? 1 - which : which];
 }
 
-static bool wants_plain_blas(const sn_graph *graph) {
-    return graph->settings.unfused || graph->settings.products != SN_PRODUCTS_AUTO;
-}
-
 static bool is_of_matrices(const sn_product *product) {
     return product->m * product->batches > 1 && product->n > 1 && product->k > 1;
 }
@@ -57,7 +54,7 @@ static bool is_of_matrices(const sn_product *product) {
 // Whether only the device's fuser can take the product in this dtype. For integers the graph has made sure of that.
 static bool needs_fuser(const sn_graph *graph, const sn_product *product, sn_dtype dtype) {
     const sn_fuser *fuser = sn_fuser_of(graph->device);
-    if (sn_is_float(dtype) && (wants_plain_blas(graph) || !is_of_matrices(product) || product->k < LEAST_HALF_DEPTH))
+    if (sn_is_float(dtype) && (sn_wants_plain_blas(graph) || !is_of_matrices(product) || product->k < LEAST_HALF_DEPTH))
         return false;
     return fuser && fuser->takes && fuser->takes(dtype);
 }
@@ -72,7 +69,6 @@ static problem pose(const sn_graph *graph, sn_term *dot) {
     product->n = b->shape[b->rank - 1];
     product->batches = sn_shape_count(p.batch_rank, dot->shape);
     product->tf32 = graph->settings.products == SN_PRODUCTS_TF32;
-    product->is_plain = wants_plain_blas(graph);
 
     // Halves stay halves only if that is all their precision, for the result must be as from f32 operands.
     bool halves = (graph->device != SN_CPU || needs_fuser(graph, product, dot->dtype)) &&
@@ -132,16 +128,20 @@ static sn_term *source_of(sn_term *x) {
     return sn_term_place(x, &place) || x->kind == SN_T_LITERAL || x->kind == SN_T_NUMBER ? NULL : x;
 }
 
+// Describes a packed operand as it is stored, and returns its values.
+static sn_term *describe_packed(const sn_graph *graph, problem *p, int which) {
+    const sn_term *x = p->dot->operands[which];
+    sn_term *values = sn_structured_values(graph, x);
+    sn_place place = sn_load_place(values);
+    *matrix_of(p, which) = (sn_matrix){place.buffer, place.geometry.offset,
+                                       .layout = p->swapped ? sn_layout_transposed(x->layout) : x->layout};
+    return values;
+}
+
 // Describes an operand. If it has to be stored or copied first, describes the copy, and says so in `missing`.
 static sn_term *find_operand(sn_graph *graph, problem *p, int which) {
     sn_term *x = p->dot->operands[which];
-    if (x == p->packed) {
-        sn_term *values = sn_structured_values(graph, x);
-        sn_place place = sn_load_place(values);
-        p->product.a = (sn_matrix){place.buffer, place.geometry.offset,
-                                   .by_columns = x->layout == (p->swapped ? SN_PACKED_LOWER : SN_PACKED_UPPER)};
-        return values;
-    }
+    if (x == p->packed) return describe_packed(graph, p, which);
     if (describe_term(graph, p, which, x)) return x;
     sn_term *source = source_of(x);
     if (source && sn_term_stored_type(source) != p->product.dtype) source = NULL;
@@ -183,6 +183,8 @@ static sn_step *add_blas_step(sn_scheduler *s, problem *p, const char *choice) {
     sn_step *step = &sn_begin_step(s, SN_STEP_BLAS, "BLAS takes its operands from memory")->step;
     merge_batches(&p->product, true);
     if (p->packed) p->product.routine = p->packed->layout == SN_PACKED ? SN_SPMV : SN_TPMV;
+    const bool is_own = p->product.routine == SN_SPMV && !sn_wants_plain_blas(s->graph);
+    step->blas = is_own ? &sn_cpu_spmv : sn_blas_of(s->graph->device);
     step->fused.product = p->product;
     step->choice = choice;
     step->alpha = step->beta = SN_NONE;
@@ -234,13 +236,18 @@ static bool can_fold(const sn_scheduler *s, problem *p, const sn_bare_product *b
             sn_places_overlap(graph, &operand, &place))
             return false;
     }
+    if (bare->is_triangle) {
+        if (place.dtype != p->product.dtype) return false;
+        p->product.c = (sn_matrix){place.buffer, place.geometry.offset, .layout = SN_PACKED_LOWER};
+        return true;
+    }
     if (bare->transposed) sn_geometry_view(&place.geometry, SN_VIEW_SWAPAXES, SN_INTS(0, 1));
     return describe_result(graph, p, place) && (!is_layer(bare) || describe_layer(graph, p, bare, &place));
 }
 
 bool sn_blas_takes(sn_scheduler *s, const sn_bare_product *layer) {
     sn_graph *graph = s->graph;
-    if (!sn_blas_of(graph->device)->takes_layer || wants_plain_blas(graph)) return false;
+    if (!sn_blas_of(graph->device)->takes_layer || sn_wants_plain_blas(graph)) return false;
     problem p = pose(graph, layer->dot);
     sn_term *operands[] = {find_operand(graph, &p, 0), find_operand(graph, &p, 1)};
     return can_fold(s, &p, layer, operands);
@@ -279,12 +286,28 @@ static void add_fused_step(sn_scheduler *s, problem *p, sn_term *const *operands
     sn_begin_epilogue(s, p->dot);
 }
 
+// Whether the operand is a packed matrix that would have to be unpacked for BLAS.
+static bool awaits_unpacking(const problem *p, int which) {
+    const sn_term *x = p->dot->operands[which];
+    return p->missing[which] && x->kind == SN_T_PACKED && x->dtype == p->product.dtype &&
+           x->shape[0] <= SN_PACKED_PITCH / 2;
+}
+
+// Whether the fuser is to read such operands as they are stored.
+static bool reads_packed(const sn_graph *graph, const problem *p) {
+    const sn_fuser *fuser = sn_fuser_of(graph->device);
+    if (!fuser || !fuser->unpacks || sn_wants_plain_blas(graph) || p->product.c.layout != SN_DENSE) return false;
+    return is_of_matrices(&p->product) && (awaits_unpacking(p, 0) || awaits_unpacking(p, 1)) &&
+           fuser->unpacks(&p->product);
+}
+
 static sn_fuser_choice choose_engine(const sn_graph *graph, const problem *p, bool folds) {
     sn_product product = p->product;
     const sn_fuser *fuser = sn_fuser_of(graph->device);
-    if (wants_plain_blas(graph) && sn_is_float(product.dtype))
+    if (sn_wants_plain_blas(graph) && sn_is_float(product.dtype))
         return (sn_fuser_choice){.why = "the caller asked for BLAS"};
     if (!fuser || !is_of_matrices(&product)) return (sn_fuser_choice){0};
+    if (product.c.layout != SN_DENSE) return (sn_fuser_choice){.why = "only one triangle is needed"};
     merge_batches(&product, false);
     return fuser->choose(&product, graph->device, p->align[0], p->align[1], folds);
 }
@@ -294,11 +317,18 @@ bool sn_try_product(sn_scheduler *s, sn_term *dot, const sn_bare_product *bare, 
     problem p = pose(graph, dot);
     sn_term *operands[] = {find_operand(graph, &p, 0), find_operand(graph, &p, 1)};
     bool folds = bare && can_fold(s, &p, bare, operands);
-    sn_fuser_choice choice = choose_engine(graph, &p, folds);
+    const bool unpacks = reads_packed(graph, &p);
+    sn_fuser_choice choice = unpacks
+                                 ? (sn_fuser_choice){.fuses = true, .why = "it reads a packed operand as it is stored"}
+                                 : choose_engine(graph, &p, folds);
 
     int wanted = s->wanted.count;
     const sn_draft *feeds[2] = {NULL, NULL};
     for (int which = 2; which-- > 0;) {
+        if (unpacks && awaits_unpacking(&p, which)) {
+            operands[which] = describe_packed(graph, &p, which);
+            continue;
+        }
         if (!p.missing[which]) continue;
         int before = s->wanted.count;
         if (choice.fuses && choice.takes_feeds && p.product.dtype == SN_F32 && !p.batch_rank)

@@ -73,6 +73,7 @@ void sn_add_packed_update(sn_scheduler *s, const sn_statement *statement) {
     int64_t n = x.geometry.shape[0];
     sn_matrix vector = {.buffer = x.buffer, .offset = x.geometry.offset, .step = x.geometry.strides[0]};
     sn_step *step = &sn_begin_step(s, SN_STEP_BLAS, "BLAS takes its operands from memory")->step;
+    step->blas = sn_blas_of(s->graph->device);
     step->fused.product = (sn_product){
         .routine = SN_SPR,
         .dtype = x.dtype,
@@ -83,7 +84,7 @@ void sn_add_packed_update(sn_scheduler *s, const sn_statement *statement) {
         .batches = 1,
         .a = vector,
         .b = vector,
-        .c = {.buffer = packed.buffer, .offset = packed.geometry.offset},
+        .c = {.buffer = packed.buffer, .offset = packed.geometry.offset, .layout = SN_PACKED},
     };
     step->alpha = sn_guard_scale(s->graph, statement->outer_scale);
     step->beta = sn_guard_scale(s->graph, sn_term_real(s->graph, 1));
