@@ -366,10 +366,22 @@ static void test_prepared(void) {
     sn_plan_free(plan);
 }
 
+// x gives a bound, so it cannot be replaced. That must hold even where d, which can be, began as the same tensor.
+static void test_prepared_in_place(void) {
+    sn_tensor x = counting(SHAPE(4)), d = x;
+    sn_plan *plan;
+    expect_ok(sn_prepare_formula(&plan, "d = x + arange(len(x))", d, x));
+    d = tensor_of(SN_F32, SHAPE(4), VALUES(9, 9, 9, 9));
+    sn_status status = sn_plan_run(plan, d);
+    sn_plan_free(plan);
+    expect_ok(status);
+    expect_values(d, VALUES(0, 2, 4, 6));
+}
+
 TEST_MAIN(ON_HOST(test_literals_and_precedence), ON_HOST(test_layout_changes_nothing),
           ON_HOST(test_decimal_comma_locale), ON_DEVICES(test_dense_layer), ON_HOST(test_every_op_has_its_name),
           ON_HOST(test_reductions), ON_HOST(test_views_and_makers), ON_DEVICES(test_indexing),
           ON_DEVICES(test_destinations), ON_DEVICES(test_temporaries_are_copies), ON_DEVICES(test_random_numbers),
           ON_HOST(test_binding), ON_HOST(test_none_and_32_arguments), ON_HOST(test_long_formulas),
           ON_HOST(test_image_functions), ON_HOST(test_row_functions), ON_DEVICES(test_users_op), ON_HOST(test_results),
-          ON_DEVICES(test_prepared))
+          ON_DEVICES(test_prepared), ON_DEVICES(test_prepared_in_place))

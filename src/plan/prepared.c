@@ -17,6 +17,7 @@ struct sn_plan {
     const char **names; // inside the form's words
     int *first_leaf;    // by name
     int *next_leaf;     // by leaf: the next of the same name, or -1
+    int *leaf_names;    // by leaf: its name's position, or -1
     int *slots;         // a hash table of the names: one more than a position, or 0
     size_t slot_count;  // a power of two
 };
@@ -29,6 +30,7 @@ void sn_plan_free(sn_plan *plan) {
     free(plan->names);
     free(plan->first_leaf);
     free(plan->next_leaf);
+    free(plan->leaf_names);
     free(plan->slots);
     free(plan);
 }
@@ -47,21 +49,21 @@ int sn_plan_position(const sn_plan *plan, sn_span name) {
     return *slot_of(plan, name) - 1;
 }
 
-static void name_leaf(sn_plan *plan, int position, int leaf, int *positions) {
-    positions[leaf] = position;
+static void name_leaf(sn_plan *plan, int position, int leaf) {
+    plan->leaf_names[leaf] = position;
     plan->next_leaf[leaf] = plan->first_leaf[position];
     plan->first_leaf[position] = leaf;
 }
 
-// In a form, a name is followed at once by what it names. `positions` gets each leaf's name, or -1.
-static void find_names(sn_plan *plan, int *positions) {
+// In a form, a name is followed at once by what it names.
+static void find_names(sn_plan *plan) {
     const sn_form *form = plan->form;
     const char *name = NULL;
     int leaf = 0;
     for (size_t at = 1 + sn_form_statements(form); at < form->word_count;
          at += 1 + (size_t)SN_HEAD_PARAMS(form->words[at])) {
         sn_node_kind kind = SN_HEAD_KIND(form->words[at]);
-        if (kind == SN_N_LEAF) positions[leaf++] = -1;
+        if (kind == SN_N_LEAF) plan->leaf_names[leaf++] = -1;
         if (kind == SN_N_LEAF && name) {
             int *slot = slot_of(plan, (sn_span){name, strlen(name)});
             if (!*slot) {
@@ -69,26 +71,29 @@ static void find_names(sn_plan *plan, int *positions) {
                 plan->first_leaf[plan->name_count] = -1;
                 *slot = ++plan->name_count;
             }
-            name_leaf(plan, *slot - 1, leaf - 1, positions);
+            name_leaf(plan, *slot - 1, leaf - 1);
         }
         name = kind == SN_N_NAMED ? (const char *)(form->words + at + 1) : NULL;
     }
 }
 
-// A tensor that is named in one place is replaced wherever else it stands unnamed.
-static sn_status name_twins(sn_plan *plan, sn_runner *runner, int *positions) {
+// With the macros, a tensor that is named in one place is replaced wherever else it stands unnamed.
+static sn_status name_twins(sn_plan *plan) {
     const sn_form *form = plan->form;
+    sn_runner *runner = sn_runner_get();
+    if (!runner) return sn_fail_memory();
     SN_TRY(sn_bind_leaves(&runner->binding, form, form->leaves, sn_form_statements(form) ? form->sites[0] : NULL));
     sn_bound_leaf *leaves = calloc(form->leaf_count + 1, sizeof *leaves);
     if (!leaves) return sn_fail_memory();
     sn_binding_decode(&runner->binding, leaves, form->leaf_count);
+
     // The first pass names the first of each set of twins, and the second names the rest after it.
     for (int pass = 0; pass < 2; pass++) {
         for (int leaf = 0; leaf < (int)form->leaf_count; leaf++) {
             int from = pass ? leaves[leaf].twin : leaf;
             int to = pass ? leaf : leaves[leaf].twin;
-            if (!leaves[leaf].is_number && positions[from] >= 0 && positions[to] < 0)
-                name_leaf(plan, positions[from], to, positions);
+            if (!leaves[leaf].is_number && plan->leaf_names[from] >= 0 && plan->leaf_names[to] < 0)
+                name_leaf(plan, plan->leaf_names[from], to);
         }
     }
     free(leaves);
@@ -99,34 +104,35 @@ static sn_status record(sn_plan *plan, const sn_stmt *statements, size_t count) 
     sn_runner *runner = sn_runner_get();
     if (!runner) return sn_fail_memory();
     SN_TRY(sn_flatten_statements(&runner->flattener, statements, count));
+
     size_t leaves = runner->flattener.form.leaf_count + 1;
     plan->form = sn_form_freeze(&runner->flattener.form);
     plan->identity = atomic_fetch_add(&identities, 1) + 1;
     plan->names = calloc(leaves, sizeof *plan->names);
     plan->first_leaf = calloc(leaves, sizeof *plan->first_leaf);
     plan->next_leaf = calloc(leaves, sizeof *plan->next_leaf);
+    plan->leaf_names = calloc(leaves, sizeof *plan->leaf_names);
     for (plan->slot_count = 2; plan->slot_count < 2 * leaves;) plan->slot_count *= 2;
     plan->slots = calloc(plan->slot_count, sizeof *plan->slots);
-    int *positions = calloc(leaves, sizeof *positions);
+    if (!plan->form || !plan->names || !plan->first_leaf || !plan->next_leaf || !plan->leaf_names || !plan->slots)
+        return sn_fail_memory();
+    find_names(plan);
+    return SN_OK;
+}
 
-    bool allocated = plan->form && plan->names && plan->first_leaf && plan->next_leaf && plan->slots && positions;
-    if (allocated) find_names(plan, positions);
-    sn_status status = allocated ? name_twins(plan, runner, positions) : sn_fail_memory();
-    free(positions);
+// Passes a status on. After a failure it frees the plan, and leaves NULL.
+static sn_status kept_if_ok(sn_plan **plan, sn_status status) {
+    if (status == SN_OK) return SN_OK;
+    sn_plan_free(*plan);
+    *plan = NULL;
     return status;
 }
 
 sn_status sn_plan_record(sn_plan **plan, const sn_stmt *statements, size_t count) {
     if (plan) *plan = NULL;
     if (!plan || (count && !statements)) return sn_fail(SN_ERR_ARGUMENT, NULL, "prepare: an argument is NULL");
-    sn_plan *recorded = calloc(1, sizeof *recorded);
-    if (!recorded) return sn_fail_memory();
-    sn_status status = record(recorded, statements, count);
-    if (status == SN_OK)
-        *plan = recorded;
-    else
-        sn_plan_free(recorded);
-    return status;
+    *plan = calloc(1, sizeof **plan);
+    return *plan ? kept_if_ok(plan, record(*plan, statements, count)) : sn_fail_memory();
 }
 
 // The plan's own leaves are copied to the runner, where some may then be replaced.
@@ -217,15 +223,15 @@ static sn_status plan_as_prepared(const sn_plan *plan, compiling when, sn_execut
     return status;
 }
 
-sn_status sn_prepare_array(sn_plan **plan, const sn_stmt *statements, size_t count) {
+sn_status sn_prepare_as_named(sn_plan **plan, const sn_stmt *statements, size_t count) {
     SN_TRY(sn_plan_record(plan, statements, count));
     sn_executable *executable;
-    sn_status status = plan_as_prepared(*plan, UNLESS_PLACEHOLDERS, &executable);
-    if (status != SN_OK) {
-        sn_plan_free(*plan);
-        *plan = NULL;
-    }
-    return status;
+    return kept_if_ok(plan, plan_as_prepared(*plan, UNLESS_PLACEHOLDERS, &executable));
+}
+
+sn_status sn_prepare_array(sn_plan **plan, const sn_stmt *statements, size_t count) {
+    SN_TRY(sn_prepare_as_named(plan, statements, count));
+    return kept_if_ok(plan, name_twins(*plan));
 }
 
 sn_status sn_plan_compile(const sn_plan *plan) {

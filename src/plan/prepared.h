@@ -6,7 +6,11 @@
 
 #include "expr/names.h"
 
-// sn_prepare_array that only records the statements: they are checked and planned when the plan runs.
+// sn_prepare_array in which a name stands only where it was given, and not wherever else its tensor does. A formula
+// leaves unnamed the arguments that must not be replaced, though they may be the same tensors as others.
+sn_status sn_prepare_as_named(sn_plan **plan, const sn_stmt *statements, size_t count);
+
+// The same, but it only records the statements: they are checked and planned when the plan runs.
 sn_status sn_plan_record(sn_plan **plan, const sn_stmt *statements, size_t count);
 
 // The position of the tensor or number that sn_as gave this name, or -1.

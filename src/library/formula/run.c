@@ -86,7 +86,7 @@ static sn_status prepare(sn_plan **plan, sn_parsed_formula *formula, const char 
     // only some of its places would give a wrong result.
     SN_TRY(build(formula, false, site));
     SN_TRY(build(formula, true, site));
-    return located(formula, sn_prepare_array(plan, formula->builder.statements, statement_count(formula)), site);
+    return located(formula, sn_prepare_as_named(plan, formula->builder.statements, statement_count(formula)), site);
 }
 
 sn_status sn_prepare_formula_(sn_plan **plan, const char *written, const char *text, const sn_argument *arguments,
