@@ -96,6 +96,16 @@ static void test_the_arity_is_checked(void) {
     expect_error(sn_assign(x, sn_map(spread, x)), SN_ERR_ARGUMENT, "spread");
 }
 
+static void test_a_bindings_op_is_checked(void) {
+    static sn_op without_loop, for_integers;
+    without_loop = for_integers = *host_bound;
+    without_loop.loop_f32 = NULL;
+    for_integers.rule = SN_RULE_SAME;
+    sn_tensor x = filled_tensor(SN_F32, SHAPE(2), 1), i = filled_tensor(SN_I32, SHAPE(2), 1);
+    expect_error(sn_assign(i, sn_map(&for_integers, i)), SN_ERR_ARGUMENT, "SN_RULE_FLOAT");
+    expect_error(sn_assign(x, sn_map(&without_loop, x)), SN_ERR_ARGUMENT, "loops");
+}
+
 static sn_status compile_for_gpu(const sn_op *op) {
     sn_tensor x = sn_placeholder(SN_CUDA, SN_F32, 100);
     sn_plan *plan;
@@ -119,4 +129,4 @@ TEST_MAIN(ON_TARGETS_OR_DRY(test_values_at_every_length, 2), ON_DEVICES(test_mat
           ON_DEVICES_OR_DRY(test_math_macros, 1), ON_DEVICES_OR_DRY(test_the_type_follows_the_operands, 1),
           ON_DEVICES(test_nothing_is_contracted), ON_DEVICES_OR_DRY(test_they_fuse, 1),
           ON_DEVICES(test_formulas_name_them), ON_HOST(test_the_arity_is_checked),
-          ON_HOST(test_a_rejected_body_gives_the_log))
+          ON_HOST(test_a_bindings_op_is_checked), ON_HOST(test_a_rejected_body_gives_the_log))

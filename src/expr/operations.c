@@ -2,8 +2,16 @@
 #include "base/error.h"
 #include "expr/node.h"
 
+// Bindings fill in their own ops.
+static bool is_complete(const sn_op *op) {
+    return op->rule == SN_RULE_FLOAT && op->name && op->body && op->loop_f32 && op->loop_f64;
+}
+
 static sn_expr apply(const sn_op *op, const sn_expr *operands, int count, const char *site) {
     if (!op) return sn_expr_failed(sn_fail(SN_ERR_ARGUMENT, site, "the op is NULL"));
+    if (op->id == SN_OP_USER && !is_complete(op))
+        return sn_expr_failed(
+            sn_fail(SN_ERR_ARGUMENT, site, "a user's op needs a name, a body, both loops and the rule SN_RULE_FLOAT"));
     if (op->arity != count)
         return sn_expr_failed(sn_fail(SN_ERR_ARGUMENT, site, "%s: it takes %d operand%s, not %d", op->name, op->arity,
                                       op->arity == 1 ? "" : "s", count));
