@@ -91,14 +91,15 @@ static recipe reshape_recipe(extents shape) {
 }
 
 static bool suits(sn_view_kind kind, extents shape, int axis, bool writable) {
-    bool grows = shape.rank<SN_MAX_RANK, filled = count_of(shape)> 0;
+    bool has_spare_axis = shape.rank < SN_MAX_RANK;
+    bool filled = count_of(shape) > 0;
     switch (kind) {
-    case SN_VIEW_SELECT: return grows;
+    case SN_VIEW_SELECT: return has_spare_axis;
     case SN_VIEW_BROADCAST: return !writable;
     case SN_VIEW_RESHAPE: return !writable && filled;
-    case SN_VIEW_MERGE: return !writable && filled && grows && shape.rank > 0;
+    case SN_VIEW_MERGE: return !writable && filled && has_spare_axis && shape.rank > 0;
     case SN_VIEW_WINDOWS: return !writable && filled && shape.rank >= 2;
-    case SN_VIEW_DIAGONAL: return grows && shape.rank > 0;
+    case SN_VIEW_DIAGONAL: return has_spare_axis && shape.rank > 0;
     case SN_VIEW_EXPAND: return shape.rank > 0 && shape.at[axis] == 1;
     default: return shape.rank > 0;
     }

@@ -58,7 +58,7 @@ term *t_sparse(term *values, sn_layout layout, int64_t rows, int64_t columns) {
 
 array structured_to_dense(const term *matrix, array values) {
     array dense = array_new(values.type, 2, matrix->tensor.shape);
-    dense.may_skip_zeros = true;
+    dense.may_skip_zeros = matrix->tensor.layout == SN_CSR || matrix->tensor.layout == SN_CSC;
     for (int64_t i = 0; i < values.shape[0]; i++) {
         position at = matrix->entries[i];
         dense.at[at.row * dense.shape[1] + at.column] = *array_element(&values, i);
