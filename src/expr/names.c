@@ -1,5 +1,7 @@
 #include "expr/names.h"
 
+#include "base/characters.h"
+
 static bool is_word_character(char c) {
     return sn_is_digit(c) || sn_starts_name(c) || (unsigned char)c >= 128;
 }

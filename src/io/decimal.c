@@ -9,6 +9,8 @@
 #include <emmintrin.h>
 #endif
 
+#include "base/characters.h"
+
 __extension__ typedef unsigned __int128 uint128;
 
 enum { LOWEST_POWER = -330, HIGHEST_POWER = 324 };
@@ -106,20 +108,16 @@ static inline bool round_to_double(decimal number, bool cut, uint64_t *bits) {
     return true;
 }
 
-static inline bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 #ifdef __x86_64__
 // Most numbers are a digit, a point and 2 to 18 more digits. This parses those as if zeros made them all 18, without
 // branching on the length, which varies from number to number. It returns NULL for others.
 static inline const char *parse_usual_mantissa(const char *text, decimal *number) {
     static const int8_t masks[32] = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
-    if (!is_digit(text[0]) || text[1] != '.' || !is_digit(text[2]) || !is_digit(text[3])) return NULL;
+    if (!sn_is_digit(text[0]) || text[1] != '.' || !sn_is_digit(text[2]) || !sn_is_digit(text[3])) return NULL;
     __m128i rest = _mm_sub_epi8(_mm_loadu_si128((const void *)(text + 4)), _mm_set1_epi8('0'));
     __m128i are_digits = _mm_cmpeq_epi8(_mm_min_epu8(rest, _mm_set1_epi8(9)), rest);
     int count = __builtin_ctz(~(unsigned)_mm_movemask_epi8(are_digits));
-    if (is_digit(text[4 + count])) return NULL;
+    if (sn_is_digit(text[4 + count])) return NULL;
     rest = _mm_and_si128(rest, _mm_loadu_si128((const void *)(masks + 16 - count)));
     __m128i pairs = _mm_srli_epi16(_mm_mullo_epi16(rest, _mm_set1_epi16(1 + (10 << 8))), 8);
     __m128i fours = _mm_madd_epi16(pairs, _mm_set1_epi32(100 + (1 << 16)));
@@ -150,7 +148,7 @@ static inline __attribute__((always_inline)) const char *finish_real(const char 
     if (*at == 'e' || *at == 'E') {
         const char *sign = at + 1, *start = sn_after_sign(sign);
         int exponent = 0;
-        for (at = start; is_digit(*at) && exponent < HUGE_EXPONENT; at++) exponent = 10 * exponent + (*at - '0');
+        for (at = start; sn_is_digit(*at) && exponent < HUGE_EXPONENT; at++) exponent = 10 * exponent + (*at - '0');
         if (at == start || exponent >= HUGE_EXPONENT) return NULL;
         number.exponent += *sign == '-' ? -exponent : exponent;
     }

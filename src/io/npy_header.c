@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/characters.h"
 #include "base/error.h"
 #include "tensor/geometry.h"
 
@@ -97,7 +98,7 @@ static sn_status parse_order(parser *p, sn_npy_header *header) {
 static sn_status parse_shape(parser *p, sn_npy_header *header) {
     if (!take(p, "(")) return expected(p, "a shape");
     while (!take(p, ")")) {
-        if (*p->at < '0' || *p->at > '9') return expected(p, "a size");
+        if (!sn_is_digit(*p->at)) return expected(p, "a size");
         if (header->rank == SN_MAX_RANK)
             return sn_fail(SN_ERR_LIMIT, NULL, "the array has more than the limit of %d axes", SN_MAX_RANK);
         // A size that overflows comes out as the largest, which the check below refuses.

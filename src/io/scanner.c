@@ -98,7 +98,7 @@ bool sn_scan_integer(sn_scanner *text, int64_t *value) {
     enum { MOST_DIGITS = 19 };
     sn_scan_blanks(text);
     const char *first = sn_after_sign(text->at);
-    while (first[0] == '0' && first[1] >= '0' && first[1] <= '9') first++;
+    while (first[0] == '0' && sn_is_digit(first[1])) first++;
     uint64_t size = 0;
     const char *end = sn_parse_digits(first, &size);
     bool negative = *text->at == '-';

@@ -6,6 +6,7 @@
 #include <locale.h>
 #include <stdio.h>
 
+#include "base/characters.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "io/decimal.h"
@@ -47,10 +48,6 @@ bool sn_scan_far_to_content(sn_scanner *text, bool comments);
 
 static inline bool sn_is_blank(char c) {
     return c == ' ' || c == '\t' || c == '\f' || c == '\v';
-}
-
-static inline bool sn_is_line_end(char c) {
-    return c == '\n' || c == '\r';
 }
 
 static inline void sn_scan_move_to(sn_scanner *text, const char *at) {

@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <stdlib.h>
 
+#include "base/characters.h"
 #include "expr/formula/caret.h"
 
 #define FAIL(lexer, at, ...) sn_caret_fail(SN_ERR_SYNTAX, (lexer)->text, at, __VA_ARGS__)
@@ -126,19 +127,15 @@ static sn_status read_symbol(sn_lexer *lexer, sn_token *token) {
     return refuse_character(lexer, at);
 }
 
-static bool is_line_break(char c) {
-    return c == '\n' || c == '\r';
-}
-
 // Skips blanks, comments, and the line breaks that continue a statement.
 static const char *skip_space(const sn_lexer *lexer) {
     const char *c = lexer->next;
     for (;;) {
-        if (*c == ' ' || *c == '\t' || *c == '\f' || (is_line_break(*c) && lexer->open_brackets > 0))
+        if (*c == ' ' || *c == '\t' || *c == '\f' || (sn_is_line_end(*c) && lexer->open_brackets > 0))
             c++;
         else if (*c == '#')
             c += strcspn(c, "\r\n");
-        else if (*c == '\\' && is_line_break(c[1]))
+        else if (*c == '\\' && sn_is_line_end(c[1]))
             c += c[1] == '\r' && c[2] == '\n' ? 3 : 2;
         else
             return c;
@@ -152,7 +149,7 @@ sn_lexer sn_lexer_start(const char *text) {
 sn_status sn_lexer_read(sn_lexer *lexer, sn_token *token) {
     const char *at = skip_space(lexer);
     *token = (sn_token){.kind = SN_TOKEN_END, .span = {at, 0}};
-    if (*at == ';' || is_line_break(*at)) {
+    if (*at == ';' || sn_is_line_end(*at)) {
         token->kind = SN_TOKEN_SEPARATOR;
         token->span.length = 1;
     } else if (sn_is_digit(*at) || (*at == '.' && sn_is_digit(at[1]))) {

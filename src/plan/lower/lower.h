@@ -13,8 +13,8 @@ typedef struct sn_space {
     int64_t axis_starts[SN_MAX_DIMS]; // 0, but in a piece of a space
     struct sn_dimension {
         int axis;
-        int64_t size,
-            weight; // the axis's coordinate is its start plus the sum of weight * coordinate over its dimensions
+        // The axis's coordinate is its start plus the sum of weight * coordinate over its dimensions.
+        int64_t size, weight;
     } dims[SN_MAX_DIMS];
     // In a piece, every task may be done `count` times at each point, each time `step` further along an axis.
     struct sn_phases {
