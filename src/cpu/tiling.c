@@ -106,6 +106,12 @@ static int natural_dim(const sn_kernel *kernel, int end) {
     return best;
 }
 
+static bool reads_symmetric(const sn_kernel *kernel) {
+    for (int i = 0; i < kernel->access_count; i++)
+        if (kernel->accesses[i].layout == SN_PACKED) return true;
+    return false;
+}
+
 // The dimension along which the operands that are scattered along x are contiguous, or SN_NONE.
 static int transposed_dim(const sn_kernel *kernel, int x) {
     int best = SN_NONE;
@@ -207,7 +213,8 @@ static bool is_better_flat(const sn_kernel *kernel, const sn_cpu_level *level, c
         if (along_x && along_y) alone += 3 * (double)small_blocks + idle_vectors * cost_of(instr) / 2;
         if (!along_y || !touches_memory(instr)) continue;
         const sn_access *access = &kernel->accesses[instr->access];
-        const bool direct = access->strides[tiling->x] == 1 && sn_cpu_has_column_stride(kernel, tiling, access);
+        const bool direct = access->layout == SN_DENSE && access->strides[tiling->x] == 1 &&
+                            sn_cpu_has_column_stride(kernel, tiling, access);
         if (along_x ? direct && access->strides[tiling->y] != columns : !folds_along) flat += copy;
     }
     return flat < alone;
@@ -232,6 +239,8 @@ static void choose_dims(const sn_kernel *kernel, const sn_cpu_level *level, sn_c
     if (transposed != SN_NONE && !(tiling->x_dims >> transposed & 1) && column_count(kernel, tiling) >= SHORT_ROW) {
         tiling->y = transposed;
         tiling->transposes = true;
+        tiling->flat = kernel->row_rank == kernel->rank && column_count(kernel, tiling) <= INT64_C(2) * WIDTH_UNIT &&
+                       is_better_flat(kernel, level, tiling);
         return;
     }
     if (is_better_side_by_side(kernel, level, tiling)) {
@@ -278,8 +287,9 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, i
         tiling->height = even_extent(rows, ACROSS_HEIGHT, transposed ? 16 : 1);
         tiling->width = even_extent(columns, sn_least(points / tiling->height, ACROSS_WIDTH), WIDTH_UNIT);
     } else {
-        const int64_t height =
-            points > (int64_t)LARGE_TRANSPOSED_HEIGHT * WIDTH_UNIT ? LARGE_TRANSPOSED_HEIGHT : TRANSPOSED_HEIGHT;
+        // Half of a symmetric matrix is not transposed, and gains from long rows.
+        const bool is_tall = points > (int64_t)LARGE_TRANSPOSED_HEIGHT * WIDTH_UNIT && !reads_symmetric(kernel);
+        const int64_t height = is_tall ? LARGE_TRANSPOSED_HEIGHT : TRANSPOSED_HEIGHT;
         const int64_t width = transposed ? points / sn_least(rows, height) : points;
         tiling->width = even_extent(columns, along ? sn_least(width, along_width) : width, WIDTH_UNIT);
         bool row_at_a_time = along && !transposed && tiling->width < columns;
@@ -372,6 +382,7 @@ static void choose_caching(const sn_kernel *kernel, bool is_product, sn_cpu_tili
     tiling->streams = operand_bytes(kernel) >= STREAM_BYTES && (is_aligned || has_long_rows);
     tiling->slot_bytes = L1_SLOT_BYTES;
     if (tiling->prefetches && tiling->transposes && !is_aligned) tiling->slot_bytes = L2_SLOT_BYTES;
+    if (tiling->transposes && !tiling->flat && reads_symmetric(kernel)) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->prefetches && !tiling->transposes && kernel->row_rank == kernel->rank && !is_product)
         tiling->slot_bytes = BRIEF_SLOT_BYTES;
 }

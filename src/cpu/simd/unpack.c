@@ -27,6 +27,15 @@ INLINE void clear_run(real *to, int64_t count) {
     for (int64_t i = 0; i < count; i += LANES) store_up_to(to + i, splat(0), count - i);
 }
 
+// Asks for both sides of the strip whose first column is `line`.
+static void prefetch_strip(uintptr_t to, int64_t to_step, sn_cpu_packed_block from, int64_t line, int64_t height) {
+    for (int64_t row = 0; row < height; row++)
+        for (int64_t at = 0; at < (int64_t)STRIP * LANE_BYTES; at += SN_CPU_LINE) prefetch_far(to + row * to_step + at);
+    for (int64_t i = line; i < line + STRIP; i++)
+        for (int64_t at = 0; at < height * LANE_BYTES + SN_CPU_LINE; at += SN_CPU_LINE)
+            prefetch_far((uintptr_t)from.values + (sn_packed_count(i) + from.row) * LANE_BYTES + at);
+}
+
 // Each strip ends at its last column's diagonal element. The corner that it takes from below the diagonal lies within
 // the values, but is wrong until it is overwritten.
 static void transpose_above(char *to, int64_t to_step, sn_cpu_packed_block from, int64_t rows, int64_t columns) {
@@ -36,9 +45,8 @@ static void transpose_above(char *to, int64_t to_step, sn_cpu_packed_block from,
         const int64_t first = sn_most(sn_least(done, columns - LANES), 0), line = from.column + first;
         const int64_t width = sn_least(columns - first, STRIP), height = sn_least(line + width - from.row, rows);
         for (int i = 0; i < STRIP; i++) offsets[i] = (int32_t)line * i + i * (i + 1) / 2;
-        for (int64_t i = line + STRIP; line >= FIRST_FAR_ROW && i < line + INT64_C(2) * STRIP; i++)
-            for (int64_t at = 0; at < height * LANE_BYTES + SN_CPU_LINE; at += SN_CPU_LINE)
-                prefetch_far((uintptr_t)from.values + (sn_packed_count(i) + from.row) * LANE_BYTES + at);
+        if (line >= FIRST_FAR_ROW)
+            prefetch_strip((uintptr_t)to + (first + STRIP) * LANE_BYTES, to_step, from, line + STRIP, height);
         const sn_cpu_strided strip = {(const char *)stored_at(from.values, line, from.row), LANE_BYTES, 0, offsets};
         sn_cpu_copy_block(to + first * LANE_BYTES, to_step, strip, LANE_BYTES, height, width);
     }
