@@ -183,6 +183,36 @@ static void test_sampled_product(void) {
     expect_all(sn_values(S), 0);
 }
 
+// So few entries that each gets an inner product of its own.
+static void test_sampled_product_of_integers(void) {
+    enum { N = 40, COUNT = 2 * N };
+    int32_t rows[COUNT], columns[COUNT];
+    for (int i = 0; i < COUNT; i++) rows[i] = i / 2, columns[i] = (7 * i) % N;
+    sn_tensor pattern =
+        case_tensor(sn_csr_from_triplets(SN_NO_VALUES, test_device(), SN_F64, N, N, COUNT, rows, columns));
+    sn_tensor S = case_tensor(sn_new_like(pattern)), T = case_tensor(sn_new_like(pattern));
+    const sn_dtype dtypes[] = {SN_U8, SN_I32, SN_I64};
+    const int64_t largest[] = {UINT8_MAX, INT32_MAX, INT64_MAX / 4};
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
+        sn_tensor A = random_integers(dtypes[i], SHAPE(N, 9), 0, largest[i]);
+        sn_tensor B = random_integers(dtypes[i], SHAPE(9, N), 0, largest[i]);
+        must_run(sn_set(T, case_tensor(sn_eval(sn_dot(A, B)))), sn_set(S, sn_dot(A, B)));
+        expect_values(sn_values(S), read_tensor(sn_values(T)), COUNT);
+        must_run(sn_set(T, sn_and(case_tensor(sn_eval(sn_dot(A, B))), 1)), sn_set(S, sn_and(sn_dot(A, B), 1)));
+        expect_values(sn_values(S), read_tensor(sn_values(T)), COUNT);
+    }
+}
+
+// Each of the entries at a position would get the whole element, and they add up.
+static void test_repeats_take_no_other_matrix(void) {
+    matrix s = random_sparse(SN_F32, 9, 9, UNSORTED | REPEATS | POWER_LAW);
+    sn_tensor P = random_packed(SN_F32, SN_PACKED, 9).tensor, D = random_dense(SN_F32, 9, 9).tensor;
+    expect_error(sn_assign(s.tensor, D), SN_ERR_ARGUMENT, "sn_sparse_coalesce");
+    expect_error(sn_assign(s.tensor, sn_mul(2, P)), SN_ERR_ARGUMENT, "sn_sparse_coalesce");
+    expect_error(sn_copy(s.tensor, P), SN_ERR_ARGUMENT, "sn_sparse_coalesce");
+    expect_done(s);
+}
+
 // Paddle's add3 in both its senses, and addBias.
 static void test_dense_into_sparse(void) {
     matrix s = random_sparse(test_dtype(), 18, 27, destinations[test_variant()]);
@@ -314,6 +344,7 @@ static void test_placeholders_are_planned_without_a_gpu(void) {
 
 TEST_MAIN(FOR_EACH_KIND(test_fused_product), ON_TARGETS_TIMES(test_random_products, 4),
           FOR_EACH_KIND(test_transposes_in_formulas), ON_DEVICES(test_unsorted_repeats_add_up),
+          ON_DEVICES(test_repeats_take_no_other_matrix), ON_DEVICES(test_sampled_product_of_integers),
           FOR_EACH_KIND(test_sums), ON_TARGETS_TIMES(test_index_lists, 2), FOR_EACH_DESTINATION(test_sampled_product),
           FOR_EACH_DESTINATION(test_dense_into_sparse), FOR_EACH_DESTINATION(test_elementwise_work_keeps_the_pattern),
           FOR_EACH_KIND(test_overlap), ON_DEVICES(test_destination_inside_its_own_factor),

@@ -64,11 +64,11 @@ static sn_term *gathered(const sampler *s, sn_term *x, bool swapped) {
 }
 
 // The rows of x at these positions. Each is read many times over, so they are first made contiguous.
-static sn_term *rows_at(const sampler *s, sn_term *x, sn_term *positions) {
+static sn_term *rows_at(const sampler *s, sn_term *x, sn_term *positions, bool as_floats) {
     sn_place place;
     bool contiguous = sn_term_place(x, &place) && (place.geometry.strides[1] == 1 || x->shape[1] == 1);
     if (!contiguous && s->count > x->shape[0]) {
-        x = sn_term_floating(s->graph, x);
+        if (as_floats) x = sn_term_floating(s->graph, x);
         if (!x->weak) x = sn_term_copy(s->graph, x, sn_term_stored_type(x));
         x->stored = true;
     }
@@ -86,9 +86,10 @@ static sn_term *sampled_product(const sampler *s, sn_term *dot, bool swapped) {
         if (graph->device == SN_CPU && sn_is_packed(s->matrix->layout) && !swapped) picked->is_triangle = true;
         return picked;
     }
-    a = rows_at(s, a, swapped ? s->index : s->line);
-    b = rows_at(s, sn_term_view(graph, b, SN_VIEW_SWAPAXES, SN_INTS(0, 1)), swapped ? s->line : s->index);
-    return sn_term_reduce(graph, sn_op_add, sn_term_binary(graph, sn_op_mul, a, b), 2, 0);
+    a = rows_at(s, a, swapped ? s->index : s->line, sn_is_float(dot->dtype));
+    b = rows_at(s, sn_term_view(graph, b, SN_VIEW_SWAPAXES, SN_INTS(0, 1)), swapped ? s->line : s->index,
+                sn_is_float(dot->dtype));
+    return sn_term_fold(graph, sn_op_add, sn_term_binary(graph, sn_op_mul, a, b), 2, 0);
 }
 
 static sn_term *sampled_matrix(const sampler *s, sn_term *x, bool swapped) {
@@ -147,7 +148,7 @@ static sn_term *sample(sampler *s, sn_term *x, bool swapped) {
 sn_term *sn_term_sample(sn_graph *graph, sn_term *x, const sn_term *matrix) {
     sampler s = {.graph = graph, .matrix = matrix};
     if (sn_is_sparse(matrix->layout)) {
-        if (graph->leaves[matrix->pattern].repeats && !x->linear)
+        if (graph->leaves[matrix->pattern].repeats && !(sn_is_sparse(x->layout) && x->linear))
             sn_refuse(
                 graph, SN_ERR_ARGUMENT,
                 "a sparse matrix has several entries at one position, so it can only be scaled, multiplied and summed: "
