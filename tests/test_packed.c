@@ -155,6 +155,15 @@ static void test_scale_and_add(void) {
     expect_matrix(shifted, p);
 }
 
+static void test_a_single_element_is_broadcast(void) {
+    matrix p = sample(4);
+    sn_tensor one = case_tensor(sn_new_packed(test_device(), test_dtype(), test_layout(), 1));
+    must_run(sn_set(one, 5));
+    sn_tensor sum = case_tensor(sn_eval(sn_add(p.tensor, one)));
+    EACH_POSITION(p) p.at[at] += 5;
+    expect_matrix(sum, p);
+}
+
 static void test_resize_and_swap(void) {
     matrix p = sample(6);
     sn_tensor P = sn_clone(p.tensor), Q = sn_new_packed(test_device(), SN_F64, SN_PACKED, 2);
@@ -376,6 +385,7 @@ TEST_MAIN(FOR_EACH_LAYOUT_AND_DTYPE(test_reductions_of_long_rows),
           FOR_EACH_LAYOUT(test_large_matrices_print_their_corners), FOR_EACH_LAYOUT(test_elements),
           FOR_EACH_LAYOUT(test_zero_unit_and_random), FOR_EACH_LAYOUT(test_diagonal_and_trace),
           FOR_EACH_LAYOUT(test_stored_values_in_formulas), FOR_EACH_LAYOUT(test_scale_and_add),
-          FOR_EACH_LAYOUT(test_resize_and_swap), FOR_EACH_LAYOUT(test_copies),
-          ON_TARGETS_TIMES(test_layouts_mix, COUNT_OF(layouts)), FOR_EACH_LAYOUT(test_views_and_reductions),
-          FOR_EACH_LAYOUT_AND_DTYPE(test_products), ON_HOST(test_sizes_past_32_bits), ON_HOST(test_bad_arguments))
+          FOR_EACH_LAYOUT(test_resize_and_swap), FOR_EACH_LAYOUT(test_a_single_element_is_broadcast),
+          FOR_EACH_LAYOUT(test_copies), ON_TARGETS_TIMES(test_layouts_mix, COUNT_OF(layouts)),
+          FOR_EACH_LAYOUT(test_views_and_reductions), FOR_EACH_LAYOUT_AND_DTYPE(test_products),
+          ON_HOST(test_sizes_past_32_bits), ON_HOST(test_bad_arguments))

@@ -18,8 +18,7 @@ typedef struct sn_settings {
 
 // Each kind with its operands; its params.
 typedef enum sn_term_kind {
-    SN_T_LOAD, // ; buffer, version, offset, strides. The version is the last statement that may have written there, or
-               // -1
+    SN_T_LOAD,       // ; buffer, version (the last statement that may have written there, or -1), offset, strides
     SN_T_NUMBER,     // ; what tells it from other numbers. Its value is in the run's params[slot]
     SN_T_LITERAL,    // ; the bits of an f64 or i64 that may be compiled in
     SN_T_LET,        // x; the statement that made it a temporary's value
@@ -31,16 +30,14 @@ typedef enum sn_term_kind {
     SN_T_CONCAT,     // x, y; axis, whether they are only some parts of a list
     SN_T_UNWINDOW,   // x; axis, size, step
     SN_T_BOUND,      // index; size. The index, checked and not negative
-    SN_T_GATHER,     // x, indices in range; where the indices' axes start in the result, their number, then x's indexed
-                     // axes
+    SN_T_GATHER,     // x, indices in range; where the indices' axes start in the result, their number, x's axes
     SN_T_INDEX,      // ; a step for each axis
     SN_T_RANDOM,     // seed, offset; whether normal
     SN_T_REDUCE,     // x; the set of axes, which the result keeps with size 1
     SN_T_DOT,        // a, b, as matrices with any batch axes; whether the result drops a's rows, and b's columns
     SN_T_SPARSE,     // the values, unless it is only a pattern; layout, pattern, the values' id or -1
     SN_T_PACKED,     // the same matrix as a gather; as SPARSE
-    SN_T_SPARSE_DOT, // b unless it is ones, the values unless they are; pattern, whether across it, k, whether b is
-                     // there
+    SN_T_SPARSE_DOT, // b unless it is ones, the values unless they are; pattern, across it, k, whether b is there
 } sn_term_kind;
 
 // Elements in memory.

@@ -156,10 +156,13 @@ static void inherit_sparse(const sn_graph *graph, sn_term *term, const sn_term *
     term->pattern = sparse->pattern;
 }
 
-// A result is packed if all its operands are single values or packed alike.
+// A result is packed if all its operands are single values or packed alike. A 1x1 triangle that is broadcast has no
+// zeros.
 static void inherit_packed(sn_term *term, const sn_term *packed) {
-    for (int i = 0; i < term->operand_count; i++)
-        if (term->operands[i]->layout != packed->layout && sn_term_count(term->operands[i]) != 1) return;
+    for (int i = 0; i < term->operand_count; i++) {
+        const sn_term *operand = term->operands[i];
+        if (sn_term_count(operand) != (operand->layout == packed->layout ? sn_term_count(term) : 1)) return;
+    }
     if (term->rank == 2) term->layout = packed->layout;
 }
 
