@@ -375,6 +375,17 @@ static void pipes(run *r) {
     close(ends[0]);
 }
 
+static void compressed_kaldi_matrix(run *r) {
+    static const char bytes[] = "\0BCM \0\0\0\0\0\0\x80?\2\0\0\0\2\0\0\0aabbccddAABBCCDDwxyz";
+    int ends[2];
+    if (pipe(ends) != 0 || write(ends[1], bytes, sizeof bytes - 1) < 0) abort();
+    close(ends[1]);
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
+    observed(r, sn_load(path, r->device));
+    close(ends[0]);
+}
+
 // A mistake is still refused, as itself or for lack of memory.
 static void mistakes(run *r) {
     sn_tensor A = input(r, 'A'), X = input(r, 'X');
@@ -410,6 +421,7 @@ static const struct {
     CALL(matrix_market_files),
     CALL(kaldi_files),
     CALL(pipes),
+    CALL(compressed_kaldi_matrix),
     CALL(mistakes),
 };
 
