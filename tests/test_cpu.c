@@ -154,6 +154,23 @@ static void test_copies_between_layouts(void) {
         check_copy(&cases[i / COUNT_OF(sizes)], sizes[i % COUNT_OF(sizes)]);
 }
 
+// A chain loads these itself, in blocks of every kind. Each row ends with its last element, and memory with the last
+// row.
+static void test_stepped_operands(void) {
+    static const sn_dtype types[] = {SN_U8, SN_I32, SN_F64};
+    static const int64_t lengths[] = {33, 130, 192, 513, 577, 1100};
+    for (size_t i = 0; i < COUNT_OF(lengths) * COUNT_OF(types) * 3; i++) {
+        const int64_t n = lengths[i / 9], stride = 2 + (int64_t)i % 3, pitch = (n - 1) * stride + 1;
+        const sn_dtype dtype = types[i / 3 % 3];
+        model_begin();
+        term *all = t_input(random_integers(dtype, SHAPE(3 * pitch), 0, 100));
+        term *x = t_strided(all, 0, SHAPE(3, n), (int64_t[]){pitch, stride});
+        model_result(T(sub, x, t_strided(all, 0, SHAPE(3, n), (int64_t[]){1, 2})), dtype);
+        model_result(t_reduce(SN_MAX, x, SN_INTS((int64_t)i / 9 % 2)), dtype);
+        assert_true(model_check() > 0.9);
+    }
+}
+
 // Elements that folds widen as they load them, or keep as bytes.
 static void test_narrow_reductions(void) {
     static const sn_dtype narrow[] = {SN_U8, SN_BOOL, SN_F16};
@@ -289,5 +306,6 @@ static void test_square_roots_are_exact(void) {
 TEST_MAIN(ON_TARGETS(test_fused_products), ON_TARGETS(test_streamed_rows), ON_TARGETS(test_square_roots_are_exact),
           ON_TARGETS(test_broadcasts), ON_TARGETS(test_reductions), ON_TARGETS(test_several_sweeps),
           ON_TARGETS(test_index_maps), ON_TARGETS(test_copies_between_layouts), ON_TARGETS(test_narrow_reductions),
-          ON_TARGETS(test_questions_are_settled_anywhere), ON_TARGETS(test_inner_products_of_bf16),
-          ON_TARGETS(test_reductions_around_an_axis), ON_TARGETS(test_sums_keep_a_negative_zero))
+          ON_TARGETS(test_stepped_operands), ON_TARGETS(test_questions_are_settled_anywhere),
+          ON_TARGETS(test_inner_products_of_bf16), ON_TARGETS(test_reductions_around_an_axis),
+          ON_TARGETS(test_sums_keep_a_negative_zero))

@@ -98,6 +98,9 @@ int sn_cpu_sole_reader(const sn_cpu_builder *builder, int value);
 
 // emit.c
 void sn_cpu_emit(sn_cpu_builder *builder, int instruction);
+// Whether a load's elements are a few apart, so that its chain picks them out itself. Its memory is then read together
+// with the other operands', which is quicker than a tile of each in turn.
+bool sn_cpu_is_stepped(const sn_cpu_builder *builder, int load);
 
 // reduce.c. What is left of a reduction follows the last chain of its sweep.
 void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index);

@@ -15,6 +15,7 @@ enum {
     // The most terms that a reduction adds one after another, as pairwise summation does in its base case. Along a row,
     // a chain adds that many blocks, and then that many such sums.
     SN_CPU_SEQUENTIAL_TERMS = 16,
+    SN_CPU_LONGEST_STRIDE = 4, // in elements, that a chain loads itself
 };
 
 // Element [row, column] of a tile is at places[place] + row * row_step + column * column_step bytes.
@@ -37,6 +38,7 @@ typedef enum sn_cpu_opcode {
 
     SN_C_PREFETCH, // into L2, the block that lies y.column_step bytes after x
     SN_CPU_FORMS_X_(LOAD),
+    SN_C_LOAD_STEPPED, // of every second element or more, up to SN_CPU_LONGEST_STRIDE
     SN_C_STORE,
     SN_C_STREAM, // a store that bypasses the caches
 

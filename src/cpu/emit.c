@@ -152,10 +152,11 @@ static void emit_loop(sn_cpu_builder *builder, int index, sn_dtype type) {
 // Codes.
 
 // Starts the running value of an instruction from a home that only it reads.
-static void load_into_chain(sn_cpu_builder *builder, int index, sn_dtype dtype, int lane_bytes, sn_cpu_home home) {
+static void load_into_chain(sn_cpu_builder *builder, int index, sn_cpu_opcode opcode, int lane_bytes,
+                            sn_cpu_home home) {
     sn_cpu_open_chain(builder, builder->values[index].dims, lane_bytes);
     sn_cpu_save_running(builder);
-    sn_cpu_add_code(builder, sn_cpu_load_opcode(dtype, lane_bytes), sn_cpu_chain_view(builder, home), no_view);
+    sn_cpu_add_code(builder, opcode, sn_cpu_chain_view(builder, home), no_view);
     builder->running = index;
 }
 
@@ -175,6 +176,21 @@ static bool is_only_copied(const sn_cpu_builder *builder, int index) {
            instr_at(builder, store)->kind == SN_I_STORE && instr_at(builder, store)->type == dtype;
 }
 
+bool sn_cpu_is_stepped(const sn_cpu_builder *builder, int load) {
+    enum { FEWEST_VECTORS = 2 }; // in a row
+    const sn_access *access = access_of(builder, load);
+    const sn_dtype dtype = instr_at(builder, load)->type;
+    const int lane_bytes = sn_cpu_lane_of(builder, dtype);
+    const sn_cpu_lanes *lanes = sn_cpu_lanes_for(builder->program->level, lane_bytes);
+    if (!lanes->shuffles || sn_cpu_load_opcode(dtype, lane_bytes) != SN_C_LOAD) return false;
+    if (access->shift != SN_NONE || access->guard != SN_NONE || access->layout != SN_DENSE) return false;
+    if (sole_store(builder, load) != SN_NONE && !builder->tiling->streams) return false; // a copy does it all
+    const sn_cpu_shape shape = sn_cpu_shape_of(builder, builder->values[load].dims);
+    const int64_t stride = sn_cpu_map_home(builder, access, SN_NONE, 1).x_step;
+    return (shape == SN_SHAPE_X || shape == SN_SHAPE_XY) && stride > 1 && stride <= SN_CPU_LONGEST_STRIDE &&
+           !builder->tiling->transposes && builder->tiling->width * lane_bytes >= FEWEST_VECTORS * SN_CPU_LINE;
+}
+
 static void emit_load(sn_cpu_builder *builder, int index) {
     const sn_access *access = access_of(builder, index);
     const sn_dtype dtype = instr_at(builder, index)->type;
@@ -184,7 +200,10 @@ static void emit_load(sn_cpu_builder *builder, int index) {
     const bool gathers = access->shift != SN_NONE || access->guard != SN_NONE || unpacks;
     sn_cpu_value *state = &builder->values[index];
     sn_cpu_home home = memory_home(builder, index);
-
+    if (sn_cpu_is_stepped(builder, index)) {
+        load_into_chain(builder, index, SN_C_LOAD_STEPPED, home.size, home);
+        return;
+    }
     if (gathers || !sn_cpu_is_contiguous(builder, home, sn_cpu_shape_of(builder, state->dims))) {
         const sn_cpu_home memory = home;
         // Only a chain can stream, which does not repay the extra pass over a gather's rows.
@@ -198,8 +217,9 @@ static void emit_load(sn_cpu_builder *builder, int index) {
         else
             sn_cpu_add_copy(builder, state->dims, home, memory);
     }
+    const int lane_bytes = lanes_to_load_into(builder, index);
     if (converts)
-        load_into_chain(builder, index, dtype, lanes_to_load_into(builder, index), home);
+        load_into_chain(builder, index, sn_cpu_load_opcode(dtype, lane_bytes), lane_bytes, home);
     else
         state->home = home;
 }
@@ -357,7 +377,7 @@ static void emit_wide_to_half(sn_cpu_builder *builder, int index, sn_dtype from)
     add_unary(builder, SN_C_SHORTEN);
     sn_cpu_add_code(builder, SN_C_STORE_F32, sn_cpu_chain_view(builder, shortened), no_view);
     builder->running = SN_NONE;
-    load_into_chain(builder, index, SN_F32, sizeof(float), shortened);
+    load_into_chain(builder, index, SN_C_LOAD, sizeof(float), shortened);
     convert_running(builder, SN_F32, instr_at(builder, index)->type);
 }
 

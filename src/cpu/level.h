@@ -19,7 +19,8 @@ typedef struct sn_cpu_lanes {
     int count;       // in a vector
     bool shuffles;   // `copy` follows a step's shuffle
     int panel_width; // of a product's packed operand
-    // Interprets step->codes. Their views' column steps are one element, or 0 for a number or a block's own spill.
+    // Interprets step->codes. Their views' column steps are one element, or 0 for a number or a block's own spill,
+    // except in a stepped load.
     sn_cpu_work *chain;
     // out = in[0], for elements no wider than a lane and any steps.
     sn_cpu_work *copy;

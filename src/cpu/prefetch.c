@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "cpu/builder.h"
+#include "cpu/shuffle.h"
 
 enum {
     DISTANCE = 3072, // bytes that cover the latency of memory
@@ -15,6 +16,9 @@ enum {
     LONG_ROW_BYTES = 4096,      // from which the hardware follows each row of a fold
     FOLD_ROWS_AHEAD = 32,
     FAR_LINES_AHEAD = 32, // of a transposition whose source is in no cache
+    // What the hardware follows in a copy that goes in order:
+    STREAM_BYTES = 16 << 10, // a row whose end is not followed by the next
+    BACKWARD_BYTES = 1024,   // a reversed row whose end is
 };
 
 // The bytes from an element to its counterpart in the next tile along the dimensions below `end`, or 0.
@@ -37,12 +41,24 @@ static bool runs_on_every_tile(const sn_cpu_builder *builder, const sn_cpu_step 
     return (step->dims & builder->all_dims) == builder->all_dims;
 }
 
-// The hardware's own prefetching does better with plain streams, unless long arithmetic or a copy comes between the
-// loads.
+// Whether a copy's view is one rising stream through memory, or a few long ones.
+static bool is_stream(const sn_cpu_tiling *tiling, const sn_cpu_step *copy, const sn_cpu_view *view) {
+    if (copy->from_columns || copy->to_columns || tiling->transposes) return false;
+    const bool by_rows = copy->shape != SN_SHAPE_XY || llabs(view->column_step) <= llabs(view->row_step);
+    const int64_t inner = by_rows ? view->column_step : view->row_step;
+    const int64_t outer = by_rows ? view->row_step : view->column_step;
+    const int64_t bytes = llabs(inner) * (by_rows ? tiling->width : tiling->height);
+    if (llabs(inner) > SN_CPU_LINE || (inner < 0 && bytes > BACKWARD_BYTES)) return false;
+    return bytes >= STREAM_BYTES || (outer > 0 && outer <= bytes + sn_most(bytes / 8, SN_CPU_LINE));
+}
+
+// The hardware's own prefetching does better with plain streams, unless long arithmetic or a copy from scattered places
+// comes between the loads.
 static bool is_light(const sn_cpu_builder *builder, const sn_cpu_step *chain) {
     const sn_program *program = builder->program;
     for (const sn_cpu_step *step = program->steps; step < program->steps + program->step_count; step++)
-        if (step->work == sn_cpu_lanes_for(program->level, step->size)->copy && runs_on_every_tile(builder, step))
+        if (step->work == sn_cpu_lanes_for(program->level, step->size)->copy && runs_on_every_tile(builder, step) &&
+            !is_stream(builder->tiling, step, &step->in[0]))
             return false;
     for (const sn_cpu_code *code = chain->codes; code->opcode != SN_C_END; code++)
         if (is_elementary(code->opcode)) return false;
@@ -76,16 +92,6 @@ static int64_t distance_in_order(const sn_cpu_builder *builder, const sn_cpu_ste
                                                                : DISTANCE;
     if (tile_bytes(builder, place) <= SMALL_TILE_BYTES || tiling->height == 1) return next_tile;
     return next_row * sn_pieces(DISTANCE, row_bytes);
-}
-
-// Whether an earlier access brings in the same cache lines, as in a sliding window.
-static bool has_neighbour(const sn_cpu_builder *builder, const sn_cpu_place *place) {
-    const sn_access *access = place->access;
-    for (const sn_access *other = builder->kernel->accesses; other < access; other++)
-        if (other->buffer == access->buffer && llabs(other->offset - access->offset) * place->size < SN_CPU_LINE &&
-            memcmp(other->strides, access->strides, sizeof other->strides) == 0)
-            return true;
-    return false;
 }
 
 // Whether the access reads or writes new memory in every row and every tile.
@@ -155,7 +161,8 @@ static sn_cpu_code prefetch_for(const sn_cpu_builder *builder, const sn_cpu_step
     sn_cpu_code code = {.opcode = SN_C_PREFETCH};
     if (place->kind != SN_PLACE_MEMORY || !is_main_chain(builder, chain)) return code;
     const sn_cpu_home home = sn_cpu_map_home(builder, place->access, index, place->size);
-    if (!is_large(builder, place, home) || is_streamed(builder->program, index) || has_neighbour(builder, place))
+    if (!is_large(builder, place, home) || is_streamed(builder->program, index) ||
+        sn_cpu_has_neighbour(builder->kernel, place->access, place->size))
         return code;
     code.x = sn_cpu_view_of(home, chain->shape);
     sn_cpu_opcode unused;
@@ -198,6 +205,12 @@ static int64_t distance_for_step(const sn_cpu_builder *builder, const sn_cpu_ste
     if (tile_bytes(builder, place) <= NEXT_TILE_BYTES) return to_next_tile(builder, place, builder->kernel->rank);
     if (row_bytes >= LONG_ROW_BYTES) return 0;
     return steps_over(sn_most(STEP_DISTANCE, step->fold ? FOLD_ROWS_AHEAD * llabs(view->row_step) : 0), view->row_step);
+}
+
+void sn_cpu_drop_needless_prefetches(const sn_cpu_tiling *tiling, sn_cpu_step *copy) {
+    if (copy->shuffle ? !copy->shuffle->held_sources : !sn_cpu_copies_rows(copy)) return;
+    if (is_stream(tiling, copy, &copy->in[0])) copy->ahead = 0;
+    if (is_stream(tiling, copy, &copy->out)) copy->out_ahead = 0;
 }
 
 sn_status sn_cpu_add_prefetches(sn_cpu_builder *builder) {

@@ -34,6 +34,7 @@ static sn_status plan_shuffles(sn_program *program) {
         const int64_t rows = step->shape == SN_SHAPE_XY ? tiling->height : 1;
         const int64_t columns = step->shape == SN_SHAPE_Y ? tiling->height : tiling->width;
         if (step->shape != SN_SHAPE_ONE) SN_TRY(sn_cpu_plan_shuffle(step, vector_bytes, rows, columns));
+        sn_cpu_drop_needless_prefetches(tiling, step);
     }
     return SN_OK;
 }

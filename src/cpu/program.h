@@ -89,12 +89,18 @@ static inline uint32_t sn_cpu_dim_bit(int dim) {
 // for a sparse one, or else 0.
 enum { SN_CPU_SPARSE = -1 };
 sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points);
+// Whether an earlier access brings in the same cache lines, as in a sliding window.
+bool sn_cpu_has_neighbour(const sn_kernel *kernel, const sn_access *access, int size);
 // Whether one stride leads through all of an access's columns.
 bool sn_cpu_has_column_stride(const sn_kernel *kernel, const sn_cpu_tiling *tiling, const sn_access *access);
 
 // compile.c: fills in a program that has its kernel, level and tiling. Even on failure, sn_cpu_free_steps must follow.
 sn_status sn_cpu_compile(sn_program *program);
 void sn_cpu_free_steps(sn_program *program);
+
+// prefetch.c: once a copy has its shuffle or none, leaves to the hardware what it reads or writes in order. Asking for
+// those lines too takes up to twice as long on Zen 4.
+void sn_cpu_drop_needless_prefetches(const sn_cpu_tiling *tiling, sn_cpu_step *copy);
 
 // program.c: all of the above, at the current level.
 sn_status sn_cpu_prepare(const sn_kernel *kernel, int64_t depth, sn_program **prepared);

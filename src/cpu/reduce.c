@@ -67,6 +67,7 @@ bool sn_cpu_is_only_folded(const sn_cpu_builder *builder, int load) {
 static bool is_loaded(const sn_cpu_builder *builder, int value) {
     const sn_instr *instr = &builder->kernel->instrs[value];
     if (instr->kind != SN_I_LOAD || builder->values[value].dims != builder->all_dims) return false;
+    if (sn_cpu_is_stepped(builder, value)) return false;
     return sn_cpu_load_opcode(instr->type, sn_cpu_lane_of(builder, instr->type)) == SN_C_LOAD ||
            sn_cpu_is_only_folded(builder, value);
 }

@@ -95,6 +95,14 @@ static int64_t item_step(const sn_cpu_shuffle *shuffle, const sn_cpu_view *view)
     return shuffle->items == SN_ITEMS_ROWS ? view->row_step : view->column_step;
 }
 
+static int count_held_sources(const sn_cpu_shuffle *shuffle, int vectors, int vector_bytes) {
+    const int sources = shuffle->move_count / vectors;
+    if ((vectors != 1 && vectors != 3) || sources > SN_CPU_HELD_MOVES / 3 || shuffle->loaded < vector_bytes) return 0;
+    for (int i = 0; i < shuffle->move_count; i++)
+        if ((shuffle->moves[i].stored != 0) != ((i + 1) % sources == 0)) return 0;
+    return sources;
+}
+
 // Finds the moves of a period, and returns its cycles, or 0 if it has too many. No load strays beyond its source.
 static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shuffle *shuffle) {
     const int64_t count = shuffle->period * shuffle->item_length;
@@ -109,27 +117,42 @@ static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shu
     shuffle->loaded = (int)sn_least(end_of_source - lowest, vector_bytes);
     shuffle->move_count = 0;
     const starts loads = {lowest, end_of_source - shuffle->loaded, shuffle->loaded};
-    int64_t stores = 0;
+    int stores = 0;
     for (int first = 0, end = 0; first < count; first = end, stores++) {
         while (end < count && routes[end].to < routes[first].to + vector_bytes) end++;
         if (!add_best_moves(shuffle, routes + first, end - first, loads, step->size)) return 0;
     }
     const int64_t stride = shuffle->period * llabs(item_step(shuffle, &step->in[0]));
     shuffle->reads_densely = end_of_source - lowest <= stride && stride <= (int64_t)shuffle->move_count * vector_bytes;
+    shuffle->held_sources = count_held_sources(shuffle, stores, vector_bytes);
+    if (shuffle->held_sources) return shuffle->move_count + stores * STORE_CYCLES;
     const int64_t move_cycles = step->size == 1 ? BYTE_MOVE_CYCLES : MOVE_CYCLES;
     return PERIOD_CYCLES + shuffle->move_count * move_cycles + stores * STORE_CYCLES;
 }
 
 // A period fills whole vectors if it can: of one item after another, or of each element's own row.
-static int64_t choose_period(const sn_cpu_step *step, const sn_cpu_shuffle *shuffle, int vector_bytes, int64_t items) {
-    const int64_t to_step = item_step(shuffle, &step->out);
-    const int64_t length = shuffle->item_length, lanes = vector_bytes / step->size;
-    int64_t period = llabs(to_step) == step->size ? lanes : 1;
+static int64_t shortest_period(const sn_cpu_step *step, const sn_cpu_shuffle *shuffle, int64_t lanes) {
+    const int64_t length = shuffle->item_length;
+    int64_t period = llabs(item_step(shuffle, &step->out)) == step->size ? lanes : 1;
     while (period * length % lanes != 0 && period * length < LONG_PERIOD * lanes) period *= 2;
+    return period;
+}
+
+// Chooses the period and plans it. Returns the cycles of a run of so many items, or 0 if there are too many moves.
+static int64_t plan_run(const sn_cpu_step *step, int vector_bytes, sn_cpu_shuffle *shuffle, int64_t items) {
+    const int64_t length = shuffle->item_length, lanes = vector_bytes / step->size;
+    int64_t period = shuffle->period = shortest_period(step, shuffle, lanes);
+    if (period <= items && period * length <= 3 * lanes) {
+        const int64_t cycles = plan_period(step, vector_bytes, shuffle);
+        if (cycles && shuffle->held_sources) return PERIOD_CYCLES + cycles * sn_pieces(items, period);
+    }
     while (period * length < SHORT_PERIOD * lanes && items >= 8 * period * SN_CPU_PERIODS_AT_ONCE) period *= 2;
     // A short run is shared among the periods that go at once.
-    if (llabs(to_step) != step->size) period = sn_least(period, sn_pieces(items, SN_CPU_PERIODS_AT_ONCE));
-    return sn_least(period, items);
+    if (llabs(item_step(shuffle, &step->out)) != step->size)
+        period = sn_least(period, sn_pieces(items, SN_CPU_PERIODS_AT_ONCE));
+    shuffle->period = sn_least(period, items);
+    return plan_period(step, vector_bytes, shuffle) *
+           sn_padded(sn_pieces(items, shuffle->period), SN_CPU_PERIODS_AT_ONCE);
 }
 
 // The cycles that a copy takes without a shuffle.
@@ -158,9 +181,7 @@ sn_status sn_cpu_plan_shuffle(sn_cpu_step *step, int vector_bytes, int64_t rows,
         const int64_t count = items == SN_ITEMS_ROWS ? rows : columns, runs = items == SN_ITEMS_ELEMENTS ? rows : 1;
         trial->items = items;
         trial->item_length = rows * columns / count / runs;
-        trial->period = choose_period(step, trial, vector_bytes, count);
-        const int64_t periods = sn_padded(sn_pieces(count, trial->period), SN_CPU_PERIODS_AT_ONCE);
-        const int64_t cycles = plan_period(step, vector_bytes, trial) * periods * runs;
+        const int64_t cycles = plan_run(step, vector_bytes, trial, count) * runs;
         if (cycles == 0 || cycles >= plain) continue;
         // A source that is far away comes more slowly when it is not read in order.
         const int64_t with_waits = step->ahead && !trial->reads_densely ? cycles + cycles / 4 : cycles;

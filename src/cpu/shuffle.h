@@ -7,7 +7,7 @@
 
 #include "cpu/level.h"
 
-enum { SN_CPU_PERIODS_AT_ONCE = 4, SN_CPU_PIECE = 16 };
+enum { SN_CPU_PERIODS_AT_ONCE = 4, SN_CPU_HELD_MOVES = 9, SN_CPU_PIECE = 16 };
 
 // Loads a vector, gaps and all, and puts some of its elements in the one that is being filled.
 typedef struct sn_cpu_move {
@@ -29,6 +29,9 @@ struct sn_cpu_shuffle {
     int64_t period;
     int loaded;         // the bytes in a load: a whole vector, unless a period's source is shorter
     bool reads_densely; // the periods' sources follow one another, and most of their cache lines are read
+    // The commonest periods store one vector, as those of reversed rows do, or three. If each takes the same number of
+    // whole loads, up to three, this is that number, and the moves are held in registers. Otherwise it is 0.
+    int held_sources;
     int move_count;
     sn_cpu_move moves[];
 };

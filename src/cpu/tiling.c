@@ -2,6 +2,7 @@
 //
 // The constants were measured on two cores of Zen 4, with 32 KiB of L1 and 1 MiB of L2 each, and 32 MiB of L3.
 #include <stdlib.h>
+#include <string.h>
 
 #include <sinter/runtime.h>
 
@@ -44,9 +45,11 @@ enum {
 enum {
     L1_SLOT_BYTES = 16 << 10,   // half of L1, which leaves the rest for the operands
     BRIEF_SLOT_BYTES = 8 << 10, // see choose_caching
+    FAR_SLOT_BYTES = 2 << 10,
     L2_SLOT_BYTES = 256 << 10,
     STREAMED_ROW = 768,       // columns from which a chain aligns its stores, at every level
     PREFETCH_BYTES = 1 << 22, // of all operands, from which they are unlikely to be near
+    FAR_BYTES = 1 << 24,      // the same, from which they are unlikely to be in L3
     STREAM_BYTES = 1 << 25,   // of all operands, from which the output will not stay in the caches
 };
 
@@ -335,12 +338,31 @@ static int count_threads(const sn_kernel *kernel, int64_t depth) {
     return work >= (double)most * THREAD_WORK ? most : (int)sn_most((int64_t)(work / THREAD_WORK), 1);
 }
 
+bool sn_cpu_has_neighbour(const sn_kernel *kernel, const sn_access *access, int size) {
+    for (const sn_access *other = kernel->accesses; other < access; other++)
+        if (other->buffer == access->buffer && llabs(other->offset - access->offset) * size < SN_CPU_LINE &&
+            memcmp(other->strides, access->strides, sizeof other->strides) == 0)
+            return true;
+    return false;
+}
+
+// The memory that an access brings into the caches. Short gaps come with the elements.
+static double touched_bytes(const sn_kernel *kernel, const sn_instr *instr) {
+    const int64_t size = (int64_t)sn_element_size(instr->type);
+    int64_t step = SN_CPU_LINE;
+    for (int d = 0; d < kernel->rank; d++) {
+        const int64_t stride = llabs(kernel->accesses[instr->access].strides[d]);
+        if (stride) step = sn_least(step, sn_least(stride, SN_CPU_LINE) * size);
+    }
+    return points_in(kernel, instr->dims) * (double)(step < SN_CPU_LINE ? step : size);
+}
+
 static double operand_bytes(const sn_kernel *kernel) {
     double bytes = 0;
-    for (int i = 0; i < kernel->instr_count; i++) {
-        const sn_instr *instr = &kernel->instrs[i];
-        if (touches_memory(instr)) bytes += points_in(kernel, instr->dims) * (double)sn_element_size(instr->type);
-    }
+    for (const sn_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (touches_memory(instr) &&
+            !sn_cpu_has_neighbour(kernel, &kernel->accesses[instr->access], (int)sn_element_size(instr->type)))
+            bytes += touched_bytes(kernel, instr);
     return bytes;
 }
 
@@ -378,13 +400,14 @@ static bool has_aligned_rows(const sn_kernel *kernel, const sn_cpu_tiling *tilin
 static void choose_caching(const sn_kernel *kernel, bool is_product, sn_cpu_tiling *tiling) {
     const bool is_aligned = has_aligned_rows(kernel, tiling);
     const bool has_long_rows = tiling->flat || tiling->width >= STREAMED_ROW;
-    tiling->prefetches = operand_bytes(kernel) >= PREFETCH_BYTES;
-    tiling->streams = operand_bytes(kernel) >= STREAM_BYTES && (is_aligned || has_long_rows);
+    const double bytes = operand_bytes(kernel);
+    tiling->prefetches = bytes >= PREFETCH_BYTES;
+    tiling->streams = bytes >= STREAM_BYTES && (is_aligned || has_long_rows);
     tiling->slot_bytes = L1_SLOT_BYTES;
     if (tiling->prefetches && tiling->transposes && !is_aligned) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->transposes && !tiling->flat && reads_symmetric(kernel)) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->prefetches && !tiling->transposes && kernel->row_rank == kernel->rank && !is_product)
-        tiling->slot_bytes = BRIEF_SLOT_BYTES;
+        tiling->slot_bytes = tiling->flat && bytes >= FAR_BYTES ? FAR_SLOT_BYTES : BRIEF_SLOT_BYTES;
 }
 
 sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points) {

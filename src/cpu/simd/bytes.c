@@ -3,6 +3,8 @@
 // It has the integer codes of chain.c, and its operands are all bytes. A number that is stored wider gives its lowest.
 #include "cpu/simd/bytes.h"
 
+#include "cpu/simd/shuffle.h"
+
 #if NARROW
 typedef uint16_t vbyte_pairs __attribute__((vector_size(SN_VECTOR_BYTES)));
 
@@ -84,6 +86,12 @@ INLINE void run_block(const sn_cpu_code *code, char *const *places, int64_t row,
             WHERE_CASE(WHERE_S, NUMBER(at), VECTOR(sn_cpu_at(places, &code->y, row, column)))
             WHERE_CASE(WHERE_VS, VECTOR(at), NUMBER(sn_cpu_at(places, &code->y, row, column)))
             WHERE_CASE(WHERE_SS, NUMBER(at), NUMBER(sn_cpu_at(places, &code->y, row, column)))
+        case SN_C_LOAD_STEPPED: {
+            vreal loaded[FULL];
+            load_stepped(loaded, vectors, at, length, code->x.column_step, 1);
+            EACH_VECTOR value[k] = (vbyte)loaded[k];
+            break;
+        }
         case SN_C_PREFETCH: EACH_VECTOR prefetch_far((uintptr_t)at + code->y.column_step + k * WIDTH); break;
         case SN_C_STREAM:
             if (length == vectors * WIDTH && (uintptr_t)at % WIDTH == 0) {

@@ -12,6 +12,11 @@ typedef uint8_t vbyte __attribute__((vector_size(SN_VECTOR_BYTES)));
 #define X86_BYTES(name, a, b) ((vbyte)_mm256_##name((__m256i)(a), (__m256i)(b)))
 #endif
 
+INLINE vbyte byte_numbers(void) {
+    const natural ones = (natural)0x0101010101010101, first_lane = (natural)0x0706050403020100;
+    return (vbyte)((vnat)lane_numbers() * LANE_BYTES * ones + first_lane);
+}
+
 INLINE vbyte least(vbyte a, vbyte b) {
 #if PORTABLE
     return b ^ ((a ^ b) & (vbyte)(a < b));

@@ -8,6 +8,7 @@
 //   before the next code starts, so repeated lanes are harmless even in place.
 // - A partial block is one vector or less.
 #include "cpu/simd/arithmetic.h"
+#include "cpu/simd/shuffle.h"
 
 enum { FULL = SN_CPU_BLOCK_VECTORS, SHORT = 4, PARTIAL = 1 };
 
@@ -26,15 +27,6 @@ typedef struct block {
 } block;
 
 #define EACH_VECTOR UNROLLED for (int k = 0; k < b.vectors; k++)
-
-// Left alone, GCC works on the last vector first. The hardware's prefetcher wants loads in the order of their
-// addresses.
-INLINE vreal in_order(vreal value) {
-#if !PORTABLE
-    __asm__ volatile("" : "+v"(value));
-#endif
-    return value;
-}
 
 // The column of the block at which vector k starts.
 INLINE int64_t start_of(block b, int k) {
@@ -108,10 +100,11 @@ INLINE void store_bf16(block b, char *at, const vreal *value, bool rounds) {
 #endif
 
 INLINE void stream_block(block b, char *at, const vreal *value) {
-    if (b.length == b.vectors * LANES && (uintptr_t)at % SN_VECTOR_BYTES == 0)
-        EACH_VECTOR stream(at + start_of(b, k) * LANE_BYTES, value[k]);
-    else
+    if (b.length % LANES || (uintptr_t)at % SN_VECTOR_BYTES) {
         store_block(b, at, value);
+        return;
+    }
+    EACH_VECTOR if (k * LANES < b.length) stream(at + start_of(b, k) * LANE_BYTES, value[k]);
 }
 
 INLINE void prefetch_block(block b, uintptr_t at, int64_t element_bytes) {
@@ -270,6 +263,7 @@ static handler *const FULL_handlers[SN_C_COUNT], *const SHORT_handlers[SN_C_COUN
     HANDLER(PREFETCH, prefetch_block(b, (uintptr_t)x + code->y.column_step, code->x.column_step)) \
     HANDLER(LOAD, SET_EACH(fetch_vector(b, x, k))) \
     HANDLER(LOAD_S, SET_EACH(fetch_number(b, &code->x))) \
+    HANDLER(LOAD_STEPPED, load_stepped(value, b.vectors, x, b.length, code->x.column_step, LANE_BYTES)) \
     WRITING_HANDLER(STORE, store_block(b, x, value)) \
     WRITING_HANDLER(STREAM, stream_block(b, x, value)) \
     HANDLER(DIV, SET_EACH(value[k] / fetch_vector(b, x, k))) \

@@ -41,11 +41,7 @@ INLINE vreal load_vector(kind k, const char *row, int64_t column) {
 // Up to a vector of elements, and the identity after them.
 INLINE vreal load_some(kind k, const char *row, int64_t column, int64_t count) {
     const char *from = row + column * k.element_size;
-    if (k.size == 1) {
-        vbyte numbers;
-        for (int i = 0; i < WIDTH; i++) numbers[i] = (uint8_t)i;
-        return pick((vint)(numbers < (uint8_t)count), load_part(from, (int)count), k.identity);
-    }
+    if (k.size == 1) return pick((vint)(byte_numbers() < (uint8_t)count), load_part(from, (int)count), k.identity);
     const vint is_inside = lane_numbers() < (integer)count;
     return pick(is_inside, k.widen ? k.widen(from, (int)count) : load_where(from, is_inside), k.identity);
 }

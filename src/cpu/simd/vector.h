@@ -173,6 +173,15 @@ INLINE void store(void *to, vreal value) {
     memcpy(to, &value, sizeof value);
 }
 
+// Left alone, GCC works on the last vector first. The hardware's prefetcher wants loads in the order of their
+// addresses.
+INLINE vreal in_order(vreal value) {
+#if !PORTABLE
+    __asm__ volatile("" : "+v"(value));
+#endif
+    return value;
+}
+
 INLINE vreal load_number(const void *from) {
     real value;
     memcpy(&value, from, sizeof value);
