@@ -9,6 +9,7 @@
 #include "cpu/memory.h"
 #include "cpu/pool.h"
 #include "cpu/program.h"
+#include "cpu/sparse/lines.h"
 #include "cpu/sparse/spread.h"
 
 #define UNUSED __attribute__((unused))
@@ -35,9 +36,7 @@ typedef struct job {
     sn_cpu_sparse_rows *add_rows;
     sn_cpu_spread spread; // has no parts, unless it replaces add_rows
     int64_t size;         // of an element
-    // The rows to compute. The list is NULL if that is all of them.
-    const int32_t *list;
-    int64_t row_count;
+    sn_cpu_lines rows;    // those to compute
     int threads;
     int64_t parts;
     int64_t columns; // of the current slab, which starts at operands.first_column
@@ -85,40 +84,22 @@ static void multiply(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows,
                       (sn_cpu_sparse_target){out, step->out.row_step, at[1], columns});
 }
 
-static int64_t row_at(const job *run, int64_t place) {
-    return run->list ? run->list[place] : place;
-}
-
-// The first place in the list before which the entries, and the rows at `row_cost` each, come to `total` or more.
-static int64_t search(const job *run, int64_t total, int64_t row_cost) {
-    const sn_compressed *s = run->operands.s;
-    int64_t low = 0, high = run->row_count;
-    while (low < high) {
-        const int64_t middle = (low + high) / 2;
-        if (sn_offset_at(s->offsets, s->wide, row_at(run, middle)) + middle * row_cost < total)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static int64_t cost_of(const job *run) {
-    return run->operands.s->count + run->row_count * ROW_COST;
+    return run->operands.s->count + run->rows.count * ROW_COST;
 }
 
 static int64_t part_start(const job *run, int64_t part) {
-    if (part == 0 || part == run->parts) return part ? run->row_count : 0;
-    return search(run, cost_of(run) / run->parts * part, ROW_COST);
+    if (part == 0 || part == run->parts) return part ? run->rows.count : 0;
+    return sn_cpu_place_after(run->rows, cost_of(run) / run->parts * part, ROW_COST);
 }
 
 static void walk(const sn_cpu_walker *walker, const sn_cpu_factors *factors, int64_t part, int thread) {
     const job *run = (const job *)factors;
     const int64_t n = run->operands.n, column = run->operands.first_column, end = part_start(run, part + 1);
     for (int64_t place = part_start(run, part), next; place < end; place = next) {
-        const int64_t first = row_at(run, place);
-        next = run->list ? place + 1 : end;
-        while (next < end && run->list[next] == first + (next - place)) next++;
+        const int64_t first = sn_cpu_line_at(run->rows, place);
+        next = run->rows.list ? place + 1 : end;
+        while (next < end && run->rows.list[next] == first + (next - place)) next++;
         const int64_t last = first + (next - place);
         sn_cpu_run_window(walker, thread,
                           n == 1 ? (sn_cpu_window){0, 1, first, last}
@@ -130,7 +111,7 @@ static void sum_chunk(void *context, int64_t chunk, UNUSED int thread) {
     const job *run = context;
     const sn_compressed *s = run->operands.s;
     const int64_t first = chunk * run->operands.chunk, end = first + run->operands.chunk, n = run->operands.n;
-    const int64_t row = row_at(run, search(run, first + 1, 0) - 1);
+    const int64_t row = sn_cpu_line_of(run->rows, first);
     if (sn_offset_at(s->offsets, s->wide, row + 1) < end) return;
     const int64_t wide[] = {first, end};
     const int32_t narrow[] = {(int32_t)first, (int32_t)end};
@@ -212,8 +193,8 @@ static sn_status run_product(sn_sparse_program *program, const sn_compressed *s,
         .b = sn_sparse_operand(product, buffers, product->b, product->b_offset),
         .add_rows = sn_cpu_lanes_for(program->epilogue->level, (int)size)->sparse_rows,
         .size = size,
-        .list = product->occupied_only ? s->occupied : NULL,
-        .row_count = product->occupied_only ? s->occupied_count : s->lines,
+        .rows = product->occupied_only ? (sn_cpu_lines){s, s->occupied, s->occupied_count}
+                                       : (sn_cpu_lines){s, NULL, s->lines},
     };
     run.spread =
         (sn_cpu_spread){.operands = &run.operands, .dtype = product->dtype, .parts = sn_cpu_spread_parts(product, s)};

@@ -1,11 +1,14 @@
 // A row's sums stay in registers, a panel of columns at a time, while its entries go by.
 #include "cpu/sparse/rows.h"
 
-#include "cpu/simd/vector.h"
+#include "cpu/simd/permute.h"
 
 enum {
     PANEL = AVX512 ? 16 : 8, // vectors: half of the registers
     PANEL_BYTES = PANEL * SN_VECTOR_BYTES,
+    // Entries, in a product with a vector:
+    STRETCH = 16, // that its main loop takes at a time
+    AHEAD = 256,  // by which it prefetches
 };
 
 // Rows and columns that one pass over the entries computes.
@@ -89,11 +92,21 @@ INLINE void prefetch_entries(const sn_compressed *s, const real *values, value_s
     if (source == IN_ORDER) prefetch_near((uintptr_t)values + entry * LANE_BYTES);
 }
 
-// The same for a product with a vector. Four sums hide the latency of adding, and a short row takes only the last loop,
-// so it mispredicts one branch at most. That loop is unrolled, since a taken branch costs as much as an entry.
+// Adds less than a stretch of entries. The loop is unrolled, since a taken branch costs as much as an entry.
+INLINE real add_few(real sum, const sn_compressed *s, const real *values, value_source source, const char *b,
+                    int64_t step, int64_t entry, int64_t count) {
+    UNROLLED for (int i = 0; i < STRETCH - 1; i++) {
+        if (i == count) break;
+        sum += term_of(s, values, source, b, step, entry + i);
+    }
+    return sum;
+}
+
+// As add_vectors, for a product with a vector. Four sums hide the latency of adding, and a short row takes only
+// add_few, so it mispredicts one branch at most.
 INLINE int64_t add_numbers(const sn_cpu_sparse_operands *operands, patch at, value_source source, int64_t step,
                            bool wide) {
-    enum { WAYS = 4, STRETCH = 16, AHEAD = 256 };
+    enum { WAYS = 4 };
     static const real one = 1;
     const sn_compressed s = *operands->s;
     const real *values = (const real *)operands->values;
@@ -113,21 +126,63 @@ INLINE int64_t add_numbers(const sn_cpu_sparse_operands *operands, patch at, val
             }
             sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
         }
-        const int64_t left = end - entry;
-        UNROLLED for (int i = 0; i < STRETCH - 1; i++) {
-            if (i == left) break;
-            sum += term_of(&s, values, source, b, step, entry + i);
-        }
-        *(real *)at.out = sum;
+        *(real *)at.out = add_few(sum, &s, values, source, b, step, entry, end - entry);
         entry = end;
     }
     return at.rows;
 }
 
+#if AVX512
+// Gathers make a product with a vector 1.1 to 1.6 times as fast on Sapphire Rapids. They gain nothing on Zen 4, and a
+// security fix slows them on Intel's earlier processors, which lack one of these two features.
+static bool gathers_quickly(void) {
+    return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_supports("avx512vbmi");
+}
+
+INLINE real gathered_sum(const sn_compressed *s, const real *values, value_source source, const char *b, int64_t entry,
+                         int64_t end) {
+    vreal sum = splat(0);
+    for (; entry < end; entry += LANES) {
+        prefetch_entries(s, values, source, entry + LANES + AHEAD);
+        const unsigned wanted = _bzhi_u32(UINT32_MAX, (unsigned)sn_least(end - entry, LANES));
+#if NARROW
+        const __m512i indices = _mm512_maskz_loadu_epi32(wanted, s->indices + entry);
+#else
+        const __m256i indices = _mm256_maskz_loadu_epi32(wanted, s->indices + entry);
+#endif
+        const vreal elements = X86(mask_i32gather)(splat(0), wanted, indices, b, LANE_BYTES);
+        sum = source == ONES ? sum + elements : fused(X86(maskz_loadu)(wanted, values + entry), elements, sum);
+    }
+    return lane_sum(sum);
+}
+
+// As add_numbers, for a contiguous b and values that are in order or ones.
+INLINE int64_t add_gathered(const sn_cpu_sparse_operands *operands, patch at, value_source source) {
+    enum { FEWEST = 6 }; // entries that repay a gather
+    const sn_compressed s = *operands->s;
+    const real *values = (const real *)operands->values;
+    int64_t entry = sn_offset_at(at.offsets, s.wide, 0);
+    for (int64_t row = 0; row < at.rows; row++, at.out += at.row_step) {
+        const int64_t end = sn_offset_at(at.offsets, s.wide, row + 1);
+        if (end - entry > SN_CPU_SPARSE_BLOCK) return row;
+        prefetch_entries(&s, values, source, entry + AHEAD);
+        *(real *)at.out = end - entry >= FEWEST
+                              ? gathered_sum(&s, values, source, operands->b, entry, end)
+                              : add_few(0, &s, values, source, operands->b, LANE_BYTES, entry, end - entry);
+        entry = end;
+    }
+    return at.rows;
+}
+#endif
+
 static __attribute__((noinline)) int64_t add_short_rows_of_vector(const sn_cpu_sparse_operands *operands, patch at) {
     const value_source source = source_of(operands);
     const int64_t step = operands->b ? operands->b_step : 0;
     const bool wide = operands->s->wide;
+#if AVX512
+    if (step == LANE_BYTES && source != REORDERED && gathers_quickly())
+        return source == ONES ? add_gathered(operands, at, ONES) : add_gathered(operands, at, IN_ORDER);
+#endif
     if (step == LANE_BYTES && source == IN_ORDER && !wide)
         return add_numbers(operands, at, IN_ORDER, LANE_BYTES, false);
     if (step == LANE_BYTES && source == IN_ORDER) return add_numbers(operands, at, IN_ORDER, LANE_BYTES, true);

@@ -4,6 +4,7 @@
 
 #include "base/reals.h"
 #include "base/sizes.h"
+#include "cpu/sparse/lines.h"
 
 // Measured on Zen 4.
 enum {
@@ -20,24 +21,11 @@ int64_t sn_cpu_spread_parts(const sn_sparse_product *product, const sn_compresse
     return sn_least(s->count / (ENTRIES_PER_SUM * s->lines), MOST_PARTS);
 }
 
-// The line that has an entry.
-static int64_t line_of(const sn_compressed *s, int64_t entry) {
-    int64_t low = 0, high = s->lines - 1;
-    while (low < high) {
-        const int64_t middle = (low + high) / 2;
-        if (sn_offset_at(s->offsets, s->wide, middle + 1) <= entry)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static inline __attribute__((always_inline)) void add_entries(const sn_cpu_sparse_operands *operands, double *sums,
                                                               int64_t entry, int64_t end, bool is_single) {
     const sn_compressed s = *operands->s->transposed;
     const char *values = operands->values;
-    for (int64_t line = line_of(&s, entry); entry < end; line++) {
+    for (int64_t line = sn_cpu_line_of((sn_cpu_lines){&s, NULL, s.lines}, entry); entry < end; line++) {
         const double factor = operands->b ? sn_get_real(operands->b + line * operands->b_step, 0, is_single) : 1;
         const int64_t line_end = sn_least(sn_offset_at(s.offsets, s.wide, line + 1), end);
         // A line's indices differ, so several sums can be read before any is written. One at a time, the processor
