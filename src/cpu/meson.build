@@ -33,6 +33,7 @@ if host_machine.cpu_family() == 'x86_64'
   avx512_args = avx2_args + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl', '-mbmi2']
   simd_levels += [['avx2', 32, avx2_args], ['avx512', 64, avx512_args]]
   library_deps += cc.find_library('mvec')
+  sources += files('product/amx.c')
 endif
 
 simd_args = ['-fno-math-errno', '-foptimize-sibling-calls'] + cc.get_supported_arguments(

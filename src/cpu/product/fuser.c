@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "cpu/product/amx.h"
 #include "cpu/product/operands.h"
 #include "cpu/program.h"
 
@@ -32,10 +33,11 @@ struct sn_fused_program {
     sn_program *epilogue;
 };
 
-// On Zen 4 the instruction for pairs of bf16 doubles the speed. No gain has been measured on Intel's processors.
+// On Zen 4 the instruction for pairs of bf16 doubles the speed. On Intel's processors only AMX gains.
 static bool multiplies_pairs(const sn_cpu_level *level) {
 #ifdef __x86_64__
-    return level->narrow->count == 16 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+    return level->narrow->count == 16 && __builtin_cpu_supports("avx512bf16") &&
+           (__builtin_cpu_is("amd") || sn_cpu_has_amx());
 #else
     (void)level;
     return false;

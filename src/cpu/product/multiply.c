@@ -1,4 +1,5 @@
 // The step that computes a tile of a dense product, for a chain to finish while it is in the cache.
+#include "cpu/product/amx.h"
 #include "cpu/product/pack.h"
 #include "cpu/simd/unpack.h"
 
@@ -112,13 +113,28 @@ DEFINE_PATCH(multiply_integers, INTEGERS)
 #if HAS_PAIRS
 DEFINE_PATCH(multiply_pairs, PAIRS)
 DEFINE_PATCH(multiply_tiny_pairs, TINY_PAIRS)
+
+static void multiply_in_tiles(const patch *p) {
+    _Static_assert((int)PANEL == SN_CPU_AMX_COLUMNS, "a patch is at most one panel");
+    _Alignas(SN_CPU_LINE) float sums[SN_CPU_PRODUCT_BAND][PANEL];
+    sn_cpu_amx_multiply(sums,
+                        &(sn_cpu_amx_operands){p->a, p->b, p->a_row_step, p->b_step, p->rows, p->words, p->columns});
+    for (int64_t row = 0; row < p->rows; row++) {
+        for (int64_t column = 0; column < p->columns; column += LANES) {
+            char *to = p->out + row * p->out_step + column * LANE_BYTES;
+            const int64_t count = p->is_exact ? p->columns - column : LANES;
+            const vreal sum = load(&sums[row][column]);
+            store_up_to(to, p->adds ? load_up_to(to, count) + sum : sum, count);
+        }
+    }
+}
 #endif
 
 static void multiply_words(const patch *p, sn_dtype dtype, __attribute__((unused)) bool has_tiny) {
     if (!sn_is_float(dtype)) multiply_integers(p);
 #if HAS_PAIRS
     else if (dtype == SN_BF16)
-        (has_tiny ? multiply_tiny_pairs : multiply_pairs)(p);
+        (has_tiny ? multiply_tiny_pairs : sn_cpu_has_amx() ? multiply_in_tiles : multiply_pairs)(p);
 #endif
     else
         multiply_floats(p);

@@ -46,7 +46,7 @@ static void sum_rows(const job *run, char *sums, int64_t first, int64_t end) {
     sum_rows(run, sums, middle, end);
     sum_rows(run, sums + run->vector_bytes, first, middle);
     const int64_t whole_vectors = sn_padded(middle, run->sum->lanes);
-run->sum->across(sums, false, &(sn_cpu_rows){sums, run->vector_bytes, 2, whole_vectors, 0});
+    run->sum->across(sums, false, &(sn_cpu_rows){sums, run->vector_bytes, 2, whole_vectors, 0});
 }
 
 static void run_part(void *context, int64_t part, UNUSED int thread) {
