@@ -38,6 +38,7 @@ test_programs = {
   'rows': 1,
   'shortcuts': 1,
   'sparse_engines': 4,
+  'sparse_patterns': 1,
   'sparse': 1,
   'sparse_statements': 6,
   'suite': 4,

@@ -4,7 +4,6 @@ CAUSES: dict[str, dict[str, str]] = {
     "cpu": {
         "file/load_npy/bool": "Sinter also checks that each byte is 0 or 1",
         "file/(load|save)_(npy|kaldi)/": "Both sides wait for the kernel to copy to or from the page cache",
-        "sparse/to_(dense|csc)": "Both sides make the same scattered stores",
         "reduce/argmax_(3_|20_wide_rows)": "Each position among so few takes several interpreted ops, which JAX "
         "compiles into one loop",
         "index/(lookup|gather/|gather_labels|gather_pairs)": "The indices are checked in a pass of their own over "
@@ -29,7 +28,6 @@ CAUSES: dict[str, dict[str, str]] = {
         "user/swish/f32": "The op's text calls exp, which C computes in double",
     },
     "cuda": {
-        "sparse/(from_dense|to_csc)": "Patterns are built on the host, so the data goes there and back",
         "layout/channels_(last|first)": "With odd sides, elements move one at a time, in tiles that short rows only "
         "partly fill",
         "view/concatenate_8": "Each part is a launch, and with odd widths its elements move one at a time",

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "blas/blas.h"
 #include "engine/engine.h"
-#include "engine/sparse.h"
+#include "engine/patterns.h"
 
 #include <sinter/runtime.h>
 
@@ -109,5 +109,8 @@ const sn_engine sn_cuda_engine = {
 };
 
 const sn_sparse_engine sn_cuda_sparse = {.prepare = prepare_sparse, .learn = learn_sparse, .describe = describe_sparse};
+
+// No pattern is made on a device that does not open.
+const sn_pattern_engine sn_cuda_patterns = {0};
 
 const sn_blas sn_cublas = {.open = refuse, .run = multiply, .print_info = print_blas};

@@ -4,11 +4,11 @@
 #include "cuda/compiler.h"
 #include "cuda/disk_cache.h"
 #include "cuda/driver.h"
+#include "cuda/kernel_set.h"
 #include "cuda/memory.h"
 #include "cuda/program.h"
 #include "cuda/queue.h"
 #include "cuda/replay.h"
-#include "cuda/scatter/kernels.h"
 #include "cuda/scatter/scatter.h"
 
 static sn_status open_device(sn_device device) {
@@ -24,7 +24,7 @@ static void print_info(FILE *out) {
 
 static void clean_up(void) {
     sn_queue_free_abandoned();
-    sn_scatter_kernels_clean_up();
+    sn_kernel_sets_clean_up();
     sn_module_drop_idle(0);
     sn_cuda_trim_pools();
 }
@@ -48,7 +48,7 @@ const sn_engine sn_cuda_engine = {
     .held_bytes = sn_cuda_held_bytes,
     .clean_up = clean_up,
     .queue_copy = sn_cuda_queue_copy,
-    .upload = sn_cuda_upload,
+    .outside_capture = sn_cuda_outside_capture,
     .allocate_pinned = sn_cuda_allocate_pinned,
     .release_pinned = sn_cuda_release_pinned,
     .is_capturing = sn_cuda_is_capturing,

@@ -89,34 +89,10 @@ sn_status sn_cuda_queue_copy(sn_device device, void *to, const void *from, size_
     return status;
 }
 
-static sn_status upload_on(sn_queue *queue, const void *from, size_t bytes, void **memory) {
-    CUdeviceptr address;
-    SN_TRY(sn_queue_allocate(queue, bytes, false, &address));
-    sn_status status = copy_on(queue, (void *)(uintptr_t)address, from, bytes, true);
-    if (status == SN_OK)
-        *memory = (void *)(uintptr_t)address;
-    else
-        sn_cu.cuMemFreeAsync(address, queue->stream);
-    return status;
-}
-
-static sn_status upload_beside_capture(const sn_gpu *gpu, const void *from, size_t bytes, void **memory) {
-    sn_queue beside = {.gpu = gpu};
-    CUstreamCaptureMode mode = sn_driver_begin_setup();
-    sn_status status = sn_driver_check(sn_cu.cuStreamCreate(&beside.stream, CU_STREAM_NON_BLOCKING), "making a stream");
-    if (status == SN_OK) {
-        status = upload_on(&beside, from, bytes, memory);
-        sn_cu.cuStreamDestroy(beside.stream);
-    }
-    sn_driver_end_setup(mode);
-    return status;
-}
-
-sn_status sn_cuda_upload(sn_device device, const void *from, size_t bytes, void **memory) {
+sn_status sn_cuda_fetch(sn_device device, void *to, const void *from, size_t bytes) {
     sn_scope scope;
     SN_TRY(sn_queue_enter(device, &scope));
-    sn_status status = scope.queue->captured ? upload_beside_capture(scope.queue->gpu, from, bytes, memory)
-                                             : upload_on(scope.queue, from, bytes, memory);
+    sn_status status = copy_on(scope.queue, to, from, bytes, true);
     sn_queue_leave(&scope);
     return status;
 }

@@ -49,6 +49,7 @@ sources += embed_cuh.process(
 )
 
 subdir('scatter')
+subdir('sort')
 subdir('sparse')
 sources += files(
   'compiler.c',
@@ -61,6 +62,7 @@ sources += files(
   'generate/arguments.c',
   'generate/body.c',
   'generate/generate.c',
+  'kernel_set.c',
   'link.c',
   'memory.c',
   'module.c',

@@ -272,6 +272,37 @@ sn_status sn_queue_wait(sn_queue *queue) {
     return sn_driver_check(sn_cu.cuStreamSynchronize(queue->stream), "the GPU's work");
 }
 
+static sn_status work_and_wait(sn_queue *queue, sn_status (*work)(void *context), void *context) {
+    SN_TRY(work(context));
+    return sn_queue_wait(queue);
+}
+
+// The queue is lent a private stream meanwhile.
+static sn_status work_beside_capture(sn_queue *queue, sn_status (*work)(void *context), void *context) {
+    CUstream own, callers = queue->stream;
+    CUstreamCaptureMode mode = sn_driver_begin_setup();
+    sn_status status = sn_driver_check(sn_cu.cuStreamCreate(&own, CU_STREAM_NON_BLOCKING), "making a stream");
+    if (status == SN_OK) {
+        queue->stream = own;
+        status = work(context);
+        // Even after a failure, since nothing else can wait for this stream.
+        const CUresult waited = sn_cu.cuStreamSynchronize(own);
+        if (status == SN_OK) status = sn_driver_check(waited, "the GPU's work");
+        queue->stream = callers;
+        sn_cu.cuStreamDestroy(own);
+    }
+    sn_driver_end_setup(mode);
+    return status;
+}
+
+sn_status sn_cuda_outside_capture(sn_device device, sn_status (*work)(void *context), void *context) {
+    sn_scope scope;
+    SN_TRY(sn_queue_enter(device, &scope));
+    const sn_status status = (scope.queue->captured ? work_beside_capture : work_and_wait)(scope.queue, work, context);
+    sn_queue_leave(&scope);
+    return status;
+}
+
 bool sn_cuda_is_capturing(void) {
     return sn_cuda_count() > 0 && is_captured(thread.stream);
 }

@@ -73,6 +73,7 @@ sn_status sn_queue_wait(sn_queue *queue);
 void sn_queue_free_abandoned(void);
 
 // The engine's calls of these names.
+sn_status sn_cuda_outside_capture(sn_device device, sn_status (*work)(void *context), void *context);
 bool sn_cuda_is_capturing(void);
 bool sn_cuda_try_to_wait(sn_device device);
 sn_status sn_cuda_drain(sn_device device);

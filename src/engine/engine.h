@@ -74,9 +74,9 @@ typedef struct sn_engine {
     // The rest is NULL on the CPU, and is called only for a GPU that is there.
     // Queues a copy between the device and the host, either way.
     sn_status (*queue_copy)(sn_device device, void *to, const void *from, size_t bytes);
-    // New memory, for `release`, with a copy of host bytes. It is ready for any stream on return, and is no part of a
-    // graph that the caller is capturing.
-    sn_status (*upload)(sn_device device, const void *from, size_t bytes, void **memory);
+    // Calls work(context) and waits for what it has queued, which is then ready for any stream. If the caller is
+    // capturing, that work is no part of the graph, and may allocate, copy and wait as at any other time.
+    sn_status (*outside_capture)(sn_device device, sn_status (*work)(void *context), void *context);
     // Page-locked host memory that every GPU can reach.
     sn_status (*allocate_pinned)(size_t bytes, void **memory);
     void (*release_pinned)(void *memory);

@@ -1,1 +1,1 @@
-sources += files('kernel.c')
+sources += files('kernel.c', 'patterns.c')

@@ -17,14 +17,13 @@ typedef struct sn_compressed {
     // The lines that have entries, ascending. The array is NULL if that is all of them.
     int64_t occupied_count;
     const int32_t *occupied;
-    int64_t longest;          // the most entries in a line
-    const void *host_offsets; // `offsets`, on the host
+    int64_t longest; // the most entries in a line
     // What the engine has worked out about it, such as a balanced partition: NULL at first. Several threads may race to
     // set it. The pattern's owner gives it to `forget`.
     void *_Atomic learned;
 } sn_compressed;
 
-// An element of `offsets`, `host_offsets` or `order`.
+// An element of `offsets` or `order`.
 static inline int64_t sn_offset_at(const void *array, bool wide, int64_t index) {
     return wide ? ((const int64_t *)array)[index] : ((const int32_t *)array)[index];
 }

@@ -64,8 +64,11 @@ static sn_status copy_values(const sn_tensor *dst, const sn_tensor *src, const c
 }
 
 static sn_status copy_sparse(const sn_tensor *dst, const sn_tensor *src, const char *site) {
-    if (dst->layout == src->layout && sn_pattern_equal(dst->storage_->pattern, src->storage_->pattern))
-        return copy_values(dst, src, site);
+    bool equal = false;
+    sn_status status =
+        dst->layout == src->layout ? sn_pattern_equal(dst->storage_->pattern, src->storage_->pattern, &equal) : SN_OK;
+    if (status != SN_OK) return sn_fail_at(status, site);
+    if (equal) return copy_values(dst, src, site);
     return sn_fail(SN_ERR_ARGUMENT, site,
                    "copy: the two sparse matrices have different patterns; sn_clone_to copies a pattern too");
 }
@@ -115,12 +118,17 @@ sn_status sn_tensor_copy_async(sn_tensor dst, sn_tensor src, const char *site) {
     return status == SN_OK ? SN_OK : sn_fail_at(status, site);
 }
 
-sn_status sn_host_dense_of(const sn_tensor *x, sn_dtype dtype, sn_tensor *readable, sn_tensor *copy, const char *site) {
-    if (x->layout == SN_DENSE && x->device == SN_CPU && x->dtype == dtype && sn_tensor_is_contiguous(x)) {
+bool sn_is_block(const sn_tensor *x, sn_device device, sn_dtype dtype) {
+    return x->layout == SN_DENSE && x->device == device && x->dtype == dtype && sn_tensor_is_contiguous(x);
+}
+
+sn_status sn_block_of(const sn_tensor *x, sn_device device, sn_dtype dtype, sn_tensor *readable, sn_tensor *copy,
+                      const char *site) {
+    if (sn_is_block(x, device, dtype)) {
         *readable = *x;
         return SN_OK;
     }
-    *copy = sn_tensor_make(SN_MEMORY_UNWRITTEN, SN_CPU, dtype, x->rank, x->shape, site);
+    *copy = sn_tensor_make(SN_MEMORY_UNWRITTEN, device, dtype, x->rank, x->shape, site);
     SN_TRY(sn_tensor_copy(*copy, *x, site));
     *readable = *copy;
     return SN_OK;

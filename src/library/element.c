@@ -30,15 +30,21 @@ static sn_status resolve(const sn_tensor *x, sn_ints indices, int64_t *at, const
 
 enum { NOWHERE = -1 };
 
+// A sparse matrix's pattern on the host, or NULL for a packed one.
+static sn_status host_pattern(const sn_tensor *x, const sn_compressed **host, const char *site) {
+    *host = NULL;
+    sn_status status = sn_is_sparse(x->layout) ? sn_pattern_on_host(x->storage_->pattern, host) : SN_OK;
+    return status == SN_OK ? SN_OK : sn_fail_at(status, site);
+}
+
 // The first place after `last` where a sparse or packed matrix stores this position.
-static int64_t next_place(const sn_tensor *x, const int64_t *at, int64_t last) {
+static int64_t next_place(const sn_tensor *x, const sn_compressed *host, const int64_t *at, int64_t last) {
     int64_t row = at[0], column = at[1];
-    if (sn_is_packed(x->layout)) {
+    if (!host) {
         bool stored = x->layout == SN_PACKED || (x->layout == SN_PACKED_LOWER ? column <= row : row <= column);
         if (!stored || last != NOWHERE) return NOWHERE;
         return column <= row ? sn_packed_count(row) + column : sn_packed_count(column) + row;
     }
-    const sn_compressed *host = sn_pattern_on_host(x->storage_->pattern);
     int64_t line = x->layout == SN_CSR ? row : column, index = x->layout == SN_CSR ? column : row;
     int64_t place = last == NOWHERE ? sn_line_start(host, line) : last + 1, end = sn_line_start(host, line + 1);
     while (place < end && host->indices[place] != index) place++;
@@ -112,10 +118,12 @@ sn_status sn_tensor_get(sn_tensor x, void *value, sn_dtype dtype, sn_ints indice
     if (!value) return sn_fail(SN_ERR_ARGUMENT, site, "get: the pointer to the value is null");
     if (x.layout == SN_DENSE) return read_scalar(dense_element(&x, at), value, dtype, site);
 
-    int64_t place = next_place(&x, at, NOWHERE);
+    const sn_compressed *host;
+    SN_TRY(host_pattern(&x, &host, site));
+    int64_t place = next_place(&x, host, at, NOWHERE);
     // Adding to -0 leaves every value as it is.
     double sum = place == NOWHERE ? 0.0 : -0.0;
-    for (; place != NOWHERE; place = next_place(&x, at, place)) {
+    for (; place != NOWHERE; place = next_place(&x, host, at, place)) {
         double term = 1;
         if (x.data) SN_TRY(read_scalar(element_at(x, place), &term, SN_F64, site));
         sum += term;
@@ -129,10 +137,12 @@ sn_status sn_tensor_put(sn_tensor x, sn_expr value, sn_ints indices, const char 
     if (x.layout == SN_DENSE) return write_scalar(dense_element(&x, at), value, site);
 
     if (!x.data) return sn_check(sn_values(x));
-    int64_t place = next_place(&x, at, NOWHERE);
+    const sn_compressed *host;
+    SN_TRY(host_pattern(&x, &host, site));
+    int64_t place = next_place(&x, host, at, NOWHERE);
     if (place == NOWHERE)
         return sn_fail(SN_ERR_INDEX, site, "put: the matrix does not store (%" PRId64 ", %" PRId64 ")", at[0], at[1]);
-    if (next_place(&x, at, place) != NOWHERE)
+    if (next_place(&x, host, at, place) != NOWHERE)
         return sn_fail(SN_ERR_ARGUMENT, site,
                        "put: (%" PRId64 ", %" PRId64 ") has several entries; sn_sparse_coalesce joins them", at[0],
                        at[1]);

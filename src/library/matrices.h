@@ -42,8 +42,17 @@ sn_tensor sn_kept_if_filled(sn_tensor fresh, sn_status status);
 // Moves the bytes between two dense, contiguous tensors of one dtype and shape.
 sn_status sn_transfer(const sn_tensor *dst, const sn_tensor *src, const char *site);
 
-// Points *readable to x if that is dense, contiguous, on the host and of this dtype, and else to a copy that is. The
-// caller gives *copy, which starts zeroed, to sn_free.
-sn_status sn_host_dense_of(const sn_tensor *x, sn_dtype dtype, sn_tensor *readable, sn_tensor *copy, const char *site);
+// Whether x is dense, contiguous, and of this device and dtype.
+bool sn_is_block(const sn_tensor *x, sn_device device, sn_dtype dtype);
+
+// Points *readable to x if that is such a block, and else to a copy that is. The caller gives *copy, which starts
+// zeroed, to sn_free.
+sn_status sn_block_of(const sn_tensor *x, sn_device device, sn_dtype dtype, sn_tensor *readable, sn_tensor *copy,
+                      const char *site);
+
+static inline sn_status sn_host_dense_of(const sn_tensor *x, sn_dtype dtype, sn_tensor *readable, sn_tensor *copy,
+                                         const char *site) {
+    return sn_block_of(x, SN_CPU, dtype, readable, copy, site);
+}
 
 #endif

@@ -168,8 +168,8 @@ static void put_block(printer *p, int axis) {
 }
 
 // A line for each entry that is shown, in the order of the values.
-static void put_entries(printer *p, const sn_tensor *s) {
-    const sn_host_sparse host = {.lines = sn_pattern_on_host(s->storage_->pattern), .by_rows = s->layout == SN_CSR};
+static void put_entries(printer *p, const sn_tensor *s, const sn_compressed *lines) {
+    const sn_host_sparse host = {.lines = lines, .by_rows = s->layout == SN_CSR};
     int64_t count = host.lines->count, shown = p->shown.shape[0], line = 0;
     int width = snprintf(NULL, 0, "(%" PRId64 ", %" PRId64 ")", s->shape[0] - 1, s->shape[1] - 1);
     for (int64_t i = 0; i < shown; i++) {
@@ -205,6 +205,9 @@ static sn_tensor gather_shown(const sn_tensor *x, const char *site) {
 
 static sn_status put_tensor(FILE *out, const sn_tensor *x, const char *site) {
     bool sparse = sn_is_sparse(x->layout);
+    const sn_compressed *lines = NULL;
+    sn_status status = sparse ? sn_pattern_on_host(x->storage_->pattern, &lines) : SN_OK;
+    if (status != SN_OK) return sn_fail_at(status, site);
     // A pattern has no values, but any vector with an element for each entry decides which are shown.
     sn_tensor elements = !sparse ? *x : x->data ? sn_values(*x) : sn_sparse_indices(*x);
     printer p = {.out = out, .tensor = &elements, .shown = gather_shown(&elements, site)};
@@ -215,7 +218,7 @@ static sn_status put_tensor(FILE *out, const sn_tensor *x, const char *site) {
         if (sn_is_float(elements.dtype)) choose_notation(&p);
         choose_widths(&p);
         if (sparse)
-            put_entries(&p, x);
+            put_entries(&p, x, lines);
         else
             put_block(&p, 0);
         uselocale(callers);

@@ -1,27 +1,11 @@
-// Lists of a sparse matrix's entries on the host, in any order. Every new pattern is assembled from one.
+// Lists of a sparse matrix's entries on the host, in any order.
 #ifndef SN_TENSOR_ENTRIES_H
 #define SN_TENSOR_ENTRIES_H
 
 #include <sinter/tensor.h>
 
 #include "base/error.h"
-
-// An element of an array of f32 or f64. In a NULL array, each is 1.
-static inline double sn_value_at(const void *values, sn_dtype dtype, int64_t i) {
-    return !values ? 1 : dtype == SN_F32 ? ((const float *)values)[i] : ((const double *)values)[i];
-}
-
-static inline void sn_value_set(void *values, sn_dtype dtype, int64_t i, double value) {
-    if (dtype == SN_F32)
-        ((float *)values)[i] = (float)value;
-    else
-        ((double *)values)[i] = value;
-}
-
-// Some neighbouring elements of an array.
-typedef struct sn_run_of_entries {
-    int64_t start, length;
-} sn_run_of_entries;
+#include "engine/patterns.h"
 
 // Starts with only its first four fields set. Its arrays then grow, for sn_entries_free; or, for sn_entries_assemble
 // alone, they may be pointed at another's.
@@ -32,8 +16,6 @@ typedef struct sn_entries {
     int32_t *row_indices, *column_indices; // inside the matrix
     void *values;
     int64_t count, capacity;
-    // Only to assemble a CSR matrix, and in place of row_indices: where each row's columns and values lie.
-    const sn_run_of_entries *row_runs;
 } sn_entries;
 
 sn_status sn_entries_grow(sn_entries *entries, int64_t more);

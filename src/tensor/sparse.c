@@ -1,4 +1,4 @@
-// Sparse matrices from the caller's arrays, and views of their parts.
+// Sparse matrices from the caller's arrays or an engine's, and views of their parts.
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -59,6 +59,31 @@ sn_tensor sn_wrap_sparse_(sn_layout layout, const void *values, int pointee, sn_
     if (values) matrix.data = (void *)values;
     matrix.read_only = !matrix.data || pointee & SN_TO_CONST_;
     return matrix;
+}
+
+// Makes the arrays all that a pattern needs, on its device. They are also copied if they waste much of their room.
+static sn_status complete(sn_sparse_arrays *arrays, sn_device device) {
+    const sn_pattern_engine *engine = sn_pattern_engine_of(arrays->device);
+    bool valid;
+    if (arrays->repeats) SN_TRY(engine->check(arrays, &valid));
+    SN_TRY(engine->survey(arrays));
+    if (arrays->device == device && arrays->pattern.count >= arrays->room - arrays->room / 8) return SN_OK;
+    sn_sparse_arrays original = *arrays;
+    const sn_status status = sn_sparse_arrays_copy(&original, device, arrays);
+    sn_sparse_arrays_free(&original);
+    return status;
+}
+
+sn_status sn_sparse_adopt(sn_tensor *matrix, sn_sparse_arrays *arrays) {
+    sn_pattern *pattern;
+    SN_TRY(complete(arrays, matrix->device));
+    SN_TRY(sn_pattern_adopt(arrays, &pattern));
+    SN_TRY(sn_tensor_own(matrix, SN_MEMORY_NONE, pattern));
+    matrix->data = matrix->storage_->memory = arrays->values;
+    matrix->storage_->bytes = sn_sparse_value_bytes(arrays);
+    matrix->read_only = !arrays->values;
+    arrays->values = NULL;
+    return SN_OK;
 }
 
 // Where `rows` is NULL, the entries are in the matrix's last row.
@@ -182,7 +207,9 @@ sn_tensor sn_tensor_sparse_row(sn_tensor s, int64_t row, bool values, const char
     sn_status status = check_row(&s, row, site);
     if (status != SN_OK) return sn_tensor_failed(status, NULL);
     if (row < 0) row += s.shape[0];
-    const sn_compressed *host = sn_pattern_on_host(s.storage_->pattern);
+    const sn_compressed *host;
+    status = sn_pattern_on_host(s.storage_->pattern, &host);
+    if (status != SN_OK) return sn_tensor_failed(status, site);
     sn_tensor all = values ? sn_tensor_values(s, site) : sn_tensor_sparse_part(s, SN_PART_INDICES, site);
     return sn_slice(all, 0, sn_line_start(host, row), sn_line_start(host, row + 1), 1);
 }

@@ -3,6 +3,5 @@ sources += embed_cuh.process(
   'scatter_atomic.cuh',
   'scatter_layout.h',
   'scatter_points.cuh',
-  'scatter_sort.cuh',
 )
-sources += files('kernels.c', 'scatter.c')
+sources += files('scatter.c')

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "cuda/memory.h"
+#include "cuda/queue.h"
+#include "engine/patterns.h"
 
 // Short rows are not listed, but taken as they come, since neighbours share cache lines. Above them the lengths double
 // from class to class, and from LONG_ROW on, where a row has a block or more to itself, they grow fourfold.
@@ -23,8 +25,8 @@ static int class_of(int64_t length) {
     return number;
 }
 
-static int64_t length_of(const sn_compressed *s, int64_t row) {
-    return sn_offset_at(s->host_offsets, s->wide, row + 1) - sn_offset_at(s->host_offsets, s->wide, row);
+static int64_t length_of(const sn_compressed *host, int64_t row) {
+    return sn_line_start(host, row + 1) - sn_line_start(host, row);
 }
 
 static bool is_even(const sn_compressed *s) {
@@ -54,7 +56,7 @@ static void sort_rows(const sn_compressed *s, const sn_row_class classes[SN_SPAR
     }
 }
 
-// The copy has ended when this returns, so the list is ready for any stream.
+// The offsets of s are on the host.
 static sn_status list_rows(const sn_compressed *s, sn_device device, sorted_rows *sorted) {
     sn_row_class classes[SN_SPARSE_CLASSES] = {0};
     count_rows(s, classes);
@@ -65,10 +67,11 @@ static sn_status list_rows(const sn_compressed *s, sn_device device, sorted_rows
     if (!list) return sn_fail_memory();
     sort_rows(s, classes, list);
     void *on_device;
-    const sn_status status = sn_cuda_upload(device, list, bytes, &on_device);
+    sn_status status = sn_cuda_allocate(device, bytes, false, &on_device);
+    sorted->list = on_device;
+    if (status == SN_OK) status = sn_cuda_copy(device, on_device, SN_CPU, list, bytes);
     free(list);
     SN_TRY(status);
-    sorted->list = on_device;
     for (int64_t number = 0, start = 0; number < LISTED_CLASSES; start += classes[number++].rows) {
         classes[number].list = sorted->list + start;
         if (classes[number].rows) sorted->listed.at[sorted->listed.count++] = classes[number];
@@ -76,15 +79,31 @@ static sn_status list_rows(const sn_compressed *s, sn_device device, sorted_rows
     return SN_OK;
 }
 
+typedef struct lesson {
+    sn_compressed *s;
+    sn_device device;
+} lesson;
+
+static sn_status learn(void *context) {
+    const lesson *given = context;
+    sn_compressed *s = given->s;
+    const size_t bytes = (size_t)(s->lines + 1) * sn_offset_size(s->wide);
+    void *offsets = malloc(bytes);
+    const sn_compressed host = {.lines = s->lines, .count = s->count, .wide = s->wide, .offsets = offsets};
+    sorted_rows *sorted = calloc(1, sizeof *sorted);
+    sn_status status = offsets && sorted ? sn_cuda_fetch(given->device, offsets, s->offsets, bytes) : sn_fail_memory();
+    if (status == SN_OK) status = list_rows(&host, given->device, sorted);
+    free(offsets);
+    // The list's copy has ended, so it is ready for any stream.
+    void *none = NULL;
+    if (sorted && (status != SN_OK || !atomic_compare_exchange_strong(&s->learned, &none, sorted)))
+        sn_row_classes_forget(sorted, given->device);
+    return status;
+}
+
 sn_status sn_row_classes_learn(sn_compressed *s, sn_device device) {
     if (atomic_load(&s->learned) || is_even(s)) return SN_OK;
-    sorted_rows *sorted = calloc(1, sizeof *sorted);
-    if (!sorted) return sn_fail_memory();
-    const sn_status status = list_rows(s, device, sorted);
-    void *none = NULL;
-    if (status != SN_OK || !atomic_compare_exchange_strong(&s->learned, &none, sorted))
-        sn_row_classes_forget(sorted, device);
-    return status;
+    return sn_cuda_outside_capture(device, learn, &(lesson){s, device});
 }
 
 void sn_row_classes_forget(void *learned, sn_device device) {

@@ -1,2 +1,9 @@
-sources += files('classes.c', 'engine.c', 'shape.c')
-sources += embed_cuh.process('sparse_layout.h', 'sparse_product.cuh')
+sources += files('classes.c', 'engine.c', 'patterns.c', 'shape.c')
+sources += embed_cuh.process(
+  'pattern_layout.h',
+  'pattern_make.cuh',
+  'pattern_survey.cuh',
+  'pattern_walks.cuh',
+  'sparse_layout.h',
+  'sparse_product.cuh',
+)

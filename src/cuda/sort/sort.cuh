@@ -1,21 +1,37 @@
-// A stable sort of a scatter's entries by position. scatter_layout.h has the terms.
+// A stable sort of entries by key. sort_layout.h has the terms.
 
-inline u64 new_entry(const sn_sort_work &a, int i) {
-    return u64(a.positions[i]) << a.source_bits | i;
+// Loads entries `gap` apart. One kind of load, and arithmetic only after all of them, so that they are in flight
+// together.
+template <int N> void load_entries(const sn_sort_work &a, int first, int gap, int end, u64 (&entries)[N]) {
+    const auto load_from = [&](const auto *words) {
+#pragma unroll
+        for (int k = 0; k < N; k++) entries[k] = first + gap * k < end ? words[first + gap * k] : SN_NO_ENTRY;
+    };
+    if (a.from || a.key_size == 8)
+        load_from(a.from ? a.from : (const u64 *)a.keys);
+    else
+        load_from((const u32 *)a.keys);
+    if (a.from) return;
+#pragma unroll
+    for (int k = 0; k < N; k++)
+        if (first + gap * k < end) entries[k] = entries[k] << a.source_bits | first + gap * k;
 }
 
 // A short list: a warp finds the places of a few entries by counting those that go before each.
-extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS)
-    sinter_scatter_rank(const __grid_constant__ sn_sort_work a) {
+extern "C" __global__ void __launch_bounds__(SN_RANK_THREADS) sinter_sort_rank(const __grid_constant__ sn_sort_work a) {
     __shared__ u64 entries[SN_MOST_RANKED];
     sn_await_predecessor();
+    u64 loaded[SN_MOST_RANKED / SN_RANK_THREADS];
+    load_entries(a, threadIdx.x, SN_RANK_THREADS, a.count, loaded);
 #pragma unroll
-    for (int first = 0; first < SN_MOST_RANKED; first += SN_SCATTER_THREADS) {
-        const int i = first + threadIdx.x;
-        entries[i] = i < a.count ? new_entry(a, i) : SN_NO_ENTRY;
+    for (int k = 0; k < SN_MOST_RANKED / SN_RANK_THREADS; k++) {
+        // Entries that are sorted again must keep the order that they have, not that of their sources.
+        const int i = k * SN_RANK_THREADS + threadIdx.x;
+        entries[i] = i < a.count ? loaded[k] >> a.source_bits << a.source_bits | i : SN_NO_ENTRY;
     }
     __syncthreads();
-    const u64 *mine = entries + (blockIdx.x * SN_SCATTER_THREADS + threadIdx.x) / 32 * SN_RANKED_EACH;
+    const int first = (blockIdx.x * SN_RANK_THREADS + threadIdx.x) / 32 * SN_RANKED_EACH;
+    const u64 *mine = entries + first;
     int places[SN_RANKED_EACH] = {};
 #pragma unroll 4
     for (int i = threadIdx.x % 32; i < a.count; i += 32) {
@@ -25,11 +41,11 @@ extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS)
 #pragma unroll
     for (int n = 0; n < SN_RANKED_EACH; n++) {
         for (int gap = 1; gap < 32; gap *= 2) places[n] += __shfl_xor_sync(~0U, places[n], gap);
-        if (threadIdx.x % 32 == n && mine[n] != SN_NO_ENTRY) a.to[places[n]] = mine[n];
+        if (threadIdx.x % 32 == n && mine[n] != SN_NO_ENTRY) a.to[places[n]] = a.from ? a.from[first + n] : mine[n];
     }
 }
 
-// A long one takes two kernels for each digit of the positions, from the lowest.
+// A long one takes two kernels for each digit of the keys, from the lowest.
 constexpr int SORT_WARPS = SN_SORT_THREADS / 32;
 
 inline int digit_of(const sn_sort_work &a, u64 entry) {
@@ -38,18 +54,10 @@ inline int digit_of(const sn_sort_work &a, u64 entry) {
 
 // A warp's entries of the tile at `first` are consecutive. Those past the end have the highest digit, so stay last.
 inline void load_tile(const sn_sort_work &a, int first, int end, u64 (&entries)[SN_SORT_ITEMS]) {
-    first += threadIdx.x / 32 * 32 * SN_SORT_ITEMS + threadIdx.x % 32;
-    // One kind of load, and arithmetic only after all of them, so that they are in flight together.
-    const u64 *from = a.from ? a.from : (const u64 *)a.positions;
-#pragma unroll
-    for (int k = 0; k < SN_SORT_ITEMS; k++) entries[k] = first + 32 * k < end ? from[first + 32 * k] : SN_NO_ENTRY;
-    if (a.from) return;
-#pragma unroll
-    for (int k = 0; k < SN_SORT_ITEMS; k++)
-        if (first + 32 * k < end) entries[k] = entries[k] << a.source_bits | first + 32 * k;
+    load_entries(a, first + threadIdx.x / 32 * 32 * SN_SORT_ITEMS + threadIdx.x % 32, 32, end, entries);
 }
 
-extern "C" __global__ void sinter_scatter_count(const __grid_constant__ sn_sort_work a) {
+extern "C" __global__ void sinter_sort_count(const __grid_constant__ sn_sort_work a) {
     __shared__ u32 counts[SN_SORT_THREADS];
     counts[threadIdx.x] = 0;
     __syncthreads();
@@ -111,7 +119,7 @@ inline u32 count_in(u32 *counts, int digit) {
 
 // Each tile is first sorted in shared memory, so that a digit's entries are written together.
 extern "C" __global__ void __launch_bounds__(SN_SORT_THREADS, 2)
-    sinter_scatter_move(const __grid_constant__ sn_sort_work a) {
+    sinter_sort_move(const __grid_constant__ sn_sort_work a) {
     __shared__ union {
         u32 counts[SORT_WARPS][SN_SORT_THREADS];
         u64 entries[SN_SORT_TILE];
