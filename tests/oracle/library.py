@@ -9,10 +9,11 @@ from tests.abi import Tensor as Descriptor
 
 from .dtypes import NAMES, Array
 from .memory import aligned_copy, fenced_copy
-from .program import Number, Program, Shape, Tensor
+from .program import PACKED, Number, Program, Shape, Tensor
 
 CPU, CUDA = 0, 1
 MEMORY_UNWRITTEN = 1
+FIRST_PACKED_LAYOUT = 3
 SITE = b"oracle"
 
 
@@ -26,6 +27,7 @@ def load(path: str) -> Any:
         sn_set_fusion=(None, c.c_bool),
         sn_tensor_make=(Descriptor, number, number, number, number, pointer, text),
         sn_tensor_wrap=(Descriptor, pointer, c.c_bool, number, number, number, pointer, pointer, text),
+        sn_tensor_wrap_packed=(Descriptor, pointer, c.c_bool, number, number, number, c.c_int64, text),
         sn_tensor_copy=(number, Descriptor, Descriptor, text),
         sn_expr_tensor=(Expr, pointer),
         sn_expr_real=(Expr, c.c_double),
@@ -102,7 +104,15 @@ class Library:
         if isinstance(operand, Tensor):
             memory = memories[operand.inside or name]
             address = memory.address + operand.start * memory.host.itemsize
-            tensor = self.wrap(address, device, operand.dtype, operand.shape, operand.strides)
+            if operand.packed:
+                matrix = (
+                    NAMES.index(operand.dtype),
+                    FIRST_PACKED_LAYOUT + PACKED.index(operand.packed),
+                    operand.shape[0],
+                )
+                tensor = self.calls.sn_tensor_wrap_packed(address, False, device, *matrix, SITE)
+            else:
+                tensor = self.wrap(address, device, operand.dtype, operand.shape, operand.strides)
             return self.calls.sn_expr_tensor(c.byref(tensor))
         if isinstance(operand, float):
             return self.calls.sn_expr_real(operand)

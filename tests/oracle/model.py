@@ -3,7 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -184,6 +184,10 @@ class Model:
             raise Unspecified("a part of a broadcast may or may not overlap itself")
         buffer = self.buffers[operand.inside or name]
         positions = self.locate(target, operand.view(np.arange(buffer.initial.size)))
+        if operand.packed:
+            if not isinstance(target, ast.Name):
+                raise Unspecified("a part of a packed matrix cannot be written")
+            positions, value = sampled(positions, operand), sampled(value, operand)
         buffer.span = write(Value(buffer.dtype, buffer.span), positions, symbol, value)
         if buffer.written is None:
             buffer.written = np.zeros(buffer.initial.size, bool)
@@ -211,6 +215,13 @@ class Model:
         finally:
             del self.substitutes[name]
         return result
+
+
+def sampled(value: Any, matrix: Tensor) -> Any:
+    """At the positions that a packed matrix stores."""
+    if not isinstance(value, Value):
+        return value
+    return replace(value, span=fitted(value.span, matrix.shape).map(lambda x: x.reshape(matrix.shape)[matrix.stored]))
 
 
 def write(memory: Value, target: Value, symbol: ast.AST | None, value: Operand) -> Span:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .dtypes import FLOATS, INTEGERS, NAMES
 from .model import Model
-from .program import RANGES, Number, Shape, Tensor
+from .program import PACKED, RANGES, Number, Shape, Tensor
 from .values import Unspecified
 
 # The most elements in an operand, and how often. They cross SIMD vectors, blocks, tiles, threads and caches in turn.
@@ -47,8 +47,8 @@ class Operands:
             sizes.append(self.size(count ** (share / sum(shares[axis:]))))
             count /= sizes[-1]
         self.random.shuffle(sizes)
-        if len(sizes) == 2 and self.chance(0.15):
-            sizes = [self.size(math.sqrt(count))] * 2
+        if len(sizes) == 2 and self.chance(0.25):
+            sizes = [self.size(math.sqrt(math.prod(sizes)))] * 2
         if sizes and self.chance(0.12):
             sizes[self.random.randrange(len(sizes))] = self.random.choice((0, 1, 1, 1))
         return tuple(sizes)
@@ -64,6 +64,8 @@ class Operands:
 
     def laid_out(self, tensor: Tensor) -> Tensor:
         rank = len(tensor.shape)
+        if rank == 2 and tensor.shape[0] == tensor.shape[1] and tensor.dtype in ("f32", "f64") and self.chance(0.5):
+            return replace(tensor, packed=self.random.choice(PACKED), offset=self.random.choice((0, 1, 3)))
         if not self.chance(self.odd_layouts):
             return tensor
         if rank > 1 and self.chance(0.5):

@@ -15,6 +15,7 @@ Shape = tuple[int, ...]
 
 MARGIN = 64  # elements before and after those of a buffer's tensors, which no program may change
 POOL_SIZE = 100_003  # a prime, so that no row length repeats the values
+PACKED = ("symmetric", "lower", "upper")  # in the order of their layouts
 RANGES = {"f16": (-24, 15), "bf16": (-133, 127), "f32": (-149, 127), "f64": (-1074, 1023)}  # as powers of two
 
 
@@ -39,6 +40,7 @@ class Tensor(Brief):
     gap: int = 0  # unused elements after each row
     offset: int = 0
     inside: str = ""  # the tensor whose buffer and values it shares
+    packed: str = ""  # one of PACKED, for a square matrix of f32 or f64 that has no order, steps or gap
 
     @functools.cached_property
     def strides(self) -> Shape:
@@ -51,6 +53,8 @@ class Tensor(Brief):
 
     def reach(self, sign: int) -> int:
         """How far the elements lie after the first one, or with a sign of -1 before it."""
+        if self.packed:
+            return max(sign * (self.shape[0] * (self.shape[0] + 1) // 2 - 1), 0)
         pairs = zip(self.shape, self.strides, strict=True)
         return sum(max(sign * stride, 0) * max(size - 1, 0) for size, stride in pairs)
 
@@ -62,7 +66,19 @@ class Tensor(Brief):
     def buffer_size(self) -> int:
         return self.start + self.reach(1) + 1 + MARGIN
 
+    @functools.cached_property
+    def stored(self) -> tuple[Array, ...]:
+        """The row and the column of each value of a packed matrix."""
+        return np.tril_indices(self.shape[0])[:: -1 if self.packed == "upper" else 1]
+
     def view(self, buffer: Array) -> Array:
+        """Of a packed matrix, a copy."""
+        if self.packed:
+            whole, values = np.zeros(self.shape, buffer.dtype), buffer[self.start :][: self.stored[0].size]
+            whole[self.stored] = values
+            if self.packed == "symmetric":
+                whole.T[self.stored] = values
+            return whole
         size = buffer.itemsize
         return np.ndarray(self.shape, buffer.dtype, buffer, self.start * size, [s * size for s in self.strides])
 

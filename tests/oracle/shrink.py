@@ -13,6 +13,7 @@ from .values import Value
 
 PLAIN = {
     "inside": "",
+    "packed": "",
     "order": (),
     "steps": (),
     "gap": 0,
