@@ -2,7 +2,7 @@
 //
 // A sparse matrix is a pattern, which never changes, and a value for each of its entries. One without values counts
 // each entry as 1. Entries at the same position add up. Every function here that makes a matrix gives one for sn_free,
-// or a tensor that carries its error. Patterns are worked out on the host, so making one waits for a GPU.
+// or a tensor that carries its error. Making a pattern on a GPU waits for it.
 #ifndef SINTER_SPARSE_H
 #define SINTER_SPARSE_H
 
