@@ -171,6 +171,26 @@ static void test_stepped_operands(void) {
     }
 }
 
+// Whole and partial batches, with ties and NaNs, in every layout. The extreme itself is sometimes wanted too.
+static void test_searches_side_by_side(void) {
+    static const int64_t sizes[][3] = {{1, 2077, 3}, {1, 9, 2},     {1, 333, 20}, {3, 70, 40},
+                                       {1, 3, 2100}, {2, 19, 1031}, {1, 41, 8}};
+    static const sn_dtype types[] = {SN_F32, SN_F64, SN_F16, SN_I32, SN_I64, SN_U8};
+    for (size_t i = 0; i < COUNT_OF(sizes) * COUNT_OF(types); i++) {
+        const int64_t *size = sizes[i % COUNT_OF(sizes)], axis = size[1] < size[2] ? 1 : 2;
+        const sn_dtype dtype = types[i % COUNT_OF(types)];
+        const int64_t step = i % 5 == 0 ? 2 : 1, count = size[0] * size[1] * size[2] * step;
+        model_begin();
+        sn_tensor all = random_integers(dtype, SHAPE(count), 0, 9);
+        for (int64_t at = 0; dtype == SN_F32 && at < count; at += 1 + at % 23) ((float *)all.data)[at] = NAN;
+        term *x = t_strided(t_input(all), 0, SHAPE(size[0], size[1], size[2]),
+                            (int64_t[]){size[1] * size[2] * step, size[2] * step, step});
+        model_result(t_reduce(i % 4 < 2 ? SN_ARGMAX : SN_ARGMIN, x, SN_INTS(axis)), SN_I64);
+        if (i % 4 == 0) model_result(t_reduce(SN_MAX, x, SN_INTS(axis)), dtype);
+        assert_true(model_check() > 0.5);
+    }
+}
+
 // Elements that folds widen as they load them, or keep as bytes.
 static void test_narrow_reductions(void) {
     static const sn_dtype narrow[] = {SN_U8, SN_BOOL, SN_F16};
@@ -306,6 +326,6 @@ static void test_square_roots_are_exact(void) {
 TEST_MAIN(ON_TARGETS(test_fused_products), ON_TARGETS(test_streamed_rows), ON_TARGETS(test_square_roots_are_exact),
           ON_TARGETS(test_broadcasts), ON_TARGETS(test_reductions), ON_TARGETS(test_several_sweeps),
           ON_TARGETS(test_index_maps), ON_TARGETS(test_copies_between_layouts), ON_TARGETS(test_narrow_reductions),
-          ON_TARGETS(test_stepped_operands), ON_TARGETS(test_questions_are_settled_anywhere),
-          ON_TARGETS(test_inner_products_of_bf16), ON_TARGETS(test_reductions_around_an_axis),
-          ON_TARGETS(test_sums_keep_a_negative_zero))
+          ON_TARGETS(test_searches_side_by_side), ON_TARGETS(test_stepped_operands),
+          ON_TARGETS(test_questions_are_settled_anywhere), ON_TARGETS(test_inner_products_of_bf16),
+          ON_TARGETS(test_reductions_around_an_axis), ON_TARGETS(test_sums_keep_a_negative_zero))

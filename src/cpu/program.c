@@ -15,12 +15,12 @@ enum {
 
 // Tiles are as large as their slots allow, which only compiling can tell.
 static sn_status compile_to_fit(sn_program *program, int64_t depth) {
-    program->tiling = sn_cpu_choose_tiling(program->kernel, program->level, depth, LARGEST_TILE);
+    program->tiling = sn_cpu_choose_tiling(program, depth, LARGEST_TILE);
     SN_TRY(sn_cpu_compile(program));
     if (program->tile_slot_bytes <= program->tiling.slot_bytes) return SN_OK;
     int64_t points =
         program->tiling.pitch * program->tiling.height * program->tiling.slot_bytes / program->tile_slot_bytes;
-    program->tiling = sn_cpu_choose_tiling(program->kernel, program->level, depth, sn_most(points, SMALLEST_TILE));
+    program->tiling = sn_cpu_choose_tiling(program, depth, sn_most(points, SMALLEST_TILE));
     sn_cpu_free_steps(program);
     return sn_cpu_compile(program);
 }
@@ -72,7 +72,7 @@ void sn_cpu_discard(sn_program *program) {
     sn_cpu_discard(program->in_words);
     for (int i = 0; program->steps && i < program->step_count; i++) free(program->steps[i].shuffle);
     sn_cpu_free_steps(program);
-    free(program->whole_rows);
+    sn_cpu_free_whole_rows(program->whole_rows);
     free(program);
 }
 

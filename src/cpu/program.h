@@ -85,10 +85,10 @@ static inline uint32_t sn_cpu_dim_bit(int dim) {
     return dim == SN_NONE ? 0 : UINT32_C(1) << dim;
 }
 
-// tiling.c: cuts the kernel into tiles of about `points` points. `depth` is the k of a fused product, SN_CPU_SPARSE
-// for a sparse one, or else 0.
+// tiling.c: cuts the program's kernel into tiles of about `points` points. `depth` is the k of a fused product,
+// SN_CPU_SPARSE for a sparse one, or else 0.
 enum { SN_CPU_SPARSE = -1 };
-sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points);
+sn_cpu_tiling sn_cpu_choose_tiling(const sn_program *program, int64_t depth, int64_t points);
 // Whether an earlier access brings in the same cache lines, as in a sliding window.
 bool sn_cpu_has_neighbour(const sn_kernel *kernel, const sn_access *access, int size);
 // Whether one stride leads through all of an access's columns.

@@ -49,8 +49,7 @@ enum {
     L2_SLOT_BYTES = 256 << 10,
     STREAMED_ROW = 768,       // columns from which a chain aligns its stores, at every level
     PREFETCH_BYTES = 1 << 22, // of all operands, from which they are unlikely to be near
-    FAR_BYTES = 1 << 24,      // the same, from which they are unlikely to be in L3
-    STREAM_BYTES = 1 << 25,   // of all operands, from which the output will not stay in the caches
+    STREAM_BYTES = 20 << 20,  // of all operands, from which the output will not stay in the caches
 };
 
 static bool is_reduced(const sn_kernel *kernel, int dim) {
@@ -304,20 +303,26 @@ static void choose_extents(const sn_kernel *kernel, const sn_cpu_level *level, i
     if (transposed && tiling->pitch % (INT64_C(2) * WIDTH_UNIT) == 0) tiling->pitch += 16;
 }
 
-// The product's steps are quickest writing whole vectors, so only a shallow one's rows lie end to end.
-static void choose_product_tile(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points,
-                                sn_cpu_tiling *tiling) {
+static void span_matrix(sn_cpu_tiling *tiling) {
     tiling->x = 1;
     tiling->x_dims = sn_cpu_dim_bit(1);
     tiling->y = 0;
-    if (depth == SN_CPU_SPARSE) {
-        // A sparse product reads whole rows of b, the longer the better.
-        tiling->flat = kernel->sizes[0] > 1 && is_better_flat(kernel, level, tiling);
-        tiling->width = even_extent(kernel->sizes[1], points, WIDTH_UNIT);
-        tiling->height = even_extent(kernel->sizes[0], points / tiling->width, 1);
-        tiling->pitch = tiling->flat ? tiling->width : sn_padded(tiling->width, 16);
-        return;
-    }
+}
+
+// A sparse product reads whole rows of b, the longer the better. So does a search that goes side by side.
+static void choose_long_rows(const sn_kernel *kernel, const sn_cpu_level *level, int64_t points,
+                             sn_cpu_tiling *tiling) {
+    span_matrix(tiling);
+    tiling->flat = kernel->sizes[0] > 1 && is_better_flat(kernel, level, tiling);
+    tiling->width = even_extent(kernel->sizes[1], points, WIDTH_UNIT);
+    tiling->height = even_extent(kernel->sizes[0], points / tiling->width, 1);
+    tiling->pitch = tiling->flat ? tiling->width : sn_padded(tiling->width, 16);
+}
+
+// The product's steps are quickest writing whole vectors, so only a shallow one's rows lie end to end.
+static void choose_product_tile(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points,
+                                sn_cpu_tiling *tiling) {
+    span_matrix(tiling);
     tiling->flat = kernel->sizes[1] <= level->wide->panel_width && depth <= SN_CPU_PRODUCT_DEPTH &&
                    is_better_flat(kernel, level, tiling);
     // A deep product gains more from rows that share a piece of b than from a tile that stays in L1.
@@ -397,32 +402,41 @@ static bool has_aligned_rows(const sn_kernel *kernel, const sn_cpu_tiling *tilin
 // Only whole cache lines can be streamed. Where a transposition's rows are not aligned, the lines at a tile's edges
 // come from memory twice, so it takes large tiles, which stay in L2. Other large passes take tiles so small that
 // one step is still waiting for its loads when the next starts its stores.
-static void choose_caching(const sn_kernel *kernel, bool is_product, sn_cpu_tiling *tiling) {
+static void choose_caching(const sn_program *program, bool is_product, sn_cpu_tiling *tiling) {
+    const sn_kernel *kernel = program->kernel;
+    const sn_cpu_whole_rows *search = program->whole_rows && program->whole_rows->batch ? program->whole_rows : NULL;
     const bool is_aligned = has_aligned_rows(kernel, tiling);
     const bool has_long_rows = tiling->flat || tiling->width >= STREAMED_ROW;
-    const double bytes = operand_bytes(kernel);
+    double bytes = operand_bytes(kernel);
+    if (search)
+        bytes += points_in(kernel, UINT32_MAX) * (double)(search->length * (int64_t)sn_element_size(search->dtype));
     tiling->prefetches = bytes >= PREFETCH_BYTES;
     tiling->streams = bytes >= STREAM_BYTES && (is_aligned || has_long_rows);
     tiling->slot_bytes = L1_SLOT_BYTES;
     if (tiling->prefetches && tiling->transposes && !is_aligned) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->transposes && !tiling->flat && reads_symmetric(kernel)) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->prefetches && !tiling->transposes && kernel->row_rank == kernel->rank && !is_product)
-        tiling->slot_bytes = tiling->flat && bytes >= FAR_BYTES ? FAR_SLOT_BYTES : BRIEF_SLOT_BYTES;
+        tiling->slot_bytes = tiling->flat && bytes >= STREAM_BYTES ? FAR_SLOT_BYTES : BRIEF_SLOT_BYTES;
+    if (tiling->prefetches && search) tiling->slot_bytes = FAR_SLOT_BYTES;
 }
 
-sn_cpu_tiling sn_cpu_choose_tiling(const sn_kernel *kernel, const sn_cpu_level *level, int64_t depth, int64_t points) {
+sn_cpu_tiling sn_cpu_choose_tiling(const sn_program *program, int64_t depth, int64_t points) {
+    const sn_kernel *kernel = program->kernel;
+    const sn_cpu_level *level = program->level;
     sn_cpu_tiling tiling = {.threads = depth == SN_CPU_SPARSE ? 1 : count_threads(kernel, depth)};
     const bool is_product = depth && kernel->rank == 2;
     // With several tiles each, the threads end nearly together however the tiles divide among them.
     const double share = points_in(kernel, UINT32_MAX) / tiling.threads / (is_product ? 1 : TILES_PER_THREAD);
     if (tiling.threads > 1 && share < (double)points) points = sn_most((int64_t)share, 1);
-    if (is_product) {
+    if (is_product && (depth == SN_CPU_SPARSE || (program->whole_rows && program->whole_rows->batch))) {
+        choose_long_rows(kernel, level, points, &tiling);
+    } else if (is_product) {
         choose_product_tile(kernel, level, depth, points, &tiling);
     } else {
         choose_dims(kernel, level, &tiling);
         choose_extents(kernel, level, points, &tiling);
     }
     share_tiles(kernel, &tiling);
-    choose_caching(kernel, depth != 0, &tiling);
+    choose_caching(program, depth != 0, &tiling);
     return tiling;
 }

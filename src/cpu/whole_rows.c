@@ -6,12 +6,17 @@
 #include <sinter/runtime.h>
 
 #include "cpu/opcodes.h"
+#include "cpu/shuffle.h"
 
 // Shorter rows are better reduced side by side. Longer sums need pairwise summation, and repay the copy.
 enum { SHORTEST = 7, LONGEST_VECTORS = 128, LARGEST_BAG = SN_CPU_SEQUENTIAL_TERMS * SN_CPU_SEQUENTIAL_TERMS };
 
 // Shorter rows of bf16 are quicker in a chain, on Zen 4. So are too few to give each thread a tile of whole rows.
 enum { SHORTEST_BF16 = 64, TILE_ROWS = 128 };
+
+// Searches go side by side if there are enough rows, and they are short enough to turn or lie that way. Measured on
+// Zen 4.
+enum { FEWEST_SIDE_BY_SIDE = 8, LONGEST_TURNED = SN_CPU_TURNED_BYTES / SN_CPU_LINE, LONGEST_ACROSS = 1024 };
 
 static const sn_instr blank = {SN_I_CONST, SN_I32, .args = {SN_NONE, SN_NONE, SN_NONE}, .access = SN_NONE};
 
@@ -171,6 +176,21 @@ static int position_size(const sn_kernel *kernel, const sn_instr *position) {
     return map->offset == 0 && map->strides[kernel->row_rank] == 1 ? 1 + is_narrowed : 0;
 }
 
+static bool goes_side_by_side(const sn_kernel *kernel, const sn_access *access) {
+    const int along = kernel->row_rank, across = along - 1;
+    if (across < 0 || kernel->sizes[across] < FEWEST_SIDE_BY_SIDE) return false;
+    return kernel->sizes[along] <= (access->strides[across] == 1 ? LONGEST_ACROSS : LONGEST_TURNED);
+}
+
+static bool can_search(const sn_kernel *kernel, const sn_instr *load) {
+    if (load->kind != SN_I_LOAD) return false;
+    const sn_access *access = &kernel->accesses[load->access];
+    if (access->shift != SN_NONE || access->guard != SN_NONE || access->layout != SN_DENSE || access->overlap)
+        return false;
+    return goes_side_by_side(kernel, access) ||
+           (is_row(kernel, load) && kernel->row_rank < 2 && kernel->sizes[kernel->row_rank] >= SHORTEST);
+}
+
 // The REDUCE whose position the kernel finds, or NULL.
 static const sn_instr *sought_extreme(const sn_kernel *kernel, census counts) {
     const sn_instr *least = counts.last_reduction, *choice = operand(kernel, least, 0);
@@ -185,8 +205,7 @@ static const sn_instr *sought_extreme(const sn_kernel *kernel, census counts) {
     if (!is_op(equal, SN_I_MAP, sn_op_eq) || counts.varying != 3 + position + 2 * tests_nan) return NULL;
     const int x = equal->args[0];
     const sn_instr *load = &kernel->instrs[x], *extreme = operand(kernel, equal, 1);
-    if (!is_row(kernel, load) || kernel->accesses[load->access].shift != SN_NONE) return NULL;
-    if (kernel->accesses[load->access].overlap || tests_nan != sn_is_float(load->type)) return NULL;
+    if (!can_search(kernel, load) || tests_nan != sn_is_float(load->type)) return NULL;
     const sn_instr *nan = tests_nan ? operand(kernel, found, 1) : NULL;
     if (nan && (!is_op(nan, SN_I_MAP, sn_op_ne) || nan->args[0] != x || nan->args[1] != x)) return NULL;
     const bool is_extreme = is_op(extreme, SN_I_REDUCE, sn_op_maximum) || is_op(extreme, SN_I_REDUCE, sn_op_minimum);
@@ -202,6 +221,23 @@ static bool is_read(const sn_kernel *kernel, ptrdiff_t value) {
     return false;
 }
 
+static sn_status plan_batches(sn_cpu_whole_rows *whole, const sn_cpu_lanes *lanes) {
+    const int along = whole->epilogue.rank, size = (int)sn_element_size(whole->dtype);
+    const int64_t *strides = whole->rows[0].access->strides;
+    whole->batch = SN_CPU_SEARCH_BATCH;
+    if (strides[along - 1] == 1) return SN_OK;
+    const int64_t bytes = SN_CPU_TURNED_BYTES / whole->length / SN_CPU_LINE * SN_CPU_LINE;
+    whole->batch = sn_least(bytes / size, SN_CPU_SEARCH_BATCH);
+    whole->turn = (sn_cpu_step){.work = lanes->copy,
+                                .out = {0, whole->batch * size, size},
+                                .in = {{1, strides[along] * size, strides[along - 1] * size}},
+                                .size = size};
+    if (!lanes->shuffles) return SN_OK;
+    const int vector_bytes = lanes->count * sn_cpu_lane_bytes(whole->dtype);
+    return sn_cpu_plan_shuffle(&whole->turn, vector_bytes, whole->length,
+                               sn_least(whole->batch, whole->epilogue.sizes[along - 1]));
+}
+
 // The search takes the place of the row's load, and whatever else wants the extreme loads it from its position.
 static sn_cpu_whole_rows *as_search(const sn_kernel *kernel, const sn_instr *least, const sn_instr *extreme,
                                     const sn_cpu_level *level) {
@@ -210,16 +246,25 @@ static sn_cpu_whole_rows *as_search(const sn_kernel *kernel, const sn_instr *lea
     const int search = extreme->args[0];
     const sn_instr *load = &kernel->instrs[search];
     whole->phrase = "searches";
-    whole->work = sn_cpu_lanes_for(level, sn_cpu_lane_bytes(load->type))->search;
+    const sn_cpu_lanes *lanes = sn_cpu_lanes_for(level, sn_cpu_lane_bytes(load->type));
+    whole->work = lanes->search;
     whole->dtype = load->type;
     whole->seeks_least = extreme->op == sn_op_minimum;
     whole->rows[0].access = &kernel->accesses[load->access];
+    if (goes_side_by_side(kernel, whole->rows[0].access) && plan_batches(whole, lanes) != SN_OK) {
+        sn_cpu_free_whole_rows(whole);
+        return NULL;
+    }
     const uint32_t dims = make_product(whole, search, SN_I32)->dims;
 
     sn_instr *position = &whole->instrs[least - kernel->instrs], *value = &whole->instrs[extreme - kernel->instrs];
     *position = (sn_instr){SN_I_MAP, SN_I32, sn_op_minimum, {search, search, SN_NONE}, .access = SN_NONE, .dims = dims};
     *value = blank;
     if (!is_read(&whole->epilogue, extreme - kernel->instrs)) return whole;
+    if (whole->rows[0].access->strides[kernel->row_rank] != 1) { // a position is then no shift
+        sn_cpu_free_whole_rows(whole);
+        return NULL;
+    }
     *value = *load;
     value->dims = dims;
     ((sn_access *)&whole->epilogue.accesses[load->access])->shift = search;
@@ -230,11 +275,16 @@ sn_cpu_whole_rows *sn_cpu_find_whole_rows(const sn_kernel *kernel, const sn_cpu_
     if (kernel->row_rank > 2 || kernel->rank != kernel->row_rank + 1) return NULL;
     const census counts = take_census(kernel);
     if (!counts.last_reduction) return NULL;
+    const sn_instr *extreme = sought_extreme(kernel, counts);
+    if (extreme) return as_search(kernel, counts.last_reduction, extreme, level);
     bag_form bag;
     if (kernel->row_rank == 2)
         return is_sum_of_rows(kernel, counts, &bag) ? as_sums_of_rows(kernel, counts.last_reduction, bag, level) : NULL;
     if (kernel->sizes[kernel->row_rank] < SHORTEST) return NULL;
-    if (is_inner_product(kernel, counts, level)) return as_inner_products(kernel, counts.last_reduction, level);
-    const sn_instr *extreme = sought_extreme(kernel, counts);
-    return extreme ? as_search(kernel, counts.last_reduction, extreme, level) : NULL;
+    return is_inner_product(kernel, counts, level) ? as_inner_products(kernel, counts.last_reduction, level) : NULL;
+}
+
+void sn_cpu_free_whole_rows(sn_cpu_whole_rows *whole) {
+    if (whole) free(whole->turn.shuffle);
+    free(whole);
 }

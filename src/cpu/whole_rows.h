@@ -9,6 +9,9 @@
 
 #include "cpu/level.h"
 
+// The most rows in a search's batch, and the most bytes in its copy.
+enum { SN_CPU_SEARCH_BATCH = 1024, SN_CPU_TURNED_BYTES = 40 * SN_CPU_LINE };
+
 typedef struct sn_cpu_whole_rows {
     // The args of its PRODUCT are the shifts of an inner product's rows, of which one may be SN_NONE; or for a sum, the
     // number of the table's rows and the step between them.
@@ -20,8 +23,11 @@ typedef struct sn_cpu_whole_rows {
     struct {
         const sn_access *access;
         bool wide_shift;
-    } rows[2];        // a search has one, and a sum has the table and its indices
-    bool seeks_least; // a search
+    } rows[2]; // a search has one, and a sum has the table and its indices
+    // A search. Short rows, and those that lie across memory, go side by side, with a row in each lane.
+    bool seeks_least;
+    int64_t batch;    // the rows that do so at a time, or 0
+    sn_cpu_step turn; // copies a batch from place 1 to place 0, unless it has no work because they already lie so
     sn_instr instrs[];
 } sn_cpu_whole_rows;
 
@@ -32,7 +38,8 @@ typedef struct sn_cpu_row_factors {
     void *const *buffers;
 } sn_cpu_row_factors;
 
-// Gives a block for `free`, which refers to the kernel, or NULL if the kernel has another form or memory is short.
+// The result refers to the kernel. It is NULL if the kernel has another form or memory is short.
 sn_cpu_whole_rows *sn_cpu_find_whole_rows(const sn_kernel *kernel, const sn_cpu_level *level);
+void sn_cpu_free_whole_rows(sn_cpu_whole_rows *whole);
 
 #endif

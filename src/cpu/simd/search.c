@@ -9,9 +9,9 @@
 
 enum {
     GROUP = 4,                 // vectors that share one comparison with the best so far
-    AHEAD = 2048,              // bytes that cover the latency of memory on Zen 4
     THREAD_ELEMENTS = 1 << 17, // of one row, that repay another thread
     MOST_PARTS = 64,
+    LINES_AT_ONCE = 8,
     SPAN = GROUP * LANES,
     SHORT_ROW = 4 * SPAN, // that is sooner read twice than remembered
 };
@@ -70,7 +70,7 @@ INLINE int64_t start_of(int64_t which, int64_t span) {
 
 INLINE vreal greatest_in_group(keys row, sn_dtype dtype, int64_t at, int64_t span) {
     vreal values[GROUP];
-    UNROLLED for (int i = 0; i < GROUP; i++) values[i] = load_keys(row, dtype, at + start_of(i, span), LANES);
+    UNROLLED for (int i = 0; i < GROUP; i++) values[i] = in_order(load_keys(row, dtype, at + start_of(i, span), LANES));
     return greater_of(dtype, greater_of(dtype, values[0], values[1]), greater_of(dtype, values[2], values[3]));
 }
 
@@ -86,13 +86,10 @@ INLINE int64_t find_in_group(keys row, sn_dtype dtype, int64_t at, int64_t span,
 
 // Each lane remembers the first group in which it saw its best. The last group overlaps the one before.
 INLINE int64_t search_groups(keys row, sn_dtype dtype) {
-    const int64_t size = (int64_t)sn_element_size(dtype);
     vreal best = greatest_in_group(row, dtype, 0, SPAN);
     vint groups = splat_int(0);
     for (int64_t next = SPAN; next < row.count; next += SPAN) {
         const int64_t at = sn_least(next, row.count - SPAN);
-        UNROLLED for (int64_t done = 0; done < SPAN * size; done += SN_CPU_LINE)
-            prefetch_near((uintptr_t)row.first + next * size + done + AHEAD);
         const vreal value = greatest_in_group(row, dtype, at, SPAN);
         const vint is_better = exceeds(dtype, value, best);
         best = pick(is_better, value, best);
@@ -143,7 +140,7 @@ INLINE void search_short_rows(int32_t *positions, keys row, sn_dtype dtype, int6
     }
 }
 
-INLINE void search_rows_of(int32_t *positions, keys row, sn_dtype dtype, int64_t row_step, int64_t rows) {
+INLINE void search_rows_of(sn_dtype dtype, int32_t *positions, keys row, int64_t row_step, int64_t rows) {
     if (row.count > SHORT_ROW) {
         for (int64_t i = 0; i < rows; i++) positions[i] = (int32_t)search_groups(moved(row, i * row_step), dtype);
         return;
@@ -152,21 +149,80 @@ INLINE void search_rows_of(int32_t *positions, keys row, sn_dtype dtype, int64_t
         search_short_rows(positions + i, moved(row, i * row_step), dtype, row_step, sn_least(rows - i, LANES));
 }
 
+static keys keys_of(const sn_cpu_whole_rows *whole, const char *first, int64_t count) {
+    return (keys){first, count, splat_int(!whole->seeks_least ? 0 : sn_is_float(whole->dtype) ? INTEGER_MIN : -1)};
+}
+
+// Calls function(dtype, arguments...) with the dtype as a constant.
+#if NARROW
+#define WITH_DTYPE(dtype, function, ...) \
+    ((dtype) == SN_F32    ? function(SN_F32, __VA_ARGS__) \
+     : (dtype) == SN_F16  ? function(SN_F16, __VA_ARGS__) \
+     : (dtype) == SN_BF16 ? function(SN_BF16, __VA_ARGS__) \
+     : (dtype) == SN_U8   ? function(SN_U8, __VA_ARGS__) \
+     : (dtype) == SN_BOOL ? function(SN_BOOL, __VA_ARGS__) \
+                          : function(SN_I32, __VA_ARGS__))
+#else
+#define WITH_DTYPE(dtype, function, ...) \
+    ((dtype) == SN_F64 ? function(SN_F64, __VA_ARGS__) : function(SN_I64, __VA_ARGS__))
+#endif
+
 static void search_rows(int32_t *positions, const sn_cpu_whole_rows *whole, const char *first, int64_t count,
                         int64_t row_step, int64_t rows) {
-    const integer flip = !whole->seeks_least ? 0 : sn_is_float(whole->dtype) ? INTEGER_MIN : -1;
-    const keys row = {first, count, splat_int(flip)};
-    switch (whole->dtype) {
-#if NARROW
-    case SN_F16: search_rows_of(positions, row, SN_F16, row_step, rows); break;
-    case SN_BF16: search_rows_of(positions, row, SN_BF16, row_step, rows); break;
-    case SN_F32: search_rows_of(positions, row, SN_F32, row_step, rows); break;
-    case SN_U8: search_rows_of(positions, row, SN_U8, row_step, rows); break;
-    case SN_BOOL: search_rows_of(positions, row, SN_BOOL, row_step, rows); break;
-#else
-    case SN_F64: search_rows_of(positions, row, SN_F64, row_step, rows); break;
-#endif
-    default: search_rows_of(positions, row, NARROW ? SN_I32 : SN_I64, row_step, rows);
+    WITH_DTYPE(whole->dtype, search_rows_of, positions, keys_of(whole, first, count), row_step, rows);
+}
+
+// Side by side. A line holds the element at one position of each row.
+
+typedef struct leaders {
+    vreal best;
+    vint positions;
+} leaders;
+
+// Takes `count` rows from number `at` through the lines from `first` to below `end`.
+INLINE void meet_lines(leaders *so_far, keys line, sn_dtype dtype, int64_t step, int64_t first, int64_t end, int64_t at,
+                       int count) {
+    leaders own = first ? *so_far : (leaders){load_keys(line, dtype, at, count), splat_int(0)};
+    vint position = splat_int((integer)sn_most(first, 1));
+    for (int64_t i = sn_most(first, 1); i < end; i++, position += 1) {
+        const vreal value = load_keys(moved(line, i * step), dtype, at, count);
+        const vint is_better = exceeds(dtype, value, own.best);
+        own = (leaders){greater_of(dtype, value, own.best), pick_int(is_better, position, own.positions)};
+    }
+    *so_far = own;
+}
+
+// Writes whole vectors. A few lines are read at a time, which are as many streams as the hardware follows.
+INLINE void search_lines_of(sn_dtype dtype, int32_t *positions, keys line, int64_t step, int64_t lines,
+                            int64_t at_once) {
+    leaders found[SN_CPU_SEARCH_BATCH / LANES];
+    const int64_t whole = line.count / LANES;
+    for (int64_t first = 0; first < lines; first += at_once) {
+        const int64_t end = sn_least(first + at_once, lines);
+        for (int64_t i = 0; i < whole; i++) meet_lines(&found[i], line, dtype, step, first, end, i * LANES, LANES);
+        if (line.count % LANES)
+            meet_lines(&found[whole], line, dtype, step, first, end, whole * LANES, (int)(line.count % LANES));
+    }
+    for (int64_t i = 0; i * LANES < line.count; i++) {
+        const VECTOR_OF(int32_t) words = __builtin_convertvector(found[i].positions, VECTOR_OF(int32_t));
+        memcpy(positions + i * LANES, &words, sizeof words);
+    }
+}
+
+static void search_side_by_side(int32_t *positions, const sn_cpu_whole_rows *whole, const char *first, int64_t rows) {
+    const int64_t *strides = whole->rows[0].access->strides + whole->epilogue.rank - 1;
+    const int64_t size = (int64_t)sn_element_size(whole->dtype);
+    const sn_cpu_step *turn = &whole->turn;
+    _Alignas(SN_CPU_LINE) char turned[SN_CPU_TURNED_BYTES];
+    char *places[] = {turned, NULL};
+    sn_cpu_frame frame = {.places = places};
+    for (int64_t row = 0; row < rows; row += whole->batch) {
+        places[1] = (char *)first + row * strides[0] * size;
+        const keys line = keys_of(whole, places[!turn->work], sn_least(whole->batch, rows - row));
+        if (turn->work) turn->work(turn, &frame, whole->length, line.count);
+        WITH_DTYPE(whole->dtype, search_lines_of, positions + row, line,
+                   turn->work ? turn->out.row_step : strides[1] * size, whole->length,
+                   turn->work ? whole->length : LINES_AT_ONCE);
     }
 }
 
@@ -200,8 +256,7 @@ static int32_t search_in_parts(const sn_cpu_whole_rows *whole, const char *first
     return row.positions[best];
 }
 
-void OF_LEVEL(sn_search)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribute__((unused)) int64_t rows,
-                         int64_t columns) {
+void OF_LEVEL(sn_search)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const sn_cpu_row_factors *factors = (const sn_cpu_row_factors *)frame->factors;
     const sn_cpu_whole_rows *whole = factors->whole;
     const sn_access *access = whole->rows[0].access;
@@ -209,6 +264,12 @@ void OF_LEVEL(sn_search)(const sn_cpu_step *step, sn_cpu_frame *frame, __attribu
     const char *first = factors->buffers[access->buffer];
     first += sn_cpu_position(access, frame, whole->epilogue.rank) * size;
     int32_t *positions = (int32_t *)frame->places[step->out.place];
+    if (whole->batch) {
+        for (int64_t row = 0; row < rows; row++)
+            search_side_by_side((int32_t *)sn_cpu_at(frame->places, &step->out, row, 0), whole, first + row * row_step,
+                                columns);
+        return;
+    }
 
     const int64_t parts = sn_least(sn_least(whole->length / THREAD_ELEMENTS, MOST_PARTS), sn_threads());
     if (parts < 2) search_rows(positions, whole, first, whole->length, row_step, columns);

@@ -83,12 +83,18 @@ static sn_term *is_extreme(sn_graph *graph, sn_term *x, sn_term *extreme) {
 
 // The least of the `positions` at which x has its extreme. The CPU engine knows this form (cpu/whole_rows.c).
 static sn_term *least_position(sn_graph *graph, const sn_op *op, sn_term *x, sn_term *positions, unsigned axes) {
-    sn_term *found = is_extreme(graph, x, sn_term_reduce(graph, op, x, axes, SN_KEEP_AXES));
+    sn_term *extreme = sn_term_reduce(graph, op, x, axes, SN_KEEP_AXES);
     sn_term *beyond = sn_term_integer(graph, positions->dtype == SN_I32 ? INT32_MAX : SN_MAX_ELEMENTS);
-    return sn_term_fold(graph, sn_op_minimum, chosen(graph, found, positions, beyond), axes, SN_KEEP_AXES);
+    sn_term *candidates = chosen(graph, is_extreme(graph, x, extreme), positions, beyond);
+    sn_term *least = sn_term_fold(graph, sn_op_minimum, candidates, axes, SN_KEEP_AXES);
+    // Unrolling a short one would hide the form.
+    if (graph->device == SN_CPU && x->kind == SN_T_LOAD && least->kind == SN_T_REDUCE)
+        least->swept = extreme->swept = true;
+    return least;
 }
 
-// Along a short axis the elements are asked in turn, and the last needs no asking.
+// Along a short axis, elements that the CPU cannot search where they lie are asked in turn, and the last needs no
+// asking.
 static sn_term *position_among_few(sn_graph *graph, const sn_op *op, sn_term *x, int axis) {
     sn_term *extreme = sn_term_reduce(graph, op, x, 1U << axis, SN_KEEP_AXES);
     sn_term *position = sn_term_cast(graph, sn_term_integer(graph, x->shape[axis] - 1), SN_I32);
@@ -136,6 +142,7 @@ sn_term *sn_term_position(sn_graph *graph, const sn_op *op, sn_term *x, unsigned
     int64_t length = sn_count_along(x, axes);
     sn_dtype dtype = length <= INT32_MAX ? SN_I32 : SN_I64;
     bool are_few = graph->device == SN_CPU && __builtin_popcount(axes) == 1 && length > 1 && length <= SN_FEW_TERMS;
+    if (are_few && x->kind == SN_T_LOAD && in_three_axes(graph, x, axes)) are_few = false;
     sn_term *lines = is_read_twice(graph, x, axes) ? in_three_axes(graph, x, axes) : NULL;
     sn_term *position = are_few ? position_among_few(graph, op, x, __builtin_ctz(axes))
                         : lines ? position_by_blocks(graph, op, lines, dtype)
