@@ -264,7 +264,8 @@ static void test_inner_products_of_bf16(void) {
 
 // The kept axis lies between the reduced ones, and a tile takes its rows along it. The last size is prefetched.
 static void test_reductions_around_an_axis(void) {
-    static const int64_t sizes[][3] = {{19, 67, 33}, {5, 9, 301}, {3, 1100, 40}, {7, 3, 4999}, {9, 1200, 100}};
+    static const int64_t sizes[][3] = {{19, 67, 33},   {5, 9, 301}, {3, 1100, 40}, {7, 3, 4999},
+                                       {9, 1200, 100}, {40, 23, 9}, {900, 2, 3}};
     for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
         const sn_dtype dtype = dtypes[i % COUNT_OF(dtypes)];
         sn_set_threads(i % 2 ? 3 : 1);
@@ -290,6 +291,16 @@ static void test_sums_keep_a_negative_zero(void) {
         expect_ok(sn_formula("sums = 1 / sum(x, axis=0) + 1 / sum(x, axis=1)", sums, x));
         expect_all(sums, -INFINITY);
     }
+}
+
+static void weighted_sums(sn_dtype dtype, const int64_t *shape, layout kind) {
+    term *x = operand(dtype, shape, kind), *weights = t_input(random_tensor(dtype, SHAPE(shape[1], 1), -1, 1));
+    model_result(t_reduce(SN_SUM, T(mul, x, weights), SN_INTS(1)), SN_F64);
+    model_result(t_reduce(SN_MEAN, T(mul, T(exp, weights), operand(dtype, shape, kind)), SN_INTS(0, 1)), SN_F64);
+}
+
+static void test_weighted_sums(void) {
+    for_each_case(weighted_sums);
 }
 
 // An output too large for the caches bypasses them, whatever the alignment of its rows.
@@ -326,6 +337,6 @@ static void test_square_roots_are_exact(void) {
 TEST_MAIN(ON_TARGETS(test_fused_products), ON_TARGETS(test_streamed_rows), ON_TARGETS(test_square_roots_are_exact),
           ON_TARGETS(test_broadcasts), ON_TARGETS(test_reductions), ON_TARGETS(test_several_sweeps),
           ON_TARGETS(test_index_maps), ON_TARGETS(test_copies_between_layouts), ON_TARGETS(test_narrow_reductions),
-          ON_TARGETS(test_searches_side_by_side), ON_TARGETS(test_stepped_operands),
+          ON_TARGETS(test_weighted_sums), ON_TARGETS(test_searches_side_by_side), ON_TARGETS(test_stepped_operands),
           ON_TARGETS(test_questions_are_settled_anywhere), ON_TARGETS(test_inner_products_of_bf16),
           ON_TARGETS(test_reductions_around_an_axis), ON_TARGETS(test_sums_keep_a_negative_zero))

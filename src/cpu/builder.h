@@ -106,6 +106,9 @@ bool sn_cpu_is_stepped(const sn_cpu_builder *builder, int load);
 void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index);
 // Whether a load's one reader is a reduction that takes its elements as they lie.
 bool sn_cpu_is_only_folded(const sn_cpu_builder *builder, int load);
+// If the value is a load times a number for each row, and is only summed across the rows, that load. Else SN_NONE.
+// The sum then multiplies as it goes.
+int sn_cpu_weighted_load(const sn_cpu_builder *builder, int value);
 void sn_cpu_finish_reduction(sn_cpu_builder *builder, const sn_cpu_reduction *reduction);
 
 // prefetch.c: adds prefetches to the finished chains, which move to a new array of codes.

@@ -303,6 +303,7 @@ static void catch_up(sn_cpu_builder *builder, int value) {
 }
 
 static void emit_map(sn_cpu_builder *builder, int index) {
+    if (sn_cpu_weighted_load(builder, index) != SN_NONE) return;
     builder->values[index].is_deferred = may_defer(builder, index);
     if (builder->values[index].is_deferred) return;
     const sn_instr *instr = instr_at(builder, index);

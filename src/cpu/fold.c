@@ -1,11 +1,7 @@
 #include "cpu/fold.h"
 
-static sn_cpu_rows rows_of(const sn_cpu_step *step, const sn_cpu_frame *frame, int64_t rows, int64_t columns) {
-    return (sn_cpu_rows){frame->places[step->in[0].place], step->in[0].row_step, rows, columns, step->ahead};
-}
-
 void sn_cpu_fold_along(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
-    const sn_cpu_rows from = rows_of(step, frame, rows, columns);
+    const sn_cpu_rows from = sn_cpu_rows_of(step, frame, rows, columns);
     step->fold->along(frame->places[step->out.place], &from);
 }
 
@@ -19,7 +15,7 @@ void sn_cpu_fold_across(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t ro
     enum { JOINED = SN_CPU_JOINED_ROWS };
     const sn_cpu_fold *fold = step->fold;
     char *to = frame->places[step->out.place];
-    sn_cpu_rows from = rows_of(step, frame, rows, columns);
+    sn_cpu_rows from = sn_cpu_rows_of(step, frame, rows, columns);
     const bool joins =
         from.step == columns * fold->element_size && columns < SN_CPU_JOINED_BELOW && rows >= (int64_t)4 * JOINED;
     if (joins) {

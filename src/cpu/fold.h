@@ -25,14 +25,21 @@ struct sn_cpu_fold {
     void (*along)(char *to, const sn_cpu_rows *from);
     // to[column] = the column's elements, and if it `keeps` also what was there. Of two rows, either may be `to`.
     void (*across)(char *to, bool keeps, const sn_cpu_rows *from);
+    // The step that sums floats across rows, with each row multiplied by its in[1]. Its instruction is the rows' load.
+    sn_cpu_work *weighted;
     int element_size;
     int lanes;                     // the results in a vector
     const sn_cpu_fold *of_results; // the fold that combines what this one gives
 };
 
+static inline sn_cpu_rows sn_cpu_rows_of(const sn_cpu_step *step, const sn_cpu_frame *frame, int64_t rows,
+                                         int64_t columns) {
+    return (sn_cpu_rows){frame->places[step->in[0].place], step->in[0].row_step, rows, columns, step->ahead};
+}
+
 // The steps that apply step->fold to in[0].
 sn_cpu_work sn_cpu_fold_along, sn_cpu_fold_across;
-// The same along rows that are each one vector, in a line of their own.
+// Along rows that are each one vector, in a line of their own.
 sn_cpu_work sn_cpu_fold_vectors;
 
 #endif

@@ -25,13 +25,14 @@ static bool spans_reduced_dim(const sn_cpu_builder *builder) {
 
 // Fold steps.
 
-static void add_fold(sn_cpu_builder *builder, sn_cpu_work *work, const sn_cpu_fold *fold, int to, sn_cpu_shape shape,
-                     sn_cpu_view from) {
+static sn_cpu_step *add_fold(sn_cpu_builder *builder, sn_cpu_work *work, const sn_cpu_fold *fold, int to,
+                             sn_cpu_shape shape, sn_cpu_view from) {
     const sn_cpu_home results = {.place = to, .size = fold->of_results->element_size};
     sn_cpu_step *step = sn_cpu_add_step(builder, work, builder->all_dims, results);
     step->shape = shape;
     step->in[0] = from;
     step->fold = fold;
+    return step;
 }
 
 // Combines each row of `from`, and then the rows' results if they too are reduced.
@@ -55,10 +56,28 @@ void sn_cpu_finish_reduction(sn_cpu_builder *builder, const sn_cpu_reduction *re
     if (vectors.place != SN_NONE) fold_along(builder, reduction, sn_cpu_fold_vectors, reduction->fold, vectors);
 }
 
+int sn_cpu_weighted_load(const sn_cpu_builder *builder, int value) {
+    const sn_instr *instrs = builder->kernel->instrs, *product = &instrs[value];
+    const sn_cpu_tiling *tiling = builder->tiling;
+    if (tiling->flat || reduces(builder, tiling->x) || !reduces(builder, tiling->y)) return SN_NONE;
+    if (product->kind != SN_I_MAP || product->op->id != SN_OP_MUL || !sn_is_float(product->type)) return SN_NONE;
+    const int sum = sn_cpu_sole_reader(builder, value);
+    if (sum == SN_NONE || instrs[sum].kind != SN_I_REDUCE || instrs[sum].op->id != SN_OP_ADD) return SN_NONE;
+    for (int side = 0; side < 2; side++) {
+        const int load = product->args[side];
+        if (instrs[load].kind == SN_I_LOAD && builder->values[load].dims == builder->all_dims &&
+            !(builder->values[product->args[!side]].dims & tiling->x_dims) &&
+            sn_cpu_sole_reader(builder, load) == value && !sn_cpu_is_stepped(builder, load))
+            return load;
+    }
+    return SN_NONE;
+}
+
 bool sn_cpu_is_only_folded(const sn_cpu_builder *builder, int load) {
     const int reader = sn_cpu_sole_reader(builder, load);
     if (reader == SN_NONE || builder->values[load].dims != builder->all_dims || !spans_reduced_dim(builder))
         return false;
+    if (sn_cpu_weighted_load(builder, reader) == load) return true;
     const sn_instr *use = &builder->kernel->instrs[reader];
     return use->kind == SN_I_REDUCE && find_fold(builder, use, builder->kernel->instrs[load].type);
 }
@@ -109,6 +128,17 @@ static void reduce_by_fold(sn_cpu_builder *builder, const sn_cpu_reduction *redu
         fold_along(builder, reduction, sn_cpu_fold_along, fold, tile);
     else
         add_fold(builder, sn_cpu_fold_across, fold, reduction->slot, SN_SHAPE_XY, tile);
+}
+
+static void reduce_with_weights(sn_cpu_builder *builder, const sn_cpu_reduction *reduction, int index, int load) {
+    const int product = reduction->instr->args[0], *factors = builder->kernel->instrs[product].args;
+    sn_cpu_close_chain(builder);
+    sn_cpu_consume_inputs(builder, product);
+    sn_cpu_consume_inputs(builder, index);
+    sn_cpu_step *step = add_fold(builder, reduction->fold->weighted, reduction->fold, reduction->slot, SN_SHAPE_XY,
+                                 sn_cpu_view_of(builder->values[load].home, SN_SHAPE_XY));
+    step->in[1] = sn_cpu_view_of(builder->values[factors[factors[0] == load]].home, SN_SHAPE_XY);
+    step->instr = &builder->kernel->instrs[load];
 }
 
 // Codes.
@@ -178,7 +208,10 @@ void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index) {
         .size = size,
         .may_stop = length == 1 && is_one_question(builder->kernel, instr),
     };
-    if (is_better_folded(builder, instr->args[0]))
+    const int weighted = sn_cpu_weighted_load(builder, instr->args[0]);
+    if (weighted != SN_NONE)
+        reduce_with_weights(builder, reduction, index, weighted);
+    else if (is_better_folded(builder, instr->args[0]))
         reduce_by_fold(builder, reduction, index);
     else
         reduce_by_chain(builder, reduction, index, slot);

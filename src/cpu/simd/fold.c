@@ -6,6 +6,7 @@
 #include "cpu/simd/permute.h"
 
 enum { WIDTH = SN_VECTOR_BYTES };
+enum { IN_ORDER_VECTORS = 3 }; // from which a row that is far away is better read alone, on Zen 4
 
 // What a fold does. It is a constant wherever it is used.
 typedef struct kind {
@@ -99,6 +100,17 @@ INLINE vreal fold_long_row(kind k, const char *row, int64_t length) {
     return k.combine(all, k.combine(rest, load_some(k, row, whole, length - whole), NONE), NONE);
 }
 
+// Gives what fold_short_rows would, but reads the row from end to end, which lets the hardware's prefetcher join in.
+INLINE vreal fold_far_row(kind k, const char *row, int64_t whole, const sn_cpu_rows *from) {
+    vreal all = load_some(k, row, whole, from->length - whole);
+    for (int64_t column = 0; column < whole; column += lanes_of(k)) {
+        prefetch_far((uintptr_t)row + column * k.element_size + from->ahead);
+        all = k.combine(all, load_vector(k, row, column), NONE);
+    }
+    prefetch_far((uintptr_t)row + whole * k.element_size + from->ahead);
+    return all;
+}
+
 // Reduces LANES short rows from number `first` to a vector each. Rows past the last repeat it.
 INLINE void fold_short_rows(kind k, vreal *vectors, const sn_cpu_rows *from, int64_t first) {
     const int64_t whole = (from->length - 1) / lanes_of(k) * lanes_of(k);
@@ -108,6 +120,10 @@ INLINE void fold_short_rows(kind k, vreal *vectors, const sn_cpu_rows *from, int
     else
         UNROLLED for (int i = 0; i < LANES; i++) rows[i] =
             from->first + sn_least(first + i, from->count - 1) * from->step;
+    if (from->ahead && whole >= IN_ORDER_VECTORS * lanes_of(k)) {
+        for (int i = 0; i < LANES; i++) vectors[i] = fold_far_row(k, rows[i], whole, from);
+        return;
+    }
     for (int64_t at = 0; from->ahead && at < from->length * k.element_size; at += SN_CPU_LINE)
         UNROLLED for (int i = 0; i < LANES; i++) prefetch_far((uintptr_t)rows[i] + at + from->ahead);
     UNROLLED for (int i = 0; i < LANES; i++) vectors[i] = load_some(k, rows[i], whole, from->length - whole);
@@ -143,10 +159,25 @@ INLINE void fold_along(kind k, char *to, const sn_cpu_rows *from) {
 
 // Across rows.
 
+INLINE vreal sum_of_products(const vreal *a, const vreal *b, int count) {
+    if (count == 1) return a[0] * b[0];
+    vreal pairs[SN_CPU_FOLDED_ROWS / 2];
+    UNROLLED for (int64_t i = 0; i < count / 2; i++) pairs[i] = fused(a[2 * i], b[2 * i], a[2 * i + 1] * b[2 * i + 1]);
+    return combine_tree(pairs, count / 2, apply_ADD);
+}
+
+// A factor for each row. `first` is NULL, as a constant, in a fold that has none.
+typedef struct weights {
+    const char *first;
+    int64_t step;
+} weights;
+
 // Combines `count` rows from number `first` into `to`, or with it.
-INLINE void fold_some_rows(kind k, char *to, bool keeps, const sn_cpu_rows *from, int64_t first, int count) {
+INLINE void fold_some_rows(kind k, char *to, bool keeps, const sn_cpu_rows *from, weights w, int64_t first, int count) {
     const int64_t step = from->step, length = from->length, ahead = from->ahead;
     const char *top = from->first + first * step;
+    vreal factors[SN_CPU_FOLDED_ROWS] = {0};
+    if (w.first) UNROLLED for (int i = 0; i < count; i++) factors[i] = load_number(w.first + (first + i) * w.step);
     for (int64_t column = 0; column < length; column += lanes_of(k), to += WIDTH) {
         if (ahead)
             UNROLLED for (int i = 0; i < count; i++)
@@ -156,17 +187,35 @@ INLINE void fold_some_rows(kind k, char *to, bool keeps, const sn_cpu_rows *from
             UNROLLED for (int i = 0; i < count; i++) terms[i] = load_vector(k, top + i * step, column);
         else
             UNROLLED for (int i = 0; i < count; i++) terms[i] = load_some(k, top + i * step, column, length - column);
-        const vreal all = combine_tree(terms, count, k.combine);
+        const vreal all = w.first ? sum_of_products(terms, factors, count) : combine_tree(terms, count, k.combine);
         store(to, keeps || first ? k.combine(load(to), all, NONE) : all);
     }
 }
 
-INLINE void fold_across(kind k, char *to, bool keeps, const sn_cpu_rows *from) {
+INLINE void fold_across(kind k, char *to, bool keeps, const sn_cpu_rows *from, weights w) {
     enum { MANY = SN_CPU_FOLDED_ROWS };
     int64_t row = 0;
-    for (; row + MANY <= from->count; row += MANY) fold_some_rows(k, to, keeps, from, row, MANY);
-    for (; row + 2 <= from->count; row += 2) fold_some_rows(k, to, keeps, from, row, 2);
-    if (row < from->count) fold_some_rows(k, to, keeps, from, row, 1);
+    for (; row + MANY <= from->count; row += MANY) fold_some_rows(k, to, keeps, from, w, row, MANY);
+    for (; row + 2 <= from->count; row += 2) fold_some_rows(k, to, keeps, from, w, row, 2);
+    if (row < from->count) fold_some_rows(k, to, keeps, from, w, row, 1);
+}
+
+INLINE void sum_weighted(vreal (*widen)(const char *, int), char *to, const sn_cpu_rows *from, weights w) {
+    if (!w.first) __builtin_unreachable(); // which spares the loops a test
+    fold_across((kind){splat(-0.0F), apply_ADD, widen, widen ? 2 : LANE_BYTES, LANE_BYTES}, to, false, from, w);
+}
+
+static void fold_weighted(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
+    const sn_cpu_rows from = sn_cpu_rows_of(step, frame, rows, columns);
+    const weights w = {frame->places[step->in[1].place], step->in[1].row_step};
+    char *to = frame->places[step->out.place];
+    switch (step->instr->type) {
+#if NARROW
+    case SN_F16: sum_weighted(widen_f16, to, &from, w); break;
+    case SN_BF16: sum_weighted(widen_bf16, to, &from, w); break;
+#endif
+    default: sum_weighted(NULL, to, &from, w);
+    }
 }
 
 // The folds.
@@ -176,9 +225,11 @@ INLINE void fold_across(kind k, char *to, bool keeps, const sn_cpu_rows *from) {
         fold_along((kind){(vreal)(identity), combine, widen, element_size, size}, to, from); \
     } \
     static void across_##name(char *to, bool keeps, const sn_cpu_rows *from) { \
-        fold_across((kind){(vreal)(identity), combine, widen, element_size, size}, to, keeps, from); \
+        fold_across((kind){(vreal)(identity), combine, widen, element_size, size}, to, keeps, from, \
+                    (weights){NULL, 0}); \
     } \
-    static const sn_cpu_fold fold_##name = {along_##name, across_##name, element_size, WIDTH / (size), &fold_##results};
+    static const sn_cpu_fold fold_##name = {along_##name, across_##name,  fold_weighted, \
+                                            element_size, WIDTH / (size), &fold_##results};
 
 #define DEFINE_LANE_FOLD(I, name, identity) \
     DEFINE_FOLD(I##name, I##name, apply_##I##name, identity, NULL, LANE_BYTES, LANE_BYTES)

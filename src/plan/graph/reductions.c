@@ -7,6 +7,11 @@
 enum {
     SMALLEST_PART = 1024, // elements of a concatenation that repay another step
     DEEPEST_PART = 5,     // of a list, which is joined by halves
+    // A reduction in two stages:
+    SMALLEST_STAGED = 1 << 12, // elements
+    SMALLEST_BLOCK = 512,      // that the first stage finds together
+    SHORT_RUN = 32,
+    FEWEST_RUNS = 8, // for one result
 };
 
 int64_t sn_count_along(const sn_term *x, unsigned axes) {
@@ -78,7 +83,26 @@ static sn_term *fold_parts(sn_graph *graph, const sn_op *op, sn_term *x, const s
     return sn_term_binary(graph, op, results[0], results[1]);
 }
 
+// Short runs that are far apart, as in axis=(0, 2) of [n, m, 10], are slow to collect. So the reduced axes before the
+// last kept one go first, across long rows. Returns those axes, or 0 if that does not apply.
+static unsigned axes_to_fold_first(const sn_graph *graph, const sn_term *x, unsigned axes) {
+    const sn_term *source = sn_term_source(x);
+    if (graph->device != SN_CPU || graph->settings.unfused || source->kind != SN_T_LOAD ||
+        sn_term_count(x) < SMALLEST_STAGED)
+        return 0;
+    int kept = x->rank - 1;
+    while (kept >= 0 && (axes >> kept & 1 || x->shape[kept] == 1)) kept--;
+    if (kept < 0 || kept == x->rank - 1 || sn_load_place(source).geometry.strides[x->rank - 1] != 1) return 0;
+    const unsigned outer = axes & ((1U << kept) - 1);
+    const int64_t run = sn_count_along(x, axes & ~outer);
+    if (run == 1 || run >= SHORT_RUN || sn_count_along(x, outer) < FEWEST_RUNS) return 0;
+    const int last_outer = 31 - __builtin_clz(outer);
+    return sn_count_along(x, ~0U << last_outer) >= SMALLEST_BLOCK ? outer : 0;
+}
+
 sn_term *sn_term_fold(sn_graph *graph, const sn_op *op, sn_term *x, unsigned axes, unsigned flags) {
+    const unsigned first = axes_to_fold_first(graph, x, axes);
+    if (first) return sn_term_fold(graph, op, fold_whole(graph, op, x, first, 0), axes, flags);
     const sn_term *source = sn_term_source(x);
     sn_term *result = has_parts(graph, source, axes) ? fold_parts(graph, op, x, source, axes, 0)
                                                      : fold_whole(graph, op, x, axes, flags);
