@@ -11,6 +11,8 @@ enum {
     MOST_MOVES = 128,     // their tables stay in L1
     LONG_PERIOD = 8,      // vectors among which one that is partly filled hardly counts
     SHORT_PERIOD = 4,     // vectors that do not repay finding a period's addresses
+    HELD_VECTORS = 4,     // the most that simd/shuffle.c has loops for
+    HELD_SOURCES = 3,
     MOVE_CYCLES = 2,
     BYTE_MOVE_CYCLES = 4,
     STORE_CYCLES = 2,
@@ -97,7 +99,8 @@ static int64_t item_step(const sn_cpu_shuffle *shuffle, const sn_cpu_view *view)
 
 static int count_held_sources(const sn_cpu_shuffle *shuffle, int vectors, int vector_bytes) {
     const int sources = shuffle->move_count / vectors;
-    if ((vectors != 1 && vectors != 3) || sources > SN_CPU_HELD_MOVES / 3 || shuffle->loaded < vector_bytes) return 0;
+    if (vectors > HELD_VECTORS || sources > HELD_SOURCES || shuffle->move_count > SN_CPU_HELD_MOVES) return 0;
+    if (shuffle->loaded < vector_bytes) return 0;
     for (int i = 0; i < shuffle->move_count; i++)
         if ((shuffle->moves[i].stored != 0) != ((i + 1) % sources == 0)) return 0;
     return sources;
@@ -141,10 +144,11 @@ static int64_t shortest_period(const sn_cpu_step *step, const sn_cpu_shuffle *sh
 // Chooses the period and plans it. Returns the cycles of a run of so many items, or 0 if there are too many moves.
 static int64_t plan_run(const sn_cpu_step *step, int vector_bytes, sn_cpu_shuffle *shuffle, int64_t items) {
     const int64_t length = shuffle->item_length, lanes = vector_bytes / step->size;
-    int64_t period = shuffle->period = shortest_period(step, shuffle, lanes);
-    if (period <= items && period * length <= 3 * lanes) {
+    int64_t period = shortest_period(step, shuffle, lanes);
+    // Elements that are repeated need a longer period for their source to fill a load.
+    for (shuffle->period = period; shuffle->period <= items && shuffle->period * length <= HELD_VECTORS * lanes; shuffle->period *= 2) {
         const int64_t cycles = plan_period(step, vector_bytes, shuffle);
-        if (cycles && shuffle->held_sources) return PERIOD_CYCLES + cycles * sn_pieces(items, period);
+        if (cycles && shuffle->held_sources) return PERIOD_CYCLES + cycles * sn_pieces(items, shuffle->period);
     }
     while (period * length < SHORT_PERIOD * lanes && items >= 8 * period * SN_CPU_PERIODS_AT_ONCE) period *= 2;
     // A short run is shared among the periods that go at once.

@@ -29,8 +29,8 @@ struct sn_cpu_shuffle {
     int64_t period;
     int loaded;         // the bytes in a load: a whole vector, unless a period's source is shorter
     bool reads_densely; // the periods' sources follow one another, and most of their cache lines are read
-    // The commonest periods store one vector, as those of reversed rows do, or three. If each takes the same number of
-    // whole loads, up to three, this is that number, and the moves are held in registers. Otherwise it is 0.
+    // A short period's moves are held in registers, if each vector takes the same number of whole loads. This is that
+    // number, or else 0.
     int held_sources;
     int move_count;
     sn_cpu_move moves[];

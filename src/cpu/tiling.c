@@ -399,6 +399,18 @@ static bool has_aligned_rows(const sn_kernel *kernel, const sn_cpu_tiling *tilin
     return true;
 }
 
+// Whether a chain writes some output where it lies, and in more than short runs.
+static bool stores_whole_lines(const sn_kernel *kernel, const sn_cpu_tiling *tiling) {
+    for (const sn_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (instr->kind != SN_I_STORE || tiling->x == SN_NONE) continue;
+        const sn_access *access = &kernel->accesses[instr->access];
+        if (access->strides[tiling->x] == 1 && sn_cpu_has_column_stride(kernel, tiling, access) &&
+            (!tiling->flat || access->strides[tiling->y] == tiling->width))
+            return true;
+    }
+    return false;
+}
+
 // Only whole cache lines can be streamed. Where a transposition's rows are not aligned, the lines at a tile's edges
 // come from memory twice, so it takes large tiles, which stay in L2. Other large passes take tiles so small that
 // one step is still waiting for its loads when the next starts its stores.
@@ -411,12 +423,12 @@ static void choose_caching(const sn_program *program, bool is_product, sn_cpu_ti
     if (search)
         bytes += points_in(kernel, UINT32_MAX) * (double)(search->length * (int64_t)sn_element_size(search->dtype));
     tiling->prefetches = bytes >= PREFETCH_BYTES;
-    tiling->streams = bytes >= STREAM_BYTES && (is_aligned || has_long_rows);
+    tiling->streams = bytes >= STREAM_BYTES && (is_aligned || has_long_rows) && stores_whole_lines(kernel, tiling);
     tiling->slot_bytes = L1_SLOT_BYTES;
     if (tiling->prefetches && tiling->transposes && !is_aligned) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->transposes && !tiling->flat && reads_symmetric(kernel)) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->prefetches && !tiling->transposes && kernel->row_rank == kernel->rank && !is_product)
-        tiling->slot_bytes = tiling->flat && bytes >= STREAM_BYTES ? FAR_SLOT_BYTES : BRIEF_SLOT_BYTES;
+        tiling->slot_bytes = tiling->flat && kernel->rank == 2 && bytes >= STREAM_BYTES ? FAR_SLOT_BYTES : BRIEF_SLOT_BYTES;
     if (tiling->prefetches && search) tiling->slot_bytes = FAR_SLOT_BYTES;
 }
 

@@ -126,10 +126,13 @@ INLINE void shuffle_held(const sn_cpu_step *step, runs r, int vectors, int sourc
 }
 
 INLINE void shuffle_vectors(const sn_cpu_step *step, runs r, int sources, int size) {
-    if (step->shuffle->move_count == sources)
-        shuffle_held(step, r, 1, sources, size);
-    else
-        shuffle_held(step, r, 3, sources, size);
+    switch (step->shuffle->move_count / sources) {
+    case 1: shuffle_held(step, r, 1, sources, size); break;
+    case 2: shuffle_held(step, r, 2, sources, size); break;
+    case 3: shuffle_held(step, r, 3, sources, size); break;
+    default:
+        if (4 * sources <= SN_CPU_HELD_MOVES) shuffle_held(step, r, 4, sources, size);
+    }
 }
 
 INLINE void shuffle_runs(const sn_cpu_step *step, runs r, int size) {
