@@ -37,6 +37,38 @@ static void test_stream_ignores_threads_and_layout(void) {
     }
 }
 
+static number fraction_at(sn_dtype dtype, uint64_t seed, uint64_t at) {
+    const number high = (philox_word(seed, 2, at) & 0xffffff) * 0x1p-24L;
+    return dtype == SN_F32 ? high : high + (philox_word(seed, 3, at) & 0x1fffffff) * 0x1p-53L;
+}
+
+static number normal_at(sn_dtype dtype, uint64_t seed, uint64_t at) {
+    const number radius = sqrtl(-2 * logl(1 - fraction_at(dtype, seed, at & ~UINT64_C(1))));
+    const number angle = 2 * M_PIl * fraction_at(dtype, seed, at | 1);
+    return radius * (at % 2 ? sinl(angle) : cosl(angle));
+}
+
+// A transposed stream is drawn an element at a time, and must have the bits of one that is drawn in runs.
+static void test_normal_stream(void) {
+    enum { ROWS = 7, COLUMNS = 91 };
+    static const int64_t offsets[] = {0, 1, 6, (INT64_C(1) << 34) - 13, -100};
+    const sn_dtype dtype = test_variant() ? SN_F64 : SN_F32;
+    const number tolerance = 6 * (dtype == SN_F64 ? 0x1p-52 : 0x1p-23);
+    sn_tensor x = blank_tensor(dtype, SHAPE(ROWS, COLUMNS)), turned = blank_tensor(dtype, SHAPE(COLUMNS, ROWS));
+    for (size_t o = 0; o < COUNT_OF(offsets); o++) {
+        const int64_t seed = (int64_t)random_bits();
+        expect_ok(sn_assign(x, sn_normal(x, seed, offsets[o])));
+        expect_ok(sn_assign(turned, sn_transpose(sn_normal(x, seed, offsets[o]))));
+        expect_equal_tensors(x, sn_transpose(turned));
+        const number *values = read_tensor(x);
+        for (int i = 0; i < ROWS * COLUMNS; i++) {
+            const number expected = normal_at(dtype, (uint64_t)seed, (uint64_t)(offsets[o] + i));
+            if (!(fabsl(values[i] - expected) <= tolerance * fabsl(expected) + 0x1p-58))
+                fail_at(SN_HERE, "element %d is %.17Lg, not %.17Lg", i, values[i], expected);
+        }
+    }
+}
+
 // The mean of x^power, or with a lag of x[i] * x[i + lag].
 static double moment(const number *x, int64_t count, int power, int lag) {
     double total = 0;
@@ -99,4 +131,5 @@ static void test_dropout_is_one_step(void) {
 
 TEST_MAIN(ON_HOST(test_reference_philox), ON_TARGETS_OR_DRY(test_uniform_stream, 1),
           ON_TARGETS_OR_DRY(test_stream_ignores_threads_and_layout, 1), ON_TARGETS_TIMES(test_moments, 2),
-          ON_TARGETS_OR_DRY(test_offset_continues_the_stream, 2), ON_TARGETS_OR_DRY(test_dropout_is_one_step, 1))
+          ON_TARGETS_TIMES(test_normal_stream, 2), ON_TARGETS_OR_DRY(test_offset_continues_the_stream, 2),
+          ON_TARGETS_OR_DRY(test_dropout_is_one_step, 1))

@@ -36,7 +36,8 @@ SN_API sn_expr sn_expr_take(sn_expr x, sn_expr index, int axis, const char *site
 
 // Random numbers, uniform on [0, 1) or standard normal. The element at row-major position i is number offset + i of the
 // Philox4x32-10 stream that the integer `seed` names, so advance the offset by the element count to draw afresh. They
-// take the float type that they meet, and rounding a uniform one to f16 or bf16 can give 1.
+// take the float type that they meet, and rounding a uniform one to f16 or bf16 can give 1. Normal numbers 2p and 2p +
+// 1 are the two results of one Box-Muller transform.
 #define sn_uniform(like, seed, offset) sn_expr_uniform(sn_lazy(like), sn_lazy(seed), sn_lazy(offset), SN_HERE)
 #define sn_normal(like, seed, offset) sn_expr_normal(sn_lazy(like), sn_lazy(seed), sn_lazy(offset), SN_HERE)
 

@@ -5,7 +5,7 @@
 //
 //     LOAD     sn_widen(*p)
 //     STORE    *p = sn_narrow<bf16>(value), or bf16::pair(first, second) for two halves in a u32
-//     RANDOM   sn_random(args[0], u64(args[1]) + position, param)
+//     RANDOM   sn_random<type>(args[0], u64(args[1]) + position, param)
 //
 // Code with a BOUND needs a local `sn_fault fault;` and ends with `fault.report(address)`: see cuda/fault.h.
 #ifndef SN_CUDA_EMIT_H

@@ -64,6 +64,9 @@ typedef enum sn_instr_kind {
     // One i32 word of Philox4x32-10. With e = args[1] + the value of `access`, as unsigned 64 bits, it is word e % 4 of
     // the block with the counter {low(e / 4), high(e / 4), `param`, 0} and the key {low(args[0]), high(args[0])}.
     // Both operands are i64 PARAMs, and `param` is a small constant that picks an independent stream.
+    // With the type f32 or f64 it is a standard normal number. Words 2p and 2p + 1 give fractions u and v: their low 24
+    // bits, which in f64 the low 29 bits of stream `param` + 1 follow. Elements 2p and 2p + 1 are then r cos(2 pi v)
+    // and r sin(2 pi v), for r = sqrt(-2 log(1 - u)).
     SN_I_RANDOM,
     // `op` on operands of one register type, but for WHERE's first, an i32 that is 0 or 1. Comparisons give SN_BOOL.
     // The planner has rewritten SQUARE, CLIP, GT, GE, ISNAN and ISFINITE, and applies FLOAT and ROUND ops only to

@@ -21,9 +21,9 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .sparse_rows = OF_LEVEL(sn_sparse_rows),
     .packed_rows = OF_LEVEL(sn_packed_rows),
     .index = OF_LEVEL(sn_index),
+    .random = OF_LEVEL(sn_random),
 #if NARROW
     .fill = OF_LEVEL(sn_fill),
-    .random = OF_LEVEL(sn_random),
     .byte_chain = OF_LEVEL(sn_byte_chain),
     .byte_library = OF_LEVEL(sn_byte_library),
 #endif

@@ -144,7 +144,7 @@ static void write_expression(const body *b, int i) {
     } else if (draws_run(b, i)) {
         sn_text_add(code, "l%d[e]", i);
     } else if (instr->kind == SN_I_RANDOM) {
-        sn_text_add(code, "sn_random(");
+        sn_text_add(code, "sn_random<%s>(", register_type(b, i));
         write_random_arguments(b, i, true);
     } else if (is_vector(b, i)) {
         sn_text_add(code, "sn_widen(l%d[k].get(e))", i);
@@ -190,7 +190,7 @@ static void open_elements(const body *b, const bool wanted[SN_MAX_INSTRS]) {
     sn_line(w, "{");
     for (int i = 0; i < w->kernel->instr_count; i++) {
         if (!wanted[i] || !draws_run(b, i)) continue;
-        sn_line(w, "i32 l%d[%d];", i, width_of(b));
+        sn_line(w, "%s l%d[%d];", register_type(b, i), i, width_of(b));
         sn_begin(w, "sn_random_run(l%d, ", i);
         write_random_arguments(b, i, false);
         sn_text_add(&w->code, ";\n");

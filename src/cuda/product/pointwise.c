@@ -169,7 +169,8 @@ static void add_statement(sn_text *out, const sn_pointwise *work, int index, int
     case SN_I_LOAD: add_load(out, work, index); break;
     case SN_I_INDEX: sn_text_add(out, "map%d.of(patch, r, e)", index); break;
     case SN_I_RANDOM:
-        sn_text_add(out, "sn_random(v%d, (u64)v%d + map%d.of(patch, r, e) + ", args[0], args[1], index);
+        sn_text_add(out, "sn_random<%s>(v%d, (u64)v%d + map%d.of(patch, r, e) + ", register_type(instr), args[0],
+                    args[1], index);
         add_shift(out, access_of(work, instr));
         sn_text_add(out, ", %d)", instr->param);
         break;

@@ -123,50 +123,32 @@ static APART int lower_index(sn_lowering *l, const sn_term *term, const sn_point
     return sn_emit_cast(l, sn_affine_value(l, &position), l->index_type, SN_I64, false);
 }
 
+static int random_element(sn_lowering *l, const sn_term *term, const sn_access *position, sn_dtype type, int stream) {
+    int seed = sn_emit_param(l, SN_I64, term->operands[0]->slot);
+    int offset = sn_emit_param(l, SN_I64, term->operands[1]->slot);
+    sn_instr instr = sn_instr_of(SN_I_RANDOM, type, seed, offset, SN_NONE);
+    instr.param = stream;
+    return sn_emit(l, instr, position);
+}
+
 // `bits` bits of one stream's word, times 2^-`scale`.
 static int random_bits(sn_lowering *l, const sn_term *term, const sn_access *position, int stream, int bits,
                        int scale) {
-    int seed = sn_emit_param(l, SN_I64, term->operands[0]->slot);
-    int offset = sn_emit_param(l, SN_I64, term->operands[1]->slot);
-    sn_instr instr = sn_instr_of(SN_I_RANDOM, SN_I32, seed, offset, SN_NONE);
-    instr.param = stream;
-    int word = sn_emit(l, instr, position);
+    int word = random_element(l, term, position, SN_I32, stream);
     word = sn_emit_op(l, sn_op_bit_and, word, sn_emit_literal(l, SN_I32, ldexp(1, bits) - 1));
     int real = sn_emit_cast(l, word, SN_I32, term->dtype, false);
     return sn_emit_op(l, sn_op_mul, real, sn_emit_literal(l, term->dtype, ldexp(1, -scale)));
 }
 
-// An f64 has the f32's 24 bits and 29 more below them, so the two types draw nearly the same numbers.
-static int random_fraction(sn_lowering *l, const sn_term *term, const sn_access *position, int stream) {
-    int high = random_bits(l, term, position, stream, 24, 24);
-    return term->dtype == SN_F32 ? high
-                                 : sn_emit_op(l, sn_op_add, high, random_bits(l, term, position, stream + 1, 29, 53));
-}
-
-// cos(2 pi u) for u in [0, 1) is sin(2 pi t) for t = |u - 1/2| - 1/4, which is exact. So it needs no range reduction,
-// and the sine's series is within rounding after 7 terms, or 11 in f64.
-static int cosine_of_turn(sn_lowering *l, sn_dtype type, int u) {
-    int t = sn_emit_op(l, sn_op_abs, sn_emit_op(l, sn_op_sub, u, sn_emit_literal(l, type, 0.5)), SN_NONE);
-    t = sn_emit_op(l, sn_op_sub, t, sn_emit_literal(l, type, 0.25));
-    int square = sn_emit_op(l, sn_op_mul, t, t), sum = SN_NONE;
-    for (int power = type == SN_F32 ? 13 : 21; power >= 1; power -= 2) {
-        int factor = sn_emit_literal(l, type, (power % 4 == 1 ? 1 : -1) * pow(2 * M_PI, power) / tgamma(power + 1));
-        sum = sum == SN_NONE ? factor : sn_emit(l, sn_instr_of(SN_I_FMA, type, sum, square, factor), NULL);
-    }
-    return sn_emit_op(l, sn_op_mul, sum, t);
-}
-
-// Normal numbers come by the Box-Muller transform, from streams of their own.
+// A uniform f64 has the f32's 24 bits and 29 more below them, so the two types draw nearly the same numbers.
 static APART int lower_random(sn_lowering *l, const sn_term *term, const sn_point *point) {
+    enum { HIGH_STREAM, LOW_STREAM, NORMAL_STREAM };
     sn_affine index = sn_point_position(l, point, term);
     sn_access position = sn_affine_access(&index);
-    if (!term->params[0]) return random_fraction(l, term, &position, 0);
-
-    sn_dtype type = term->dtype;
-    int radius = random_fraction(l, term, &position, 2);
-    radius = sn_emit_op(l, sn_op_log, sn_emit_op(l, sn_op_sub, sn_emit_literal(l, type, 1), radius), SN_NONE);
-    radius = sn_emit_op(l, sn_op_sqrt, sn_emit_op(l, sn_op_mul, radius, sn_emit_literal(l, type, -2)), SN_NONE);
-    return sn_emit_op(l, sn_op_mul, radius, cosine_of_turn(l, type, random_fraction(l, term, &position, 4)));
+    if (term->params[0]) return random_element(l, term, &position, term->dtype, NORMAL_STREAM);
+    int high = random_bits(l, term, &position, HIGH_STREAM, 24, 24);
+    if (term->dtype == SN_F32) return high;
+    return sn_emit_op(l, sn_op_add, high, random_bits(l, term, &position, LOW_STREAM, 29, 53));
 }
 
 static APART int lower_memory(sn_lowering *l, sn_term *load, const sn_point *point) {
