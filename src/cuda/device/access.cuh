@@ -1,15 +1,6 @@
 // Which points a thread computes, and how it reaches their memory. cuda/strategy/strategy.h explains the terms, and S
 // is the generated struct that holds a strategy's constants.
 
-// --- sn_quotient
-// n / d for n >= 0 without dividing, given the multiplier and shift that the host made from d.
-inline i32 sn_quotient(i32 n, i32 multiplier, i32 shift) {
-    return __umulhi(n, multiplier) >> shift;
-}
-inline i64 sn_quotient(i64 n, i64 multiplier, i64 shift) {
-    return __umul64hi(n, multiplier) >> shift;
-}
-
 // --- sn_place
 template <class S> struct sn_place {
     using index = typename S::index;
@@ -174,9 +165,10 @@ template <class S, class T, int N> struct sn_turned_tile {
         const int across = threadIdx.x % lanes * N, along = threadIdx.x / lanes;
         const I j = from - place.member * S::width + along;
         sn_vector<T, N> moved[moves];
+        // Past the tile's edges the last elements are loaded again, which takes fewer instructions than a condition.
+        const I row = first + min(I(across), count - N);
 #pragma unroll
-        for (int m = 0; m < moves; m++)
-            if (across < count && j + m * sweep < length) moved[m].load(address(first + across, j + m * sweep));
+        for (int m = 0; m < moves; m++) moved[m].load(address(row, min(j + m * sweep, length - 1)));
 #pragma unroll
         for (int i = 0; i < moves * N / piece; i++)
             piece_at(i, along, across) = moved[i * piece / N].template part<piece>(i);

@@ -224,6 +224,7 @@ template <class T> T sn_relu(T x) {
 template <class T> struct sn_floored {
     T quotient, rest;
 
+    sn_floored() = default;
     sn_floored(T x, T y) {
         const bool is_trivial = y == 0 || y == -1; // where the hardware's division overflows or means nothing
         quotient = is_trivial ? sn_mul(x, y) : x / y;
@@ -231,6 +232,29 @@ template <class T> struct sn_floored {
         if (rest != 0 && (rest ^ y) < 0) quotient--, rest += y;
     }
 };
+
+// --- sn_quotient
+// n / d for n >= 0 without dividing, given the multiplier and shift that the host made from d.
+inline i32 sn_quotient(i32 n, i32 multiplier, i32 shift) {
+    return __umulhi(n, multiplier) >> shift;
+}
+inline i64 sn_quotient(i64 n, i64 multiplier, i64 shift) {
+    return __umul64hi(n, multiplier) >> shift;
+}
+
+// --- sn_divided
+// As sn_floored, given a multiplier that is right if y is 2 or more. For a negative x, the floor of x / y is ~(~x / y).
+template <class T> __noinline__ sn_floored<T> sn_divided_slowly(T x, T y) {
+    return {x, y};
+}
+template <class T> sn_floored<T> sn_divided(T x, T y, T multiplier) {
+    if (y < 2) return sn_divided_slowly(x, y);
+    const T sign = x >> (8 * sizeof(T) - 1), shift = 63 - __clzll(y - 1);
+    sn_floored<T> result;
+    result.quotient = sn_quotient(x ^ sign, multiplier, shift) ^ sign;
+    result.rest = sn_sub(x, sn_mul(result.quotient, y));
+    return result;
+}
 
 // --- sn_mod
 // The remainder has the divisor's sign.
@@ -324,12 +348,51 @@ template <class T, class Tail> T sn_gated(T x, Tail tail) {
     return copysign(fma(-size, tail(size), sn_relu(x)), x);
 }
 
+// --- sn_normal_tail
+// These have no branches, so that a thread's elements share the instructions that load each 64-bit constant.
+
+// For a normal x, far from the ends of the range.
+inline double sn_plain_inverse(double x) {
+    double near;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(near) : "d"(x));
+    const double error = fma(-x, near, 1.0);
+    return fma(fma(error, error, error), near, near);
+}
+
+// For an x from -1000 to 0. It is 2^n e^r, and a second factor takes it among the subnormals.
+inline double sn_plain_exp(double x) {
+    const double rounded = fma(x, 1.4426950408889634, 0x1.8p52), n = rounded - 0x1.8p52;
+    const double r = fma(n, -2.3190468138462996e-17, fma(n, -0.6931471805599453, x));
+    double factorial = 6227020800, sum = 1 / factorial;
+#pragma unroll
+    for (int power = 13; power > 0; power--) {
+        factorial /= power;
+        sum = fma(sum, r, 1 / factorial);
+    }
+    return sum * __longlong_as_double((__double_as_longlong(rounded) + 1023 + 512) << 52) * 0x1p-512;
+}
+
+// F(-a) is e^(-a^2/2) / (a + 4) times a polynomial in (a - 4) / (a + 4), which errs by less than rounding a^2 does.
+inline double sn_normal_tail(double a) {
+    constexpr double factors[] = {
+        -8.43669422188341e-09,  -6.023607752774897e-08,  -9.61129557855667e-08,   2.7467821445411856e-07,
+        9.618300361723944e-07,  -6.561524084696521e-07,  -5.89045130695177e-06,   7.383862831782333e-07,
+        3.5137560140311304e-05, -1.9166413944175292e-06, -0.00023109447343800193, 0.00013334603566038996,
+        0.0016308185814742908,  -0.0034796925522231747,  -0.007540188991052888,   0.06039657490011965,
+        -0.18652185795830975,   0.3871374007420566,      -0.6078966419719104,     0.7552851304157518};
+    const double inverse = sn_plain_inverse(a + 4), u = (a - 4) * inverse;
+    double sum = factors[0];
+#pragma unroll
+    for (int i = 1; i < 20; i++) sum = fma(sum, u, factors[i]);
+    return sum * inverse * sn_plain_exp(-0.5 * a * a);
+}
+
 // --- sn_gelu
 // The polynomial is a minimax fit of log2 F(-a), weighted by its effect on the result. It keeps falling past its range.
 template <class T> T sn_gelu(T x) {
     return sn_gated(x, [](T a) {
         if constexpr (sizeof(T) == 8) {
-            return 0.5 * erfc(a * 0.7071067811865476);
+            return sn_normal_tail(a);
         } else {
             float p = fmaf(fmaf(fmaf(-1.652008e-06f, a, 2.50729845e-05f), a, -0.000117248455f), a, -0.000306865142f);
             p = fmaf(fmaf(fmaf(fmaf(p, a, 0.0072920043f), a, -0.0526612252f), a, -0.459150314f), a, -1.15111256f);

@@ -3,6 +3,7 @@
 
 #include "cuda/emit.h"
 #include "cuda/generate/writer.h"
+#include "cuda/sizes.h"
 #include "cuda/strategy/paths.h"
 
 enum { NAME_BYTES = 32 };
@@ -39,14 +40,11 @@ static void declare_for_dim(sn_writer *w, const char *prefix, int dim, int64_t v
     sn_declare_index(w, name, value);
 }
 
-// With 2^(s-1) < size <= 2^s and n < 2^b, n / size is n * (floor(2^(b+s) / size) + 1) >> (b+s).
 static void declare_divisor(sn_writer *w, int dim) {
-    __extension__ typedef unsigned __int128 u128;
-    uint64_t size = (uint64_t)w->kernel->sizes[dim];
-    int bits = w->strategy->wide ? 63 : 31, shift = 64 - __builtin_clzll(size - 1);
-    declare_for_dim(w, "size", dim, (int64_t)size);
-    declare_for_dim(w, "multiplier", dim, (int64_t)(uint64_t)(((u128)1 << (bits + shift)) / size + 1));
-    declare_for_dim(w, "shift", dim, shift - 1);
+    int64_t size = w->kernel->sizes[dim];
+    declare_for_dim(w, "size", dim, size);
+    declare_for_dim(w, "multiplier", dim, (int64_t)sn_multiplier_for(size, w->strategy->wide ? 8 : 4));
+    declare_for_dim(w, "shift", dim, sn_covering_log(size) - 1);
 }
 
 void sn_write_coordinates(sn_writer *w, bool along, const char *position) {

@@ -10,6 +10,7 @@ typedef enum sn_origin {
     SN_FROM_STRATEGY, // `value`
     SN_FROM_BUFFER,   // buffers[index], plus `value` bytes
     SN_FROM_PARAM,    // params[index]
+    SN_FROM_DIVISOR,  // the multiplier that divides by params[index], if that is 2 or more
     SN_FROM_FAULT,
     SN_FROM_COUNTERS,
     SN_FROM_PARTIALS,

@@ -131,10 +131,30 @@ static void write_cell(const body *b, int i) {
     }
 }
 
+static bool divides_by_number(const body *b, const sn_instr *instr) {
+    if (instr->kind != SN_I_MAP || (instr->op->id != SN_OP_FLOORDIV && instr->op->id != SN_OP_MOD)) return false;
+    return !sn_is_float(instr->type) && instr_at(b, instr->args[1])->kind == SN_I_PARAM;
+}
+
+// The host makes a multiplier from the number, once for all threads.
+static void write_division(const body *b, const sn_instr *instr) {
+    int number = instr->args[1];
+    char name[NAME_BYTES];
+    snprintf(name, sizeof name, "inverse%d", number);
+    size_t bytes = sn_dtype_size(sn_register_type(instr->type));
+    sn_field field = {SN_FROM_DIVISOR, instr_at(b, number)->param, .bytes = bytes};
+    sn_arguments_add(b->w->arguments, register_type(b, number), name, field);
+    write_value_name(b, "sn_divided(", instr->args[0]);
+    write_value_name(b, ", ", number);
+    sn_text_add(&b->w->code, ", a.%s).%s", name, instr->op->id == SN_OP_MOD ? "rest" : "quotient");
+}
+
 static void write_expression(const body *b, int i) {
     const sn_instr *instr = instr_at(b, i);
     sn_text *code = &b->w->code;
-    if (sn_emit_is_arithmetic(instr)) {
+    if (divides_by_number(b, instr)) {
+        write_division(b, instr);
+    } else if (sn_emit_is_arithmetic(instr)) {
         char names[3][NAME_BYTES] = {""};
         for (int n = 0; n < 3; n++)
             if (instr->args[n] != SN_NONE) name_value(b, instr->args[n], names[n]);
