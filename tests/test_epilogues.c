@@ -17,6 +17,7 @@ static const product_case cases[] = {
     {SN_F16, 1031, 1001, 133, "two teams for the epilogue, after a copy to aligned rows"},
     {SN_F32, 50, 70, 90, "CUDA cores"},
     {SN_F64, 64, 64, 64, "CUDA cores"},
+    {SN_F32, 40001, 28, 20, "CUDA cores"},
 };
 
 typedef struct operands {
@@ -71,16 +72,14 @@ static results make_results(product_case c, sn_tensor start) {
     return y;
 }
 
-static void expect_phrase(const char *text, const char *phrase) {
-    if (!strstr(text, phrase)) fail_at(SN_HERE, "\"%s\" is not in:\n%s", phrase, text);
-}
-
 static void test_formulas(void) {
     require_hopper();
     product_case c = cases[test_variant() / FORMULAS];
     int formula = test_variant() % FORMULAS;
     // Work on a half-precision operand makes the product one of float32.
     if (formula == FORMULAS - 1 && c.dtype != SN_F32) return;
+    // Only small products on the CUDA cores take such work in.
+    if (formula == FORMULAS - 1 && c.n < 32) return;
     describe_case("formula %d at %dx%dx%d", formula, (int)c.m, (int)c.n, (int)c.k);
     operands x = {.a = random_integers(c.dtype, SHAPE(c.m, c.k), -3, 3),
                   .b = random_integers(c.dtype, SHAPE(c.k, c.n), -3, 3),
@@ -161,6 +160,30 @@ static void test_large_products(void) {
     expect_same_on_device(fused, expected);
 }
 
+// The CPU's product is the reference here, since cuBLAS has none of integers. Those are large enough to wrap.
+static void test_thin_and_integer_products(void) {
+    static const product_case thin[] = {
+        {SN_F32, 1501, 1203, 7, "64x64 tiles"},  {SN_F32, 60001, 24, 23, "128x32 tiles"},
+        {SN_I32, 401, 389, 150, "16x64 tiles"},  {SN_I32, 30001, 21, 75, "128x32 tiles"},
+        {SN_I64, 1100, 1001, 41, "64x64 tiles"}, {SN_I64, 30001, 32, 9, "128x32 tiles"},
+        {SN_U8, 400, 400, 33, "CUDA cores"},     {SN_BOOL, 400, 400, 2, "CUDA cores"},
+    };
+    require_hopper();
+    product_case c = thin[test_variant()];
+    const int64_t most = c.dtype == SN_I64    ? INT64_MAX / 4
+                         : c.dtype == SN_I32  ? INT32_MAX
+                         : c.dtype == SN_BOOL ? 1
+                                              : 99;
+    const int64_t least = c.dtype >= SN_U8 ? 0 : -most;
+    sn_tensor a = random_integers(c.dtype, SHAPE(c.m, c.k), least, most), d = blank_tensor(c.dtype, SHAPE(c.m, c.n));
+    sn_tensor b = sn_transpose(random_integers(c.dtype, SHAPE(c.n, c.k), least, most));
+    expect_choice(sn_set(d, sn_dot(a, b)), c.strategy);
+    must_run(sn_set(d, sn_dot(a, b)));
+    if (test_is_dry()) return;
+    sn_expr on_host = sn_dot(case_tensor(sn_clone_to(a, SN_CPU)), case_tensor(sn_clone_to(b, SN_CPU)));
+    expect_same_on_device(case_tensor(sn_clone_to(d, SN_CPU)), case_tensor(sn_eval(on_host)));
+}
+
 static void test_bad_index_is_reported(void) {
     require_hopper();
     product_case c = cases[test_variant()];
@@ -178,10 +201,6 @@ static sn_stmt dense_layer(sn_dtype dtype, int64_t m, int64_t n, int64_t k, bool
     sn_device device = test_device();
     sn_expr p = sn_dot(sn_placeholder(device, dtype, m, k), sn_placeholder(device, dtype, k, n));
     return sn_set(sn_placeholder(device, dtype, m, n), bare ? p : sn_tanh(sn_add(p, sn_placeholder(device, dtype, n))));
-}
-
-static void expect_choice(sn_stmt statement, const char *phrase) {
-    expect_phrase(explain_statements(&statement, 1), phrase);
 }
 
 static void test_choices(void) {
@@ -204,6 +223,6 @@ static void test_scratch_is_bounded(void) {
 }
 
 TEST_MAIN(ON_DEVICES_OR_DRY(test_formulas, COUNT_OF(cases) * FORMULAS), ON_DEVICES_OR_DRY(test_layouts, 48),
-          ON_DEVICES_OR_DRY(test_large_products, 5),
+          ON_DEVICES_OR_DRY(test_large_products, 5), ON_DEVICES_OR_DRY(test_thin_and_integer_products, 8),
           {"test_bad_index_is_reported", test_bad_index_is_reported, REACH_DEVICES, false, COUNT_OF(cases)},
           ON_DEVICES_OR_DRY(test_choices, 1), ON_DEVICES_OR_DRY(test_scratch_is_bounded, 1))

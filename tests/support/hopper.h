@@ -48,4 +48,12 @@ static inline const char *explain_statements(const sn_stmt *statements, size_t c
     return text;
 }
 
+static inline void expect_phrase(const char *text, const char *phrase) {
+    if (!strstr(text, phrase)) fail_at(SN_HERE, "\"%s\" is not in:\n%s", phrase, text);
+}
+
+static inline void expect_choice(sn_stmt statement, const char *phrase) {
+    expect_phrase(explain_statements(&statement, 1), phrase);
+}
+
 #endif

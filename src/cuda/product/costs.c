@@ -23,12 +23,19 @@ static double millions(int64_t rows, int64_t columns) {
 }
 
 static double simple_cost(const sn_tiling *tiling, const sn_problem *problem, const sn_panel *panel) {
-    bool doubles = problem->dtype == SN_F64, tall = tiling->tile_rows > SN_SIMPLE_THREAD_ROWS;
+    bool doubles = sn_dtype_size(problem->dtype) == 8, tall = tiling->tile_rows > SN_SIMPLE_THREAD_ROWS;
     double step = doubles ? (tall ? 1.2 : 2.05) : (tall ? 0.77 : 0.98);
     double epilogue = doubles ? (tall ? 5.0 : 2.15) : (tall ? 0.48 : 0.88);
     if (sn_is_half(problem->dtype)) step *= 1.3;
+    if (!sn_is_float(problem->dtype) && doubles) step *= 2;
     double waves = ceil((double)panel->tiles_down * panel->tiles_across / tiling->multiprocessors);
-    return (tall ? 1 : 0.4) + waves * (step * (double)sn_pieces(problem->k, tall ? 16 : 64) + epilogue);
+    if (!tall) return 0.4 + waves * (step * (double)sn_pieces(problem->k, 64) + epilogue);
+
+    // A tall tile takes its depth in half steps. A lone one of integers mostly waits for its own multiplications.
+    if (!sn_is_float(problem->dtype)) waves = fmax(waves, 2);
+    double tile = step * 0.5 * (double)sn_pieces(problem->k, 8) + epilogue;
+    bool is_one_step = problem->k <= sn_simple_depth(tiling) && !doubles;
+    return 1 + (is_one_step ? fmax(1, 0.75 * waves) : waves) * tile;
 }
 
 // With a third of the split kernel's arithmetic for each byte, halves can be held up by the cache or by memory.
@@ -103,7 +110,9 @@ double sn_cost_of_blas(const sn_problem *problem, bool bare) {
         of = problem->planes[0] || problem->planes[1] ? &of_unaligned_half_blas : &of_half_blas;
     double results = millions(problem->lines[0], problem->lines[1]), k = (double)problem->k;
     double operands = millions(problem->lines[0] + problem->lines[1], problem->k);
-    double product = of->start + of->first_steps * fmin(k / 512, 1) + of->per_million_results * results +
+    // SGEMM pays for whole tiles, of which the narrowest have 32 lines.
+    double tiled = of == &of_sgemm ? millions(sn_most(problem->lines[0], 32), sn_most(problem->lines[1], 32)) : results;
+    double product = of->start + of->first_steps * fmin(k / 512, 1) + of->per_million_results * tiled +
                      hypot(of->per_billion_products * results * k * 1e-3, of->per_million_operands * operands);
     return bare ? fmax(product, blas_call_time) : product + 1 + of->pass_per_million * results;
 }

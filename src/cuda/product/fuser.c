@@ -221,6 +221,7 @@ static sn_status describe(const sn_fused_product *fused, sn_device device, int a
 }
 
 const sn_fuser sn_cuda_fuser = {
+    .takes = sn_tiling_takes,
     .choose = sn_tiling_choose,
     .scratch_bytes = scratch_bytes,
     .prepare = prepare,

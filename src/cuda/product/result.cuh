@@ -1,8 +1,8 @@
-// How threads share out the result. Sixteen lanes cover 64 columns: side by side in whole runs where the stores can
+// How threads share out the result. Some lanes cover SN_WIDTH columns: side by side in whole runs where the stores can
 // be wide, and otherwise interleaved, so that narrow stores are still coalesced.
 
 constexpr bool SN_WHOLE_RUNS = sn_epilogue<1>::WHOLE_RUNS;
-constexpr int SN_COLUMN_STEP = SN_WHOLE_RUNS ? 1 : 16;
+constexpr int SN_LANES = SN_WIDTH / SN_RUN, SN_COLUMN_STEP = SN_WHOLE_RUNS ? 1 : SN_LANES;
 
 inline int sn_lane_column(int lane) {
     return SN_WHOLE_RUNS ? lane * SN_RUN : lane;

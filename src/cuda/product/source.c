@@ -71,9 +71,13 @@ static void add_constants(sn_text *out, const sn_recipe *recipe, sn_stage stage)
     add_flag(out, "B_DEPTH_FASTEST", recipe->sides[1].depth_fastest);
     if (stage == SN_STAGE_SIMPLE) {
         add_number(out, "HEIGHT", recipe->tiling.tile_rows);
+        add_number(out, "WIDTH", recipe->tiling.tile_columns);
+        add_number(out, "DEPTH", sn_simple_depth(&recipe->tiling));
+        add_flag(out, "ONE_STEP", recipe->k <= sn_simple_depth(&recipe->tiling));
     } else if (stage < SN_STAGE_TILED) {
         add_number(out, "PASS_BLOCKS", recipe->pass_blocks);
     } else {
+        add_number(out, "WIDTH", SN_BOX);
         add_number(out, "TILE_COLUMNS", recipe->tiling.tile_columns);
         add_number(out, "CLUSTER", recipe->tiling.cluster);
         if (stage == SN_STAGE_TILED) add_tiled_constants(out, recipe);

@@ -105,6 +105,18 @@ static void try_tensor_cores(sn_tiling *best, const sn_problem *problem) {
     }
 }
 
+// They are square, or else half as long on a side that is no longer.
+static void try_tall_tiles(sn_tiling *best, const sn_problem *problem) {
+    enum { SIDE = SN_SIMPLE_COLUMNS };
+    sn_tiling tiling = *best;
+    tiling.tile_rows = tiling.tile_columns = SIDE;
+    keep_if_faster(best, tiling, problem);
+    if (sn_least(problem->lines[0], problem->lines[1]) > SIDE / 2) return;
+    tiling.tile_rows = problem->lines[1] <= SIDE / 2 ? 2 * SIDE : SIDE / 2;
+    tiling.tile_columns = SIDE * SIDE / tiling.tile_rows;
+    keep_if_faster(best, tiling, problem);
+}
+
 sn_tiling sn_tiling_of(const sn_problem *problem, sn_device device) {
     sn_gpu_traits gpu = sn_gpu_traits_of(device);
     sn_tiling best = {.method = SN_METHOD_SIMPLE,
@@ -115,9 +127,7 @@ sn_tiling sn_tiling_of(const sn_problem *problem, sn_device device) {
                       .most_parts = 1,
                       .panel_lines = {(int)problem->lines[0], (int)problem->lines[1]}};
     best.cost = sn_cost_of_tiling(&best, problem);
-    sn_tiling tall = best;
-    tall.tile_rows = SN_SIMPLE_COLUMNS;
-    keep_if_faster(&best, tall, problem);
+    try_tall_tiles(&best, problem);
     // A shallower float32 sum leaves its error bound no room for the error of splitting.
     bool suits = sn_is_half(problem->dtype) || (problem->dtype == SN_F32 && problem->k >= SN_BOX);
     if (gpu.capability == HOPPER && suits) try_tensor_cores(&best, problem);
@@ -128,7 +138,13 @@ static sn_fuser_choice decline(const char *why) {
     return (sn_fuser_choice){.why = why};
 }
 
+bool sn_tiling_takes(sn_dtype dtype) {
+    return !sn_is_float(dtype);
+}
+
 sn_fuser_choice sn_tiling_choose(const sn_product *product, sn_device device, int align_a, int align_b, bool bare) {
+    if (sn_tiling_takes(product->dtype))
+        return (sn_fuser_choice){.fuses = true, .why = "cuBLAS has no product of this type"};
     if (product->batches > 1) return decline("the fused kernels take no batches");
     if (product->m > MOST_LINES || product->n > MOST_LINES || product->k > MOST_DEPTH ||
         (product->m * product->n) >> MOST_RESULT_BITS)

@@ -35,6 +35,8 @@ typedef struct sn_tiling {
     double cost; // in microseconds
 } sn_tiling;
 
+// The two functions of sn_fuser that have these names.
+bool sn_tiling_takes(sn_dtype dtype);
 sn_fuser_choice sn_tiling_choose(const sn_product *product, sn_device device, int align_a, int align_b, bool bare);
 
 // With `transposed`, the sides change places.
@@ -46,6 +48,11 @@ sn_tiling sn_tiling_of(const sn_problem *problem, sn_device device);
 // Fills in a panel's tiles and parts, from its lines and k. The tiles that would leave most of the GPU idle at the end
 // are cut along k.
 void sn_cut_panel(const sn_tiling *tiling, sn_panel *panel);
+
+// One step of SN_METHOD_SIMPLE is so deep that each thread reads a run of the tile's shorter side.
+static inline int sn_simple_depth(const sn_tiling *tiling) {
+    return SN_PASS_THREADS * 4 / (int)sn_least(tiling->tile_rows, tiling->tile_columns);
+}
 
 static inline int sn_slot_bytes(const sn_tiling *tiling) {
     return (SN_TILE_ROWS + tiling->tile_columns) / SN_BOX * SN_BOX_BYTES;

@@ -126,6 +126,17 @@ static bool is_thin(const sn_graph *graph, const sn_term *dot, int64_t m, int64_
            (m <= TINY && k <= TINY && n <= TINY && dot->dtype != SN_F64);
 }
 
+// A GPU's tiles outrun a reduction once they are this many and this full, on an H100. They take no batches.
+enum { TILED_SIDE = 16, TILED_RESULTS = 1 << 17, LONGEST_TILED_SIDE = 1 << 30, MOST_TILED_BITS = 36 };
+
+static bool has_integer_product(const sn_graph *graph, const sn_term *dot, int64_t m, int64_t k, int64_t n) {
+    int64_t results = sn_term_count(dot);
+    if (n == 1 || k == 1 || results <= n || dot->rank == SN_MAX_RANK) return false;
+    if (graph->device == SN_CPU) return true;
+    return dot->rank == 2 && sn_least(m, n) >= TILED_SIDE && sn_most(m, n) <= LONGEST_TILED_SIDE &&
+           results >= TILED_RESULTS && results >> MOST_TILED_BITS == 0;
+}
+
 static sn_term *product(sn_graph *graph, sn_term draft, sn_term *a, sn_term *b) {
     int64_t dropped[] = {a->rank == 1, b->rank == 1};
     if (dropped[0]) a = sn_term_view(graph, a, SN_VIEW_EXPAND, SN_INTS(0));
@@ -140,9 +151,8 @@ static sn_term *product(sn_graph *graph, sn_term draft, sn_term *a, sn_term *b) 
     if (inner || k == 0 || m > INT32_MAX || n > INT32_MAX || k > INT32_MAX) return expand(graph, &draft, a, b);
     const sn_dtype dtype = draft.dtype;
     if (!sn_is_float(dtype)) {
-        // Only the CPU has a product of integer matrices. Bytes and bools are multiplied as i32.
-        if (graph->device != SN_CPU || n == 1 || k == 1 || sn_term_count(&draft) <= n || draft.rank == SN_MAX_RANK)
-            return expand(graph, &draft, a, b);
+        if (!has_integer_product(graph, &draft, m, k, n)) return expand(graph, &draft, a, b);
+        // Bytes and bools are multiplied as i32.
         for (int i = 0; i < 2; i++) terms[i] = sn_term_cast(graph, terms[i], sn_register_type(dtype));
         sn_draft_promote(&draft, terms, 2);
     }
