@@ -1,7 +1,5 @@
 // Each way in which the CUDA engine deals out a kernel, at a shape that calls for it, against the reference.
-#include "support/harness.h"
-
-#include <string.h>
+#include "support/hopper.h"
 
 #include "reference/model.h"
 
@@ -12,6 +10,7 @@ typedef enum formula {
     SUM,
     SOFTMAX,
     CENTER,
+    VARIANCE,
     LOOKUP,
     CROSSED_SUM,
     CROSSED_TOTAL,
@@ -33,6 +32,10 @@ static const struct {
     {TRANSPOSE, 0, SN_F32, 132, 200, "tiles: through shared memory"},
     {TRANSPOSE, 0, SN_F16, 67, 131, "tiles: through shared memory"},
     {TRANSPOSE, 0, SN_F64, 3, 1500, "tiles: through shared memory"},
+    {TRANSPOSE, 0, SN_BF16, 301, 67, "256 threads, each thread 6 x 1 elements"},
+    {TRANSPOSE, 0, SN_U8, 301, 29, "256 threads, each thread 4 x 1 elements"},
+    {TRANSPOSE, 0, SN_F32, 131, 259, "1024 threads"},
+    {TRANSPOSE, 0, SN_F32, 67, 200, "each thread 2 x 4 elements"},
     {WINDOWS, 0, SN_F32, 11, 1022, "tiles: "},
     {WINDOWS, 0, SN_BF16, 7, 601, "tiles: "},
     {LOOKUP, 0, SN_F32, 50, 64, "x 4 elements"},
@@ -46,10 +49,13 @@ static const struct {
     {CENTER, 0, SN_F32, 1000, 72, "(a cluster)"},
     {CENTER, 0, SN_F64, 20000, 18, "(resident together)"},
     {CENTER, 0, SN_F32, 2100, 67, "2 sweeps each reading memory"},
+    {VARIANCE, 1, SN_F64, 3, 5001, "512 threads to a row, 2 sweeps held"},
+    {VARIANCE, 1, SN_F64, 3, 7001, "2 sweeps each reading memory"},
     {SUM, 1, SN_F32, 3, 300001, "(the last adds up)"},
     {SUM, 0, SN_F32, 20000, 40, "(the last adds up)"},
     {SUM, 0, SN_BF16, 3, 4000, "1 thread to a column"},
     {SUM, 0, SN_F16, 3001, 17, "16 x 1 elements"},
+    {SUM, 0, SN_U8, 3001, 202, "16 x 2 elements"},
     {SUM, 0, SN_I32, 5000, 3, "to a column"},
     {CROSSED_SUM, 1, SN_F32, 72, 5000, "(the last adds up), through shared memory"},
     {CROSSED_SUM, 0, SN_F16, 301, 131, "through shared memory"},
@@ -92,6 +98,7 @@ static term *build_case(int n) {
     case TURNED_SOFTMAX: return t_reduce(SN_SOFTMAX, transposed_input(dtype, columns, rows), SN_INTS(axis));
     case WINDOWS: return sum_of_windows(input(dtype, SHAPE(rows + 2, columns + 2)), rows, columns);
     case SUM: return t_reduce(SN_SUM, x, SN_INTS(axis));
+    case VARIANCE: return t_reduce(SN_VAR, x, SN_INTS(axis));
     case SOFTMAX: return t_reduce(SN_SOFTMAX, x, SN_INTS(axis));
     case CENTER: return T(sub, x, t_reduce(SN_MEAN, x, SN_INTS(axis, SN_KEEPDIMS)));
     default: return t_gather(x, 0, (term *[]){t_input(random_integers(SN_I32, SHAPE(90), -rows, rows - 1))}, 1);
@@ -120,7 +127,7 @@ static void test_strategy(void) {
     int steps = summarize_plan(plan).steps;
     sn_plan_free(plan);
     assert_int_equal(steps, 1);
-    if (plans_for_h100() && !strstr(text, cases[n].phrase)) fail_at(SN_HERE, "no \"%s\" in %s", cases[n].phrase, text);
+    if (plans_for_h100()) expect_phrase(text, cases[n].phrase);
     model_check();
     model_check();
 }
@@ -198,6 +205,31 @@ static void test_row_value_in_place(void) {
     expect_all(step, 11);
 }
 
-TEST_MAIN(ON_DEVICES(test_scatter_in_parts), ON_DEVICES(test_square_tiles), ON_DEVICES(test_wide_indices),
+static void test_windows_stay_in_one_piece(void) {
+    if (test_device() == SN_CPU) skip();
+    sn_tensor x = sn_placeholder(test_device(), SN_F32, 200, 16, 120, 120), y = sn_placeholder_like(x, x.device);
+    expect_choice(sn_set(y, sn_pool_channels(SN_SUM, x, 5)), "fused: 200x16x14400");
+}
+
+static void test_work_that_is_faster_apart(void) {
+    if (test_device() == SN_CPU) skip();
+    const int64_t rows = 4099, columns = 2049;
+    sn_tensor x = blank_tensor(SN_I32, SHAPE(rows, columns)), expected = blank_tensor(SN_I32, SHAPE(rows, columns));
+    must_run(sn_set(x, sn_index(x)), sn_set(expected, sn_mul(sn_index(x, 0), columns)));
+    assert_int_equal(summarize(sn_set_sub(x, sn_min(x, 0))).steps, 2);
+    must_run(sn_set_sub(x, sn_min(x, 0)));
+    expect_same_on_device(x, expected);
+    sn_tensor real = sn_placeholder(test_device(), SN_F32, rows, columns);
+    assert_int_equal(summarize(sn_set(real, sn_softmax(real, 0))).steps, 1);
+
+    sn_tensor image = blank_tensor(SN_F32, SHAPE(2900, 2900)), gradient = blank_tensor(SN_F32, SHAPE(1450, 1450));
+    sn_stmt unpooling = sn_set(image, sn_unpool(SN_MEAN, image, gradient, gradient, 2, 2, 2));
+    assert_int_equal(summarize(unpooling).steps, 2);
+    must_run(sn_set(gradient, 12), sn_set(image, sn_unpool(SN_MEAN, image, gradient, gradient, 2, 2, 2)));
+    expect_all(image, 3);
+}
+
+TEST_MAIN(ON_DEVICES_OR_DRY(test_windows_stay_in_one_piece, 1), ON_DEVICES_OR_DRY(test_work_that_is_faster_apart, 1),
+          ON_DEVICES(test_scatter_in_parts), ON_DEVICES(test_square_tiles), ON_DEVICES(test_wide_indices),
           ON_DEVICES_OR_DRY(test_row_value_in_place, 2), ON_DEVICES_OR_DRY(test_strategy, COUNT_OF(cases)),
           ON_DEVICES_OR_DRY(test_rows_past_the_chip, 1))

@@ -28,13 +28,11 @@ CAUSES: dict[str, dict[str, str]] = {
         "user/swish/f32": "The op's text calls exp, which C computes in double",
     },
     "cuda": {
-        "layout/channels_(last|first)": "With odd sides, elements move one at a time, in tiles that short rows only "
-        "partly fill",
-        "view/concatenate_8": "Each part is a launch, and with odd widths its elements move one at a time",
+        "view/concatenate_8": "Each part is a launch at the speed of memory, and reads its operand anew. JAX finds "
+        "the repeated ones in the cache",
+        "rows/cosine_grad_at": "The rows go through a temporary, and then a scatter that sorts them",
         "index/scatter": "Entries are sorted by position, so that repeats give the same bits on every run. The peers "
         "use atomics, or let any repeat win",
-        "random/normal": "Each number takes two Philox words, and a logarithm and root to full precision. PyTorch "
-        "shares approximate ones between a pair",
         "sparse/spmv_transposed": "The values are gathered in transposed order, where the peer has a copy in it",
         "packed/(sum_rows|add_dense|unpack/|spmv)": "One triangle is read across its rows, uncoalesced. The peers hold "
         "the whole matrix",

@@ -18,7 +18,8 @@ typedef struct sn_demands {
     int total_bytes;    // of one row's totals
     int points;         // the most that a thread can take at once
     int tight_points;   // the same, if their loads need not all be in flight together
-    bool gathers;
+    bool streams;       // anything is loaded from such memory
+    bool gathers, has_power;
 } sn_demands;
 
 // Resets the strategy to scalars, with the dimensions from `split` on along the row.
@@ -36,6 +37,14 @@ int sn_turn_operands(sn_strategy *strategy, const sn_kernel *kernel);
 
 // Once tiles have their shape, keeps that path for as many as have `room` in shared memory. Returns the bytes used.
 int sn_fit_turned_operands(sn_strategy *strategy, const sn_kernel *kernel, int room);
+
+// Item counts come in few classes, so that a new row length seldom compiles.
+static inline int item_class(int64_t items) {
+    static const int classes[] = {1, 2, 3, 4, 6, 8, 12, 16, 20, 24};
+    for (size_t i = 0; i < sizeof classes / sizeof *classes; i++)
+        if (items <= classes[i]) return classes[i];
+    return SN_MAX_POINTS;
+}
 
 // The items that make `points`, or as many as a thread can take.
 static inline int items_for(const sn_strategy *s, const sn_demands *need, int points) {

@@ -18,6 +18,8 @@ enum {
     TURNED_ROWS = 64,
     TURNED_POINTS = 4,
     TURNED_BYTES = 16,
+    SCALAR_ROWS = 16,
+    SCALAR_POINTS = 8,
     LONG_ROW_PARTS = 32, // for each tile
 };
 
@@ -34,8 +36,9 @@ static void choose_flat(sn_strategy *s, const sn_kernel *kernel) {
     s->threads = s->team = kernel->rank ? MAP_THREADS : SN_WARP;
     if (kernel->rank) sn_choose_vectors(s, kernel, 2 * need.points, true);
     int narrow_points = need.largest_bytes < 4 ? SMALL_POINTS : NARROW_POINTS;
-    // A gather waits for memory twice, so it needs twice as much in flight.
-    s->items = items_for(s, &need, points_for(s, &need, MAP_BYTES, narrow_points) * (need.gathers ? 2 : 1));
+    // A gather waits for memory twice, so it needs twice as much in flight. So does a thread that is seldom loading.
+    int factor = need.gathers || (need.has_power && need.largest_bytes == 4) ? 2 : 1;
+    s->items = items_for(s, &need, points_for(s, &need, MAP_BYTES, narrow_points) * factor);
     divide_map(s, 1);
 }
 
@@ -66,6 +69,31 @@ static bool choose_squares(sn_strategy *s, const sn_kernel *kernel) {
     return true;
 }
 
+// `size` is that of the dimension along which the turned operands are contiguous. If they leave the tile partly empty
+// or move in narrow pieces, a thread needs more to keep memory busy.
+static void shape_vector_tile(sn_strategy *s, const sn_demands *need, int64_t size) {
+    s->threads = TURNED_THREADS;
+    s->team = s->threads / sn_power_above(size, TURNED_ROWS);
+    bool is_even = size >= 2 * (int64_t)TURNED_ROWS && size % s->width == 0 && need->largest_bytes < 8;
+    int points = is_even ? TURNED_POINTS : 2 * TURNED_POINTS;
+    s->items = items_for(s, need, (int)sn_most(points, TURNED_BYTES / need->largest_bytes));
+}
+
+// Scalars need many lanes along the row, so the tile has few rows. Its length divides the row about evenly.
+static void shape_scalar_tile(sn_strategy *s, const sn_demands *need, int64_t size) {
+    int most = items_for(s, need, need->largest_bytes == 1 ? 2 * SCALAR_POINTS : SCALAR_POINTS);
+    // A block of very short rows needs more of them, and words in a large matrix gain from whole cache lines.
+    bool is_short = s->length <= SN_WARP && need->largest_bytes < 8;
+    bool is_large = need->largest_bytes == 4 && size >= 2 * (int64_t)TURNED_ROWS &&
+                    s->length >= SN_WARP * (int64_t)SCALAR_POINTS && need->points >= 2 * most;
+    int slots = sn_power_above(size, is_short || is_large ? 2 * SCALAR_ROWS : SCALAR_ROWS);
+    s->threads = s->length > (int64_t)most * TURNED_THREADS / 2 / slots ? TURNED_THREADS : TURNED_THREADS / 2;
+    if (is_large) s->threads *= 2;
+    s->team = s->threads / slots;
+    s->items = most;
+    s->items = item_class(sn_pieces(s->length, chunks_of(s) * s->team));
+}
+
 // An operand is contiguous along another dimension than the last. That one ends the rows.
 static bool choose_turned(sn_strategy *s, const sn_kernel *kernel) {
     int dim = SN_NONE;
@@ -78,16 +106,11 @@ static bool choose_turned(sn_strategy *s, const sn_kernel *kernel) {
     sn_choose_vectors(s, kernel, need.points, false);
 
     int64_t size = kernel->sizes[dim];
-    int slots = sn_power_above(size, TURNED_ROWS);
-    s->threads = TURNED_THREADS;
-    int points = size < TURNED_ROWS || s->width == 1 || need.largest_bytes == 8 ? 2 * TURNED_POINTS : TURNED_POINTS;
-    s->items = items_for(s, &need, (int)sn_most(points, TURNED_BYTES / need.largest_bytes));
-    if (s->width == 1 && slots == TURNED_ROWS) {
-        // Scalar lanes need at least a warp along the row.
-        slots /= 2;
-        if (size >= TURNED_ROWS && need.points >= 2 * s->items) s->threads *= 2;
-    }
-    s->team = s->threads / slots;
+    if (s->width == 1)
+        shape_scalar_tile(s, &need, size);
+    else
+        shape_vector_tile(s, &need, size);
+    int slots = slots_of(s);
     // A dimension that is a little over one tile makes two equal ones.
     divide_map(s, size < 2 * (int64_t)slots ? sn_pieces(size, sn_pieces(size, slots)) : slots);
     sn_fit_turned_operands(s, kernel, SN_STATIC_SHARED_BYTES);

@@ -28,6 +28,7 @@ enum {
     STREAM_POINTS = 16,
     SMALL_COLUMN_POINTS = 32, // of elements smaller than a word
     STREAM_SCALARS = 8,
+    SHALLOW_LENGTH = 16,
     STREAM_SCALAR_BYTES = 32, // that a thread loads, if that is from STREAM_SCALARS to STREAM_POINTS
     CLAMPED_BYTES = 4,        // of a point, at most
     SPLIT_POINTS = 16384,     // a block
@@ -49,6 +50,8 @@ enum {
     MIN_COLUMNS = 8, // the same, where there is so little work that only latency counts
     TWICE_MIN_LENGTH = 2048,
     TWICE_MAX_COLUMNS = 8192, // more have too few blocks each
+    TWICE_MIN_ROW = 6144,
+    TWICE_MAX_ROW = 8192,
 
     SQUARE_ROWS = 32,       // of a tile that reads memory both ways
     TURNED_ROW_BYTES = 128, // side by side in a tile
@@ -63,14 +66,6 @@ enum {
     RESIDENT_THREADS = 1024,
     RESIDENT_SHARED_BYTES = 60 * 1024,
 };
-
-// Item counts come in few classes, so that a new row length seldom compiles.
-static int item_class(int64_t items) {
-    static const int classes[] = {1, 2, 3, 4, 6, 8, 12, 16, 20, 24};
-    for (size_t i = 0; i < sizeof classes / sizeof *classes; i++)
-        if (items <= classes[i]) return classes[i];
-    return SN_MAX_POINTS;
-}
 
 static bool can_pack(const sn_kernel *kernel, const sn_instr *instr) {
     if (!sn_is_streamed(kernel, instr) || kernel->row_rank == 0) return false;
@@ -111,11 +106,16 @@ typedef struct task {
     int turned_bytes; // of a point
 } task;
 
-// Very many short rows of one sweep call for larger blocks. Gathered ones mostly come from the cache, and end sooner
-// still.
+// Whether every sweep feeds a reduction, so that nothing is stored for each point.
+static bool only_reduces(const sn_strategy *s) {
+    return s->sweeps.count == s->sweeps.last_stage;
+}
+
+// Very many short rows that are only read call for larger blocks. Gathered ones mostly come from the cache, and end
+// sooner still.
 static int threads_for_short_rows(const sn_strategy *s, const task *t) {
     int64_t row_width = s->columns ? s->width : 1, teams = s->rows / row_width;
-    if (s->sweeps.count > 1 || t->turned_bytes) return 0;
+    if (!only_reduces(s) || t->turned_bytes) return 0;
     if (teams < (int64_t)t->gpu.multiprocessors * 4 * RESIDENT_THREADS / s->team) return 0;
     int64_t team_bytes = sn_least(s->length, BLOCK_BYTES) * row_width * t->need.streamed_bytes;
     return sn_power_below((int64_t)(t->need.gathers ? GATHER_BLOCK_BYTES : BLOCK_BYTES) * s->team / team_bytes,
@@ -160,9 +160,10 @@ static bool hold_in_block(sn_strategy *s, const task *t) {
     int warp_points = (int)sn_least(t->need.points, (int64_t)HELD_WARP_ITEMS * s->width);
     if (t->slots == 1 && s->length > (int64_t)SN_WARP * few && form_teams(s, t, SN_WARP, warp_points) == 1) return true;
     if (form_teams(s, t, TEAM_THREADS, few) == 1 || form_teams(s, t, TEAM_THREADS, t->need.points) == 1) return true;
-    // f64 computes for so long that memory idles unless there are more, smaller blocks.
-    bool prefers_cluster = t->need.largest_bytes == 8 && t->gpu.capability >= 90;
-    return !prefers_cluster && form_teams(s, t, LARGE_TEAM_THREADS, t->need.points) == 1;
+    // f64 computes for so long that memory idles unless there are more, smaller blocks, or this one has little to do.
+    int points = t->need.points;
+    if (t->need.largest_bytes == 8 && t->gpu.capability >= 90) points = only_reduces(s) ? points * 3 / 4 : 0;
+    return points > 0 && form_teams(s, t, LARGE_TEAM_THREADS, points) == 1;
 }
 
 static bool hold_in_cluster(sn_strategy *s, const task *t) {
@@ -222,6 +223,9 @@ static bool is_narrow(const sn_strategy *s, const task *t) {
 }
 
 static int streamed_points(const sn_strategy *s, const task *t) {
+    // Operands that come from the cache, as those of a small product do, leave little to wait for but the team's total.
+    if (s->columns && !t->need.streams && s->length <= SHALLOW_LENGTH && s->width == COLUMN_WIDTH)
+        return STREAM_SCALARS * s->width;
     // A few elements of a column are not worth a team.
     if (s->columns && s->length <= sn_least(STREAM_SCALARS, t->need.points / s->width))
         return (int)s->length * s->width;
@@ -337,13 +341,18 @@ static bool should_clamp(const sn_strategy *s, const task *t) {
     if (s->items == 1 || s->edges) return false;
     if (s->columns && t->need.gathers) return true;
     if (s->held && s->sweeps.count > 1) return s->columns && t->need.largest_bytes < 4;
+    if (s->columns && s->items > STREAM_SCALARS && s->width * t->need.streamed_bytes < CLAMPED_BYTES) return true;
     return s->width == 1 && s->items > 4 && (t->need.streamed_bytes <= CLAMPED_BYTES || is_narrow(s, t));
 }
 
 // A tile that is held is narrow. If its rows do not fill their sectors, a wide one that is read twice is faster.
 static bool is_better_read_twice(const sn_strategy *s, const task *t) {
-    if (!s->columns || s->sweeps.count != 2 || s->length <= TWICE_MIN_LENGTH || s->rows > TWICE_MAX_COLUMNS)
-        return false;
+    if (s->sweeps.count != 2) return false;
+    // So is a ragged f64 row that would take a cluster, while the cache keeps it.
+    if (!s->columns)
+        return only_reduces(s) && s->edges && t->need.largest_bytes == 8 && s->length > TWICE_MIN_ROW &&
+               s->length <= TWICE_MAX_ROW;
+    if (s->length <= TWICE_MIN_LENGTH || s->rows > TWICE_MAX_COLUMNS) return false;
     return s->rows * t->need.largest_bytes % SN_VECTOR_BYTES != 0;
 }
 

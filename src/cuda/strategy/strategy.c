@@ -37,13 +37,15 @@ static sn_demands find_demands(const sn_sweeps *sweeps, const sn_kernel *kernel)
         if (!sn_is_point(sweeps, instr)) continue;
         work += work_of(instr);
         if (sn_is_streamed(kernel, instr) && bytes > need.largest_bytes) need.largest_bytes = bytes;
+        need.has_power |= instr->kind == SN_I_MAP && instr->op->id == SN_OP_POW;
         if (instr->kind != SN_I_LOAD) continue;
         need.gathers |= kernel->accesses[instr->access].shift != SN_NONE;
         if (sn_is_streamed(kernel, instr)) need.streamed_bytes += bytes;
         if (sweeps->first[i] == 0) early_bytes += bytes;
     }
+    need.streams = need.streamed_bytes > 0;
     // Blocks that only write would end faster than the GPU starts them, so their threads take twice as much.
-    if (need.streamed_bytes == 0) need.streamed_bytes = (need.largest_bytes + 1) / 2;
+    if (!need.streams) need.streamed_bytes = (need.largest_bytes + 1) / 2;
     int held_bytes = sn_clamp(sn_sweeps_held_bytes(sweeps, kernel), early_bytes / 2, INT32_MAX);
     need.tight_points =
         sn_power_below(sn_least(how_many(POINT_BYTES, held_bytes), how_many(MAX_WORK, work)), SN_MAX_POINTS);

@@ -118,8 +118,10 @@ static void settle_uses(sn_graph *graph) {
         if (term->weak) term->dtype = demands[i].met;
         if (term->weak_operands) term->operand_type = term->weak ? term->dtype : demands[i].destination;
         term->weak = term->weak_operands = false;
-        for (int o = 0; o < term->operand_count; o++)
+        for (int o = 0; o < term->operand_count; o++) {
             use(term->operands[o], demands, term->last_use, term->operand_type, demands[i].destination);
+            term->operands[o]->is_reduced |= term->is_reduced || term->kind == SN_T_REDUCE;
+        }
     }
 }
 
@@ -160,6 +162,40 @@ static bool is_repeated(const sn_graph *graph, const sn_term *operand, const sn_
     bool repeats = user->kind == SN_T_MAP || user->kind == SN_T_VIEW;
     return repeats && !operand->reduces && count > 1 && operand->shape[operand->rank - 1] > 1 &&
            sn_term_count(user) / count >= REPEATS && sn_worth_storing(graph, operand->work, sn_term_count(user));
+}
+
+// Measured on an H100.
+enum {
+    LARGE_PASS = 1 << 23, // elements, beside which a launch is little
+    UNWINDOWED_WORK = 12,
+    LONG_COLUMN = 20000,
+    LONG_RAGGED_COLUMN = 1000, // in rows that do not start on a vector boundary
+    VECTOR_BYTES = 16,
+};
+
+// Whether x is a single reduction down columns that a GPU's registers hold badly: long ones, or beside f64 totals.
+static bool reduces_long_columns(const sn_term *x) {
+    x = sn_term_source(x);
+    if (sn_term_viewed(x)) x = sn_term_source(x->operands[0]);
+    if (x->kind != SN_T_REDUCE || x->operands[0]->reduces) return false;
+    sn_place place;
+    int last = x->rank - 1;
+    if (!sn_term_place(sn_term_source(x->operands[0]), &place) || x->shape[last] == 1 ||
+        place.geometry.strides[last] != 1)
+        return false;
+    if (x->dtype == SN_F64 && place.dtype != SN_F64) return true;
+    bool is_ragged = x->shape[last] * (int64_t)sn_dtype_size(place.dtype) % VECTOR_BYTES != 0;
+    return sn_reduced_count(x) >= (is_ragged ? LONG_RAGGED_COLUMN : LONG_COLUMN);
+}
+
+// On a GPU, each pixel would compute its window's value again. And a pass after such a reduction is faster along the
+// rows, in a kernel of its own.
+static bool is_faster_apart(const sn_graph *graph, const sn_term *operand, const sn_term *user) {
+    int64_t count = sn_term_count(user);
+    if (graph->device == SN_CPU || count < LARGE_PASS || count / 2 < sn_term_count(operand)) return false;
+    if (user->kind == SN_T_UNWINDOW) return operand->work >= UNWINDOWED_WORK;
+    // A chain of reductions, as in softmax, is better held.
+    return user->kind == SN_T_MAP && !user->is_reduced && operand->reduces && reduces_long_columns(operand);
 }
 
 static int own_work(const sn_term *term) {
@@ -243,7 +279,10 @@ static void choose_cuts(const sn_graph *graph, sn_term *term, extent *extents) {
         sn_term *operand = term->operands[o];
         // A factor's reductions need a kernel before the product's anyway, which may as well finish the factor.
         bool has_own_kernel = operand->is_factor && operand->reduces;
-        if (!operand->stored && (has_own_kernel || is_repeated(graph, operand, term))) sn_cut(operand);
+        if (operand->stored) continue;
+        operand->apart = is_faster_apart(graph, operand, term);
+        operand->stored = operand->apart;
+        if (has_own_kernel || is_repeated(graph, operand, term)) sn_cut(operand);
     }
     extent total = measure(term, extents);
     while ((total.size > CUT_SIZE || total.loads > CUT_LOADS || total.depth > CUT_DEPTH) &&

@@ -85,6 +85,8 @@ struct sn_term {
     int work;         // the cost of one element, from operands in memory
     bool reduces;     // that work includes a reduction
     bool swept;       // it leads to a reduction that keeps values between its sweeps
+    bool is_reduced;  // it leads to a reduction
+    bool apart;       // it is stored, and no larger task joins its kernel
     sn_unrolling unrolling;
     bool is_factor; // of a product of matrices that has become a reduction
 

@@ -174,6 +174,11 @@ static const char *try_to_join(sn_scheduler *s, sn_task task) {
                    ? "it follows a BLAS call"
                    : "the step before writes only at some positions";
     if (s->open_count == SN_MAX_TASKS) return "the kernel before it is full";
+    for (int i = 0; i < s->open_count; i++) {
+        const sn_term *before = s->tasks[i].value;
+        if (before->apart && sn_term_count(task.value) > sn_term_count(before))
+            return "it is faster in tiles of its own";
+    }
 
     join j = {.task = &task, .reason = "it has another shape"};
     try_mappings(s, &j, 0, 0);

@@ -98,6 +98,16 @@ static bool cut(cutter *c, int piece) {
     return replace(c, piece);
 }
 
+// Whether it reads one array at several offsets, and so what its neighbours read too.
+static bool reads_windows(const sn_draft *piece) {
+    for (int a = 0; a < piece->access_count; a++) {
+        const sn_access *x = &piece->accesses[a];
+        for (const sn_access *y = piece->accesses; y < x; y++)
+            if (x->buffer != SN_NONE && x->buffer == y->buffer && x->offset != y->offset) return true;
+    }
+    return false;
+}
+
 void sn_cut_into_pieces(sn_scheduler *s) {
     sn_draft_step *last = &s->steps.at[s->steps.count - 1];
     if (last->step.kind != SN_STEP_KERNEL || !is_worth_cutting(&last->kernel, s->graph->device)) return;
@@ -105,6 +115,9 @@ void sn_cut_into_pieces(sn_scheduler *s) {
     c->s = s;
     c->pieces[c->count++] = last->kernel;
     for (int piece = 0; piece < c->count;) piece += !cut(c, piece);
+    // On a GPU, a later launch would find what it shares gone from the cache.
+    for (int piece = 0; piece < c->count && s->graph->device != SN_CPU; piece++)
+        if (reads_windows(&c->pieces[piece])) return;
 
     last->kernel = c->pieces[0];
     sn_step step = last->step;
