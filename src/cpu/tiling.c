@@ -1,6 +1,7 @@
 // Chooses the two dimensions that a tile spans, its size, and how the threads share the tiles.
 //
 // The constants were measured on two cores of Zen 4, with 32 KiB of L1 and 1 MiB of L2 each, and 32 MiB of L3.
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -399,6 +400,19 @@ static bool has_aligned_rows(const sn_kernel *kernel, const sn_cpu_tiling *tilin
     return true;
 }
 
+// The bytes from the start of an output to its end. Those in its gaps are likely to be written as well, as the other
+// parts of a concatenation are.
+static double widest_output(const sn_kernel *kernel) {
+    double widest = 0;
+    for (const sn_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        double span = 0;
+        for (int d = 0; instr->kind == SN_I_STORE && d < kernel->rank; d++)
+            span += (double)llabs(kernel->accesses[instr->access].strides[d]) * (double)(kernel->sizes[d] - 1);
+        widest = fmax(widest, span * (double)sn_element_size(instr->type));
+    }
+    return widest;
+}
+
 // Whether a chain writes some output where it lies, and in more than short runs.
 static bool stores_whole_lines(const sn_kernel *kernel, const sn_cpu_tiling *tiling) {
     for (const sn_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
@@ -423,12 +437,14 @@ static void choose_caching(const sn_program *program, bool is_product, sn_cpu_ti
     if (search)
         bytes += points_in(kernel, UINT32_MAX) * (double)(search->length * (int64_t)sn_element_size(search->dtype));
     tiling->prefetches = bytes >= PREFETCH_BYTES;
-    tiling->streams = bytes >= STREAM_BYTES && (is_aligned || has_long_rows) && stores_whole_lines(kernel, tiling);
+    const bool outgrows_caches = bytes >= STREAM_BYTES || (tiling->prefetches && widest_output(kernel) >= STREAM_BYTES);
+    tiling->streams = outgrows_caches && (is_aligned || has_long_rows) && stores_whole_lines(kernel, tiling);
     tiling->slot_bytes = L1_SLOT_BYTES;
     if (tiling->prefetches && tiling->transposes && !is_aligned) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->transposes && !tiling->flat && reads_symmetric(kernel)) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->prefetches && !tiling->transposes && kernel->row_rank == kernel->rank && !is_product)
-        tiling->slot_bytes = tiling->flat && kernel->rank == 2 && bytes >= STREAM_BYTES ? FAR_SLOT_BYTES : BRIEF_SLOT_BYTES;
+        tiling->slot_bytes =
+            tiling->flat && kernel->rank == 2 && bytes >= STREAM_BYTES ? FAR_SLOT_BYTES : BRIEF_SLOT_BYTES;
     if (tiling->prefetches && search) tiling->slot_bytes = FAR_SLOT_BYTES;
 }
 

@@ -99,14 +99,6 @@ INLINE void store_bf16(block b, char *at, const vreal *value, bool rounds) {
 #define BF16_HANDLERS
 #endif
 
-INLINE void stream_block(block b, char *at, const vreal *value) {
-    if (b.length % LANES || (uintptr_t)at % SN_VECTOR_BYTES) {
-        store_block(b, at, value);
-        return;
-    }
-    EACH_VECTOR if (k * LANES < b.length) stream(at + start_of(b, k) * LANE_BYTES, value[k]);
-}
-
 INLINE void prefetch_block(block b, uintptr_t at, int64_t element_bytes) {
     const int bytes = b.vectors * SN_VECTOR_BYTES;
     UNROLLED for (int done = 0; done < bytes; done += SN_CPU_LINE) {
@@ -155,6 +147,21 @@ INLINE void reduce_along(block b, const sn_cpu_code *code, operation *combine, v
 INLINE vreal without_overlap(block b, vreal value, int k) {
     if (b.vectors != SHORT || k == 0) return value;
     return rotate_down(value, (integer)((int64_t)k * LANES - start_of(b, k)));
+}
+
+// A line that has been streamed is slow to store to again, so the vectors must not overlap.
+INLINE void stream_block(block b, char *at, const vreal *value) {
+    if ((uintptr_t)at % SN_VECTOR_BYTES) {
+        store_block(b, at, value);
+        return;
+    }
+    EACH_VECTOR {
+        const int64_t left = b.length - (int64_t)k * LANES;
+        if (left >= LANES)
+            stream(at + (int64_t)k * SN_VECTOR_BYTES, value[k]);
+        else if (left > 0)
+            store_up_to(at + (int64_t)k * SN_VECTOR_BYTES, without_overlap(b, value[k], k), left);
+    }
 }
 
 // The results are whole vectors, for the next row could not soon load stores that were masked or overlapped.
@@ -324,6 +331,11 @@ static int64_t columns_to_align(const sn_cpu_step *step, char *const *places, in
     return (int64_t)((SN_VECTOR_BYTES - past) % SN_VECTOR_BYTES / LANE_BYTES);
 }
 
+// A line that a row only partly fills cannot be streamed, and all the stores after it would wait while it is fetched.
+INLINE void prefetch_if_shared(const char *edge) {
+    if ((uintptr_t)edge % SN_CPU_LINE) prefetch_near((uintptr_t)edge);
+}
+
 // Rows of a few full blocks would spend much of their time on the general loop's branches.
 INLINE void run_full_blocks(const sn_cpu_code *codes, char *const *places, int64_t rows, int64_t columns) {
     for (int64_t row = 0; row < rows; row++)
@@ -341,6 +353,8 @@ void OF_LEVEL(sn_chain)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t ro
     }
     for (int64_t row = 0; row < rows; row++) {
         const int64_t first = aligns ? columns_to_align(step, places, row) : 0;
+        if (aligns) prefetch_if_shared(sn_cpu_at(places, &step->out, row, columns));
+        if (aligns && row + 1 < rows) prefetch_if_shared(sn_cpu_at(places, &step->out, row + 1, 0));
         if (first) run_stretch(codes, places, 0, first, row);
         run_stretch(codes, places, first, columns, row);
     }
