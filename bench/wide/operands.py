@@ -94,6 +94,7 @@ class Operands:
         if case.row.given:
             exec(case.spell(case.row.given), torch_names(case.dtype, case.device), self.tensors)
         self._first = self.result.clone() if case.updates else None
+        self._is_mostly_true = False
 
     @property
     def result(self) -> Any:
@@ -125,6 +126,7 @@ class Operands:
             shape, dtype = reference.shape, floating if reference.is_floating_point() else reference.dtype
         self._positions = _positions(math.prod(shape), self.case.device)
         self._expected = reference.broadcast_to(shape).take(self._positions).to(dtype).double()
+        self._is_mostly_true = dtype == torch.bool and float(self._expected.mean()) > 0.5
         return shape, dtype
 
     def add_result(self, shape: tuple[int, ...], dtype: Any) -> None:
@@ -136,7 +138,7 @@ class Operands:
         if self._first is not None:
             self.result.copy_(self._first)
         else:
-            self.result.fill_(math.nan if self.result.is_floating_point() else 77)
+            self.result.fill_(math.nan if self.result.is_floating_point() else 0 if self._is_mostly_true else 77)
 
     def is_stored(self, result: Any) -> bool:
         """Whether a result is as Sinter's: of d's dtype and device, in row-major order, and not a view of an input."""

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -115,7 +116,9 @@ class Jax(Contender):
     def way(self, case: Case, formula: str) -> Way:
         """An updated d is donated, so that it is updated in place."""
         jax, jnp = self.jax, self.jax.numpy
-        arguments = case.names if case.updates else case.names[1:]
+        # An operand that is there for another spelling would add to the cost of a call.
+        used = [name for name in case.names[1:] if name in re.findall(r"\w+", formula)]
+        arguments = ["d", *used] if case.updates else used
         names = vocabulary.jax_names(case.dtype, self.device)
 
         @functools.cache
@@ -126,7 +129,7 @@ class Jax(Contender):
             return jax.jit(function, donate_argnums=[0] if case.updates else [])
 
         def bind(tensors: Tensors) -> Runner:
-            d, *inputs = (self.array(tensors[name]) for name in case.names)
+            d, *inputs = (self.array(tensors[name]) for name in ["d", *used])
             step = jitted(d.shape, d.dtype)
             state = [jnp.copy(d)] if case.updates else []
 

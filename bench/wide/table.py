@@ -1,6 +1,7 @@
 """What the sweep times: a row for each operation, by family. cases.py says how to read one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bench.wide.cases import Case, Row
 
@@ -124,35 +125,57 @@ VIEWS = [
 ]  # fmt: skip
 
 
+def _reduction(name: str, over: str, x: str, axis: int | None, operands: str = "x[m,n]", dtypes: str = "f32") -> Row:
+    """Along an axis, the peers are often quicker with max than with argmax, and with a product than with a sum."""
+    if axis is None:
+        return Row(f"{name}_{over}", f"d = {name}({x})", operands, dtypes)
+    row = Row(f"{name}_{over}", f"d = {name}({x}, axis={axis})", operands, dtypes)
+    if name in ("argmax", "argmin"):
+        return replace(row, torch=f"d = torch.{name.removeprefix('arg')}({x}, {axis}).indices")
+    if name == "sum" and dtypes == "u8":
+        return replace(row, numpy=f"d = {x}.sum({axis}, np.int32)")
+    if name not in ("sum", "mean") or dtypes == "i32":
+        return row
+    length = f"{x}.shape[{axis}]"
+    product = f"d = {x} @ u" if axis == operands.count(",") else f"d = u @ {x}"
+    weights = f"u = x.new_ones({length})" + (f" / {length}" if name == "mean" else "")
+    return replace(row, given=weights, numpy=product, torch=product)
+
+
 def _reductions(names: str, dtypes: str, law: str = "") -> list[Row]:
-    axes = {"all": "", "rows": ", axis=1", "columns": ", axis=0"}
+    axes = {"all": None, "rows": 1, "columns": 0}
     return [
-        Row(f"{name}_{over}", f"d = {name}(x{axis})", f"x[m,n]{law}", dtypes)
+        _reduction(name, over, "x", axis, f"x[m,n]{law}", dtypes)
         for name in names.split()
         for over, axis in axes.items()
     ]
 
 
-def _awkward(name: str) -> list[Row]:
-    """One reduction, over each layout."""
+def _awkward(name: str, by_columns: str = "") -> list[Row]:
+    """One reduction, over each layout. `by_columns` spells it out for rows of three."""
     return [
-        Row(f"{name}_3_wide_rows", f"d = {name}(x, axis=1)", "x[m,3]"),
-        Row(f"{name}_3_wide_columns", f"d = {name}(x, axis=0)", "x[m,3]"),
-        Row(f"{name}_3_long_columns", f"d = {name}(x, axis=0)", "x[3,n]"),
-        Row(f"{name}_20_wide_rows", f"d = {name}(x, axis=1)", "x[m,20]"),
-        Row(f"{name}_middle", f"d = {name}(x, axis=1)", "x[a,b,c]"),
-        Row(f"{name}_transposed", f"d = {name}(x.T, axis=1)"),
+        replace(_reduction(name, "3_wide_rows", "x", 1, "x[m,3]"), jax=by_columns),
+        _reduction(name, "3_wide_columns", "x", 0, "x[m,3]"),
+        _reduction(name, "3_long_columns", "x", 0, "x[3,n]"),
+        _reduction(name, "20_wide_rows", "x", 1, "x[m,20]"),
+        _reduction(name, "middle", "x", 1, "x[a,b,c]"),
+        _reduction(name, "transposed", "x.T", 1),
     ]
 
 
+_GREATEST_COLUMN = "d = maximum(maximum(x[:, 0], x[:, 1]), x[:, 2])"
+_DISTANCES = "d = torch.cdist(x, y).square_()"
+_DISTANCES += " | d = torch.addmm(row_dot(y, y), x, y.T, alpha=-2).add_(row_dot(x, x)[:, None])"
 REDUCTIONS = [
-    *_reductions("sum", "f32 f64 bf16 i32 u8"),
+    *_reductions("sum", "f32 f64 bf16"),
+    *_reductions("sum", "i32"),
+    *_reductions("sum", "u8"),
     *_reductions("max", "f32 f16 i64 u8"),
     *_reductions("argmax", "f32 i32"),
     *_reductions("min argmin mean var logsumexp softmax", "f32"),
     *_reductions("prod", "f32", "~sign"),
     *_reductions("any", "bool", "~zero"),
-    *_awkward("sum"),
+    *_awkward("sum", "d = x[:, 0] + x[:, 1] + x[:, 2]"),
     *_awkward("argmax"),
     *_awkward("softmax"),
     Row("all_rows", "d = all(x, axis=1)", "x[m,n]~positive", "bool"),
@@ -162,17 +185,17 @@ REDUCTIONS = [
     Row("var_channels", "d = var(x, axis=(0, 2, 3))", "x[b,c,h,w]"),
     Row("softmax_rows", "d = softmax(x, axis=1)", "x[m,n]", "f64 bf16"),
     Row("log_softmax_rows", "d = log_softmax(x, axis=1)"),
-    Row("argmax_rows", "d = argmax(x, axis=1)", "x[m,n]", "f64 f16 u8"),
-    Row("sum_3_long_rows", "d = sum(x, axis=1)", "x[3,n]"),
-    Row("sum_17_wide_columns", "d = sum(x, axis=0)", "x[m,17]"),
+    _reduction("argmax", "rows", "x", 1, dtypes="f64 f16 u8"),
+    _reduction("sum", "3_long_rows", "x", 1, "x[3,n]"),
+    _reduction("sum", "17_wide_columns", "x", 0, "x[m,17]"),
     Row("sum_outer_axes", "d = sum(x, axis=(0, 2))", "x[a,b,c]"),
     Row("sum_rank_6", "d = sum(x, axis=(1, 3, 5))", RANK_6),
-    Row("sum_stepped", "d = sum(x[:, ::2], axis=1)"),
-    Row("sum_one_transposed", "d = sum(x * y.T, axis=1)", "x[m,n] y[n,m]"),
-    Row("max_3_wide_rows", "d = max(x, axis=1)", "x[m,3]"),
+    Row("sum_stepped", "d = sum(x[:, ::2], axis=1)", numpy="d = np.einsum('ij->i', x[:, ::2])"),
+    Row("sum_one_transposed", "d = sum(x * y.T, axis=1)", "x[m,n] y[n,m]", numpy="d = np.einsum('ij,ji->i', x, y)"),
+    Row("max_3_wide_rows", "d = max(x, axis=1)", "x[m,3]", numpy=_GREATEST_COLUMN, torch=_GREATEST_COLUMN),
     Row("norm", "d = sqrt(sum(x * x))", "x[n]", torch="d = torch.linalg.vector_norm(x)", numpy="d = np.sqrt(x @ x)"),
     Row("centre_columns", "d = x - mean(x, axis=0)"),
-    Row("distances", "d = sum(square(x[:, None] - y), axis=2)", "d[m,n] x[m,3] y[n,3]", scale=0.25),
+    Row("distances", "d = sum(square(x[:, None] - y), axis=2)", "d[m,n] x[m,3] y[n,3]", torch=_DISTANCES, scale=0.25),
     Row("trace", "d = trace(x)", "x[n,n]", traffic="16*n"),
 ]
 
@@ -183,18 +206,32 @@ def _unpooling(kind: str, size: int, stride: int) -> Row:
     window = f"{size}, {size}, {stride}"
     given = f"p = {kind}_pool(x, {window}); g = sum_pool(x, {window})"
     formula = f"d = {kind}_unpool(x, p, g, {window})"
-    return Row(f"{kind}_unpool_{size}_by_{stride}", formula, IMAGE, given=given, scale=0.5)
+    row = Row(f"{kind}_unpool_{size}_by_{stride}", formula, IMAGE, given=given, scale=0.5)
+    if kind != "max":
+        return row
+    # PyTorch's forward pass saves where each maximum was.
+    positions = f"j = F.max_pool2d(x, {size}, {stride}, return_indices=True)[1]"
+    backward = f"d = aten.max_pool2d_with_indices_backward(g, x, {size}, {stride}, 0, 1, False, j)"
+    return replace(row, given=f"{given}; {positions}", torch=backward)
+
+
+def _pooling(name: str, kind: str, size: int, stride: int, operands: str = IMAGE, dtypes: str = "f32") -> Row:
+    """JAX can be several times quicker with slices than with its own pooling."""
+    window = f"{size}, {size}, {stride}"
+    by_slices = f"d = fold({'maximum' if kind == 'max' else 'add'}, taps(x, {window}))"
+    by_slices += f" / {size * size}" if kind == "mean" else ""
+    return Row(name, f"d = {kind}_pool(x, {window})", operands, dtypes, jax=by_slices)
 
 
 IMAGES = [
-    Row("max_pool_2_by_2", "d = max_pool(x, 2, 2, 2)", IMAGE, "f32 f16"),
-    Row("max_pool_3_by_2", "d = max_pool(x, 3, 3, 2)", IMAGE),
-    Row("max_pool_3_by_1", "d = max_pool(x, 3, 3, 1)", IMAGE, scale=0.5),
-    Row("max_pool_small_images", "d = max_pool(x, 3, 3, 2)", "x[b,c,13,13]"),
+    _pooling("max_pool_2_by_2", "max", 2, 2, dtypes="f32 f16"),
+    _pooling("max_pool_3_by_2", "max", 3, 2),
+    replace(_pooling("max_pool_3_by_1", "max", 3, 1), scale=0.5),
+    _pooling("max_pool_small_images", "max", 3, 2, "x[b,c,13,13]"),
     Row("max_pool_cut", "d = max_pool(x, 3, 3, 2, h, w)", "x[b,8,2*h,2*w]"),
-    Row("mean_pool_2_by_2", "d = mean_pool(x, 2, 2, 2)", IMAGE),
-    Row("mean_pool_7_by_7", "d = mean_pool(x, 7, 7, 7)", IMAGE),
-    Row("sum_pool_3_by_2", "d = sum_pool(x, 3, 3, 2)", IMAGE),
+    _pooling("mean_pool_2_by_2", "mean", 2, 2),
+    _pooling("mean_pool_7_by_7", "mean", 7, 7),
+    _pooling("sum_pool_3_by_2", "sum", 3, 2),
     _unpooling("max", 2, 2),
     _unpooling("max", 3, 2),
     _unpooling("mean", 2, 2),
@@ -224,7 +261,7 @@ ROWS = [
     Row("cosine_grad_at", "d[i] += cosine_grad(x[i], y[j], g, 1e-8)", f"d[m,48] {PAIRS} g[m]", scale=0.5),
     Row("tanh_grad", "d = tanh_grad(x, y)", XY, torch="d = aten.tanh_backward(y, x)"),
     Row("softmax_grad", "d = softmax_grad(x, y, 1)", XY, torch="d = torch._softmax_backward_data(y, x, 1, x.dtype)"),
-    Row("axpby", "d = axpby(2.5, x, 0.5, y)", XY),
+    Row("axpby", "d = axpby(2.5, x, 0.5, y)", XY, torch="d = torch.add(2.5 * x, y, alpha=0.5)"),
     Row("accumulate", "d = accumulate(0.9, d, x)", "d[m,n] x[m,n]", torch="d = torch.add(x, d, alpha=0.9)"),
 ]
 
@@ -243,7 +280,8 @@ INDEXING = [
         torch="d = x.gather(1, i[:, None])[:, 0]"),
     Row("gather_sum", "d = sum(x[i], axis=1)", "x[m,64] i:i64[m//4,8]~below(m)",
         torch="d = F.embedding_bag(i, x, mode='sum')"),
-    Row("one_hot", "d = i[:, None] == arange(n)", "d[m,n] i:i64[m]~below(n)"),
+    Row("one_hot", "d = i[:, None] == arange(n)", "d[m,n] i:i64[m]~below(n)",
+        torch="d.zero_().scatter_(1, i[:, None], True)"),
     Row("scatter", "d[i] = x", "d[n] x[n] i:i64[n]~permutation", torch="d.scatter_(0, i, x)"),
     Row("scatter_rows", "d[i] = x", "d[m,n] x[m,n] i:i64[m]~permutation", torch="d.index_copy_(0, i, x)"),
     Row("scatter_columns", "d[:, i] = x", "d[m,n] x[m,n] i:i64[n]~permutation", torch="d.index_copy_(1, i, x)"),
@@ -286,18 +324,26 @@ PRODUCTS = [
     Row("gevm", "d = y @ x", "x[m,n] y[m]", "f32 f64 bf16"),
     Row("inner", "d = x @ y", "x[n] y[n]", "f32 f64"),
     Row("outer", "d = outer(x, y)", "d[m,n] x[m] y[n]"),
-    Row("ger", "d += outer(x, y)", "d[m,n] x[m] y[n]", "f32 f64", torch="d.addr_(x, y)"),
-]
+    Row("ger", "d += outer(x, y)", "d[m,n] x[m] y[n]", "f32 f64", torch="d.addr_(x, y)",
+        numpy="ger(1, y, x, a=d.T, overwrite_a=True)"),
+]  # fmt: skip
 
 
 def _sparse(name: str, formula: str, operands: str, dtypes: str = "f32", **more: str) -> Row:
     return Row(name, formula, operands, dtypes, scale=0.2, **more)
 
 
+def _bags(matrix: str, x: str = "x", has_values: bool = True) -> str:
+    """A sparse matrix times x, as PyTorch's sums of embeddings."""
+    arrays = f"{matrix}.col_indices(), {x}, {matrix}.crow_indices()"
+    weights = f"{matrix}.values()" if has_values else "None"
+    return f"d = F.embedding_bag({arrays}, mode='sum', per_sample_weights={weights}, include_last_offset=True)"
+
+
 def _sparse_products(name: str, law: str) -> list[Row]:
     return [
         _sparse(f"spmv_{name}", "d = S @ x", f"S[m,n]~{law} x[n]"),
-        _sparse(f"spmm_{name}", "d = S @ x", f"S[m,n]~{law} x[n,24]"),
+        _sparse(f"spmm_{name}", "d = S @ x", f"S[m,n]~{law} x[n,24]", torch=_bags("S", has_values=name != "pattern")),
     ]
 
 
@@ -312,15 +358,16 @@ SPARSE = [
     *_sparse_products("power_law", "power(8)"),
     *_sparse_products("pattern", "pattern(16)"),
     _sparse("spmv", "d = S @ x", CSR + " x[n]", "f32 f64"),
-    _sparse("spmm_3_wide", "d = S @ x", CSR + " x[n,3]"),
-    _sparse("spmm_200_wide", "d = S @ x", CSR + " x[n,200]", "f32 f64"),
+    _sparse("spmm_3_wide", "d = S @ x", CSR + " x[n,3]", torch=_bags("S")),
+    _sparse("spmm_200_wide", "d = S @ x", CSR + " x[n,200]", "f32 f64", torch=_bags("S")),
     *(
         _sparse(f"{name}_transposed", "d = S.T @ x", f"{CSR} {x}", given=_TRANSPOSED, reference="d = U @ x",
-                torch="d = U @ x", numpy="d = U @ x", jax="d = U @ x")
-        for name, x in [("spmv", "x[m]"), ("spmm", "x[m,24]")]
+                torch="d = U @ x" + more, numpy="d = U @ x | d = S.T @ x", jax="d = U @ x")
+        for name, x, more in [("spmv", "x[m]", ""), ("spmm", "x[m,24]", " | " + _bags("U"))]
     ),
     _sparse("dense_by_sparse", "d = x @ S", CSR + " x[24,m]", given=_TRANSPOSED, reference="d = (U @ x.T).T",
-            torch="d = (U @ x.T).T", numpy="d = (U @ x.T).T"),
+            torch=f"d = (U @ x.T).T | d = x @ S | {_bags('U', 'x.T.contiguous()')}.T", numpy="d = (U @ x.T).T",
+            jax="d = (U @ x.T).T"),
     _sparse("sampled", "d = 0.5*d + x @ y.T", "d[m,n]~csr(16) x[m,16] y[n,16]", reference=_SAMPLED,
             torch=_SAMPLED.replace(")", ", out=d)")),
     _sparse("sum_rows", "d = sum(S, axis=1)", CSR + " u[n]~one", reference="d = S @ u", torch="d = S @ u",
@@ -328,7 +375,7 @@ SPARSE = [
     _sparse("sum_columns", "d = sum(S, axis=0)", CSR + " u[m]~one", given=_TRANSPOSED, reference="d = U @ u",
             torch="d = U @ u", numpy="d = S.sum(0) | d = U @ u"),
     _sparse("scale", "d *= -1", "d[m,n]~csr(16)", torch="d.values().mul_(-1)"),
-    _sparse("scale_columns", "d *= u", "d[m,n]~csr(16) u[n]~one", reference="d.values().mul_(u[d.col_indices()])",
+    _sparse("scale_columns", "d *= u", "d[m,n]~csr(16) u[n]~sign", reference="d.values().mul_(u[d.col_indices()])",
             torch="d.values().mul_(u.index_select(0, d.col_indices()))", numpy="d.data *= np.take(u, d.indices)"),
     _sparse("top_k", _TOP_K, "d[m,4] j:i32[m,4] " + CSR, call="sn_sparse_top_k(d, j, S)"),
     _sparse("to_dense", "d = S.to_dense()", "d[m,n] S[m,n]~csr(16)", call="sweep_keep(sn_to_dense(S))",
@@ -340,16 +387,20 @@ SPARSE = [
             call="sweep_keep(sn_sparse_take_rows(S, i))", reference="d = S.values().view(m, 16)[i].view(-1)"),
 ]  # fmt: skip
 
-# The peers have no packed layout, and work on whole matrices. To convert, they get the positions beforehand.
+# The peers work on whole matrices, but where SciPy's BLAS and LAPACK take the packed values, v. To convert, they get
+# the positions beforehand.
 _VALUES = "j = torch.ones_like(P).tril().view(-1).nonzero().view(-1); v = P.view(-1)[j]"
 _UNPACKING = _VALUES + "; i = torch.ones_like(P).long().tril().view(-1).cumsum(0).view(n, n).sub(1).tril()"
 _UNPACKING += "; i = maximum(i, i.T).reshape(-1)"
 SYMMETRIC = "P[n,n]~symmetric"
 PACKED = [
     Row("axpby", "d = 0.5*P + 0.25*Q", f"d[n,n]~symmetric {SYMMETRIC} Q[n,n]~symmetric"),
-    Row("spmv", "d = P @ x", SYMMETRIC + " x[n]", "f32 f64"),
-    Row("tpmv", "d = P @ x", "P[n,n]~lower x[n]"),
-    Row("spr", "d += outer(x, x)", "d[n,n]~symmetric x[n]", torch="d.addr_(x, x)"),
+    Row("spmv", "d = P @ x", SYMMETRIC + " x[n]", "f32 f64", given=_VALUES,
+        numpy="d = spmv(n, 1, v, x) | d = symv(1, P.T, x)"),
+    Row("tpmv", "d = P @ x", "P[n,n]~lower x[n]", given=_VALUES,
+        numpy="d = tpmv(n, v, x, trans=1) | d = trmv(P.T, x, trans=1)"),
+    Row("spr", "d += outer(x, x)", "d[n,n]~symmetric x[n]", torch="d.addr_(x, x)",
+        numpy="ger(1, x, x, a=d.T, overwrite_a=True)"),
     Row("gram", "d = x.T @ x", "d[n,n]~symmetric x[32,n]", scale=0.25),
     Row("matmul", "d = P @ x", SYMMETRIC + " x[n,32]", scale=0.25),
     Row("unpack", "d = take(v, i, 0).reshape(n, n)", SYMMETRIC, given=_UNPACKING, call="sn_assign(d, P)"),
@@ -358,7 +409,8 @@ PACKED = [
     Row("pack", "d = take(P.reshape(-1), j, 0)", "P[n,n]", given=_VALUES, numpy="d = lapack.strttp(P.T)[0]",
         call="sweep_keep(sn_to_packed(P, SN_PACKED))"),
     Row("add_dense", "d = P + x", SYMMETRIC + " x[n,n]"),
-    Row("sum_rows", "d = sum(P, axis=1)", SYMMETRIC),
+    Row("sum_rows", "d = sum(P, axis=1)", SYMMETRIC + " u[n]~one", given=_VALUES, torch="d = P @ u",
+        numpy="d = spmv(n, 1, v, u) | d = symv(1, P.T, u)"),
 ]  # fmt: skip
 
 
