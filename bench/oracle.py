@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from bench import language, patterns, programs, suite
+from bench.patterns import Array
 from bench.suite import Case
-
-Array = np.ndarray[Any, Any]
 
 PERIOD = 262_147  # a prime, so that rows differ
 WINDOW = 1 << 15  # elements; a result of over four windows is checked in three

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench import suite
 from bench.results import Results
@@ -65,13 +65,6 @@ class Figures:
 
     def over_blas(self, cases: list[Case]) -> dict[str, float]:
         return self.of(cases, lambda case, ours: self.results.blas_and_pass(case) / ours)
-
-    def over_blas_but_for_noise(self, cases: list[Case]) -> dict[str, float]:
-        def figure(case: Case, _: float) -> float:
-            ours = self.results.best(case, ["macros"])
-            return self.results.blas_and_pass(case) / min(ours.samples) if ours else math.nan
-
-        return self.of(cases, figure)
 
     def sparse(self, *kinds: str) -> list[Case]:
         return [case for case in suite.sparse(self.results.device) if case.row.kind in kinds]
@@ -166,8 +159,8 @@ def _cpu(f: Figures) -> Iterator[Target]:
     yield Target("dense, the suite", "speed over BLAS and a pass", LEVEL, dense)
     yield Target("dense f32, 2048x2048x32", over_peers, 1.5, f.speedup(f.dense("f32", (2048, 2048, 32)), *CPU_PEERS))
     yield Target("dense f32, 256³, 1024³", over_peers, LEVEL, f.speedup(f.dense("f32", (256,), (1024,)), *CPU_PEERS))
-    shapes = f.over_blas_but_for_noise(suite.random_products("cpu"))
-    yield Target("dense, 100 random shapes", "speed of the best round over BLAS and a pass", LEVEL, shapes)
+    shapes = Figures(replace(f.results, statistic="min")).over_blas(suite.random_products("cpu"))
+    yield Target("dense, 100 random shapes", "speed over BLAS and a pass, by best rounds", LEVEL, shapes)
 
 
 def _sparse(f: Figures) -> Iterator[Target]:

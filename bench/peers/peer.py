@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from bench.oracle import Array
-from bench.patterns import Pattern
+from bench.patterns import Array, Pattern
 from bench.suite import Case, Sizes
 
 Arrays = dict[str, Any]

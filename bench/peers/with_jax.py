@@ -13,8 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from bench import language
-from bench.oracle import Array
-from bench.patterns import Pattern
+from bench.patterns import Array, Pattern
 from bench.peers.peer import Arrays, Peer, Runner, Variant
 from bench.suite import Case, Row, Sizes
 

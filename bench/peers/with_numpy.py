@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from bench import language
-from bench.oracle import STORAGE, Array
+from bench.oracle import STORAGE
+from bench.patterns import Array
 from bench.peers import steps
 from bench.peers.peer import Arrays, Peer, Runner, Variant
 from bench.peers.steps import Value

@@ -8,8 +8,7 @@ import numpy as np
 import scipy
 import scipy.sparse
 
-from bench.oracle import Array
-from bench.patterns import Pattern
+from bench.patterns import Array, Pattern
 from bench.peers.peer import Arrays, Variant, repeating
 from bench.peers.with_numpy import Numpy
 from bench.suite import Case, Sizes

@@ -13,8 +13,7 @@ import torch
 import torch._dynamo
 
 from bench import language
-from bench.oracle import Array
-from bench.patterns import Pattern
+from bench.patterns import Array, Pattern
 from bench.peers import steps, torch_sparse
 from bench.peers.peer import Arrays, Peer, Runner, Variant, repeating
 from bench.suite import Case, Row, Sizes

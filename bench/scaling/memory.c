@@ -63,8 +63,8 @@ void report_memory_over_calls(sn_device device) {
 
 void report_memory_over_shapes(sn_device device) {
     printf("Memory over matrices of every shape from %dx%d to %dx%d, in a scattered order. Each is made, used in a "
-           "statement "
-           "with a temporary and a reduction, and freed. The thread's pool of expression nodes is filled first.\n\n",
+           "statement with a temporary and a reduction, and freed. The thread's pool of expression nodes is filled "
+           "first.\n\n",
            LEAST_SIDE, LEAST_SIDE, LEAST_SIDE + HEIGHTS - 1, LEAST_SIDE + WIDTHS - 1);
     print_heading("shapes");
     sn_tensor any = sn_placeholder(device, SN_F32, 1, 1);
