@@ -102,6 +102,16 @@ static inline int64_t sn_line_start(const sn_compressed *host, int64_t line) {
     return sn_offset_at(host->offsets, host->wide, line);
 }
 
+// The line that holds the entry at this place.
+static inline int64_t sn_line_of(const sn_compressed *host, int64_t place) {
+    int64_t low = 0, high = host->lines;
+    while (high - low > 1) {
+        const int64_t middle = low + (high - low) / 2;
+        *(sn_line_start(host, middle) <= place ? &low : &high) = middle;
+    }
+    return low;
+}
+
 // An element of an array of f32 or f64. In a NULL array, each is 1.
 static inline double sn_value_at(const void *values, sn_dtype dtype, int64_t i) {
     return !values ? 1 : dtype == SN_F32 ? ((const float *)values)[i] : ((const double *)values)[i];

@@ -11,21 +11,11 @@
 #include "library/matrices.h"
 #include "tensor/storage.h"
 
-// The line that holds the entry at this place among the values.
-static int64_t line_of(const sn_compressed *lines, int64_t place) {
-    int64_t low = 0, high = lines->lines;
-    while (high - low > 1) {
-        int64_t middle = low + (high - low) / 2;
-        *(sn_line_start(lines, middle) <= place ? &low : &high) = middle;
-    }
-    return low;
-}
-
 static char *format_entries(char *out, int64_t first, int64_t end, const void *context) {
     const sn_host_sparse *host = context;
-    for (int64_t place = first, line = line_of(host->lines, first); place < end; place++) {
+    for (int64_t place = first, line = sn_line_of(host->lines, first); place < end; place++) {
         while (sn_line_start(host->lines, line + 1) <= place) line++;
-        sn_entry e = sn_host_entry(host, line, place);
+        sn_triplet e = sn_host_entry(host, line, place);
         out = sn_format_integer(out, e.row + 1);
         *out++ = ' ';
         out = sn_format_integer(out, e.column + 1);

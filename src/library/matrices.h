@@ -16,16 +16,16 @@ typedef struct sn_host_sparse {
 
 sn_status sn_host_sparse_of(const sn_tensor *s, sn_host_sparse *host, const char *site);
 
-typedef struct sn_entry {
+typedef struct sn_triplet {
     int32_t row, column;
     double value;
-} sn_entry;
+} sn_triplet;
 
 // The entry at this place among the values, which is in this line.
-static inline sn_entry sn_host_entry(const sn_host_sparse *host, int64_t line, int64_t place) {
+static inline sn_triplet sn_host_entry(const sn_host_sparse *host, int64_t line, int64_t place) {
     int32_t index = host->lines->indices[place];
     double value = sn_value_at(host->values, host->dtype, place);
-    return host->by_rows ? (sn_entry){(int32_t)line, index, value} : (sn_entry){index, (int32_t)line, value};
+    return host->by_rows ? (sn_triplet){(int32_t)line, index, value} : (sn_triplet){index, (int32_t)line, value};
 }
 
 // The dtype that a sparse matrix or a file of reals has for values of this one.

@@ -170,12 +170,11 @@ static void put_block(printer *p, int axis) {
 // A line for each entry that is shown, in the order of the values.
 static void put_entries(printer *p, const sn_tensor *s, const sn_compressed *lines) {
     const sn_host_sparse host = {.lines = lines, .by_rows = s->layout == SN_CSR};
-    int64_t count = host.lines->count, shown = p->shown.shape[0], line = 0;
+    int64_t count = host.lines->count, shown = p->shown.shape[0];
     int width = snprintf(NULL, 0, "(%" PRId64 ", %" PRId64 ")", s->shape[0] - 1, s->shape[1] - 1);
     for (int64_t i = 0; i < shown; i++) {
         int64_t place = i < EDGE ? i : count - shown + i;
-        while (sn_line_start(host.lines, line + 1) <= place) line++;
-        sn_entry e = sn_host_entry(&host, line, place);
+        sn_triplet e = sn_host_entry(&host, sn_line_of(lines, place), place);
         if (i > 0) fputs(i == EDGE && shown < count ? "\n...\n" : "\n", p->out);
         p->spaces = width + 1 - fprintf(p->out, "(%" PRId32 ", %" PRId32 ")", e.row, e.column);
         if (s->data) put_element(p);

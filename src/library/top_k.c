@@ -19,7 +19,7 @@ enum {
     MOST_COMPARISONS = 1024,
 };
 
-static bool ranks_before(const sn_entry *a, const sn_entry *b) {
+static bool ranks_before(const sn_triplet *a, const sn_triplet *b) {
     if (isnan(a->value) != isnan(b->value)) return isnan(a->value);
     return a->value > b->value || (!(a->value < b->value) && a->column < b->column);
 }
@@ -29,11 +29,11 @@ static int by_rank(const void *a, const void *b) {
 }
 
 // As rank_row.
-static int64_t rank_few(const sn_host_sparse *host, int64_t row, int64_t k, sn_entry *best) {
+static int64_t rank_few(const sn_host_sparse *host, int64_t row, int64_t k, sn_triplet *best) {
     int64_t count = 0;
     for (int64_t place = sn_line_start(host->lines, row), end = sn_line_start(host->lines, row + 1); place < end;
          place++) {
-        const sn_entry entry = sn_host_entry(host, row, place);
+        const sn_triplet entry = sn_host_entry(host, row, place);
         int64_t at = count;
         for (; at > 0 && ranks_before(&entry, &best[at - 1]); at--) best[at] = best[at - 1];
         best[at] = entry;
@@ -44,7 +44,7 @@ static int64_t rank_few(const sn_host_sparse *host, int64_t row, int64_t k, sn_e
 
 // Leaves the row's best entries in order at the start of `best`, and returns how many those are. `best` has room for
 // 2 * k: whenever it fills, the worse half goes, and what is left sets a bar for the rest.
-static int64_t rank_row(const sn_host_sparse *host, int64_t row, int64_t k, sn_entry *best) {
+static int64_t rank_row(const sn_host_sparse *host, int64_t row, int64_t k, sn_triplet *best) {
     if (k <= FEW) return rank_few(host, row, k, best);
     int64_t count = 0;
     bool has_bar = false;
@@ -62,7 +62,7 @@ static int64_t rank_row(const sn_host_sparse *host, int64_t row, int64_t k, sn_e
 
 static sn_status rank_on_host(const sn_tensor *values, const sn_tensor *columns, const sn_tensor *s, const char *site) {
     const int64_t k = values->shape[1];
-    sn_entry *best = malloc(2 * (size_t)k * sizeof *best);
+    sn_triplet *best = malloc(2 * (size_t)k * sizeof *best);
     if (!best) return sn_fail_at(sn_fail_memory(), site);
     sn_host_sparse host;
     sn_status status = sn_host_sparse_of(s, &host, site);

@@ -11,6 +11,7 @@
 #include "cpu/program.h"
 #include "cpu/sparse/lines.h"
 #include "cpu/sparse/spread.h"
+#include "engine/patterns.h"
 
 #define UNUSED __attribute__((unused))
 
@@ -111,7 +112,7 @@ static void sum_chunk(void *context, int64_t chunk, UNUSED int thread) {
     const job *run = context;
     const sn_compressed *s = run->operands.s;
     const int64_t first = chunk * run->operands.chunk, end = first + run->operands.chunk, n = run->operands.n;
-    const int64_t row = sn_cpu_line_of(run->rows, first);
+    const int64_t row = sn_line_of(s, first);
     if (sn_offset_at(s->offsets, s->wide, row + 1) < end) return;
     const int64_t wide[] = {first, end};
     const int32_t narrow[] = {(int32_t)first, (int32_t)end};

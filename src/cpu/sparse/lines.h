@@ -27,9 +27,4 @@ static inline int64_t sn_cpu_place_after(sn_cpu_lines lines, int64_t total, int6
     return low;
 }
 
-// The line that has an entry.
-static inline int64_t sn_cpu_line_of(sn_cpu_lines lines, int64_t entry) {
-    return sn_cpu_line_at(lines, sn_cpu_place_after(lines, entry + 1, 0) - 1);
-}
-
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/reals.h"
 #include "base/sizes.h"
-#include "cpu/sparse/lines.h"
+#include "engine/patterns.h"
 
 // Measured on Zen 4.
 enum {
@@ -25,7 +25,7 @@ static inline __attribute__((always_inline)) void add_entries(const sn_cpu_spars
                                                               int64_t entry, int64_t end, bool is_single) {
     const sn_compressed s = *operands->s->transposed;
     const char *values = operands->values;
-    for (int64_t line = sn_cpu_line_of((sn_cpu_lines){&s, NULL, s.lines}, entry); entry < end; line++) {
+    for (int64_t line = sn_line_of(&s, entry); entry < end; line++) {
         const double factor = operands->b ? sn_get_real(operands->b + line * operands->b_step, 0, is_single) : 1;
         const int64_t line_end = sn_least(sn_offset_at(s.offsets, s.wide, line + 1), end);
         // A line's indices differ, so several sums can be read before any is written. One at a time, the processor
