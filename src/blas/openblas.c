@@ -95,7 +95,7 @@ typedef struct job {
 static block block_at(const job *run, const sn_matrix *matrix, int64_t batch, int64_t row, int64_t column) {
     int64_t within = matrix->by_columns ? column * matrix->step + row : row * matrix->step + column;
     int64_t offset = matrix->offset + batch * matrix->batch_step + within;
-    char *data = (char *)run->buffers[matrix->buffer] + offset * (run->product.dtype == SN_F32 ? 4 : 8);
+    char *data = (char *)run->buffers[matrix->buffer] + offset * (int64_t)sn_element_size(run->product.dtype);
     return (block){data, matrix->by_columns, (blasint)matrix->step};
 }
 
@@ -307,7 +307,9 @@ static sn_status run_product(const sn_product *product, __attribute__((unused)) 
                              double alpha, double beta) {
     if (product->routine >= SN_SPMV) {
         hold_threads();
+        const int callers = swap_openmp_threads(1);
         sn_openblas_packed(product, buffers, alpha, beta);
+        swap_openmp_threads(callers);
         release_threads();
         return SN_OK;
     }
