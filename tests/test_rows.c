@@ -53,6 +53,7 @@ static void test_sums_over_all_other_axes(void) {
         expect_result(sn_sum_except(sn_mul(x, 0.5), axis - 4), SHAPE(shape[axis]), sums, shape[axis]);
     }
     expect_result(sn_sum_rows(tensor_of(SN_U8, SHAPE(2, 2), VALUES(200, 2, 100, 4))), SHAPE(2), VALUES(300, 6));
+    expect_result(sn_sum_rows(tensor_of(SN_U8, SHAPE(2), VALUES(200, 2))), SHAPE(2), VALUES(200, 2));
     expect_result(sn_sum_rows(blank_tensor(SN_F64, SHAPE(0, 2))), SHAPE(2), VALUES(0, 0));
 }
 

@@ -112,6 +112,8 @@ static void test_sums(void) {
     expect_done(all);
     must_run(sn_set(r, sn_sum(sn_transpose(S), 0)));
     expect_done(across);
+    expect_matrix(case_tensor(sn_eval(sn_sum_rows(sn_transpose(S)))), across);
+    expect_matrix(case_tensor(sn_eval(sn_sum_except(S, 0))), across);
 }
 
 static void test_diagonals(void) {

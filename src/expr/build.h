@@ -20,6 +20,9 @@ bool sn_expr_is_tensor(sn_expr e, sn_tensor *tensor);
 // The number of elements along some axes of x (SN_END alone for all), as an integer number.
 sn_expr sn_expr_count(sn_expr x, sn_ints axes, const char *site);
 
+// The sums of x over every axis that is not listed.
+sn_expr sn_expr_sum_others(sn_expr x, sn_ints axes, const char *site);
+
 // The number 0. Unlike a caller's number it is part of the plan, so work on it can be left out.
 sn_expr sn_expr_zero(const char *site);
 

@@ -43,8 +43,9 @@ enum { SN_ANY_FLOAT = SN_DTYPE_COUNT };
 
 // `named` is the sn_reduction that messages blame. SN_ARGMAX and SN_ARGMIN also ask for the position of the extreme,
 // and SN_VAR and SN_STD for the variance.
-// With SN_ALLOW_EMPTY, the maximum of nothing is the lowest value.
-enum { SN_KEEP_AXES = 1 << 16, SN_ALLOW_EMPTY = 1 << 17 };
+// With SN_ALLOW_EMPTY, the maximum of nothing is the lowest value. With SN_OTHER_AXES, the listed axes are those that
+// are not reduced.
+enum { SN_KEEP_AXES = 1 << 16, SN_ALLOW_EMPTY = 1 << 17, SN_OTHER_AXES = 1 << 18 };
 #define SN_REDUCE_CODE(op, named, flags) ((uint32_t)(op) | (uint32_t)(named) << 8 | (uint32_t)(flags))
 const char *sn_reduction_name(sn_reduction kind);
 

@@ -96,6 +96,10 @@ sn_expr sn_expr_reduce(sn_reduction kind, sn_expr x, sn_ints axes, const char *s
     return sn_expr_failed(sn_fail(SN_ERR_ARGUMENT, site, "%d is not a reduction", (int)kind));
 }
 
+sn_expr sn_expr_sum_others(sn_expr x, sn_ints axes, const char *site) {
+    return fold(&(request){.kind = SN_SUM, .axes = axes, .site = site}, SN_OP_ADD, x, SN_OTHER_AXES);
+}
+
 sn_expr sn_expr_count(sn_expr x, sn_ints axes, const char *site) {
     return sn_node_over_axes(SN_N_COUNT, SN_MEAN, x, axes, site);
 }

@@ -23,10 +23,7 @@ sn_expr sn_expr_repmat(sn_expr v, int64_t rows, const char *site) {
 }
 
 sn_expr sn_expr_sum_except(sn_expr x, int axis, const char *site) {
-    // At the highest rank, the other axes can be listed whatever x's own rank is.
-    _Static_assert(SN_MAX_RANK == 8, "the lists below have one entry an axis");
-    sn_expr full = sn_expr_stretch(sn_swapaxes(x, axis, -1), sn_shaped(1, 1, 1, 1, 1, 1, 1, 1), site);
-    return sn_sum(full, 0, 1, 2, 3, 4, 5, 6);
+    return sn_expr_sum_others(x, SN_INTS(axis), site);
 }
 
 sn_expr sn_expr_row_dot(sn_expr a, sn_expr b, const char *site) {

@@ -113,6 +113,7 @@ static sn_term *pad_term(sn_graph *graph, sn_term *x, sn_term *fill, const int64
 
 static sn_term *reduction_term(sn_graph *graph, const sn_form_node *node, sn_term *x, unsigned axes) {
     unsigned flags = SN_HEAD_CODE(node->head);
+    if (flags & SN_OTHER_AXES) axes ^= (1U << x->rank) - 1;
     switch (reduction_of(node)) {
     case SN_VAR:
     case SN_STD: return sn_term_variance(graph, x, axes, flags);
