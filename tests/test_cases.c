@@ -42,16 +42,9 @@ static sn_tensor matrix_m(void) {
 #define expect_tiles(x, ...) \
     expect_values(x, tile_values((x).shape[0] / 2, (x).shape[0] / 2, 2, __VA_ARGS__), element_count(x))
 
-static sn_tensor counting(sn_ints shape) {
-    int64_t count = count_of_shape(shape.count, shape.at);
-    number *values = case_numbers(count);
-    for (int64_t i = 0; i < count; i++) values[i] = i + 1;
-    return tensor_of(SN_F32, shape, values, count);
-}
-
 static void test_in_place_transpose_reversal_and_shift(void) {
     int64_t n = 2 * copies(520);
-    sn_tensor m = counting(SHAPE(n, n)), x = sn_flatten(m);
+    sn_tensor m = counting_tensor(SN_F32, SHAPE(n, n), 1), x = sn_flatten(m);
     const number *expected = read_tensor(sn_transpose(m));
     must_run(sn_set(m, sn_mul(sn_transpose(m), 1)));
     expect_values(m, expected, n * n);
@@ -153,7 +146,7 @@ static void test_offsets_past_32_bits(void) {
 
 static void test_grid_limits(void) {
     int64_t n = scaled(600000), other = test_variant() + 1;
-    sn_tensor wide = counting(SHAPE(other, n)), tall = blank_tensor(SN_F32, SHAPE(n, other));
+    sn_tensor wide = counting_tensor(SN_F32, SHAPE(other, n), 1), tall = blank_tensor(SN_F32, SHAPE(n, other));
     must_run(sn_set(tall, sn_transpose(wide)));
     expect_equal_tensors(tall, sn_transpose(wide));
     must_run(sn_set(wide, sn_transpose(sn_gt(tall, 0))), sn_set(tall, 1));
@@ -277,7 +270,7 @@ static void test_cache_key_is_complete(void) {
     const int64_t sources[][2] = {{2 * n, 1}, {2 * n, 1}, {2 * n + 1, 1}, {n + 4, 2}, {4, 1}, {0, 1}, {8, 1}, {n, -1}};
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         end_case();
-        sn_tensor memory = counting(SHAPE(3 * n + 8)), to = sn_narrow(memory, 0, 4, n);
+        sn_tensor memory = counting_tensor(SN_F32, SHAPE(3 * n + 8), 1), to = sn_narrow(memory, 0, 4, n);
         number *expected = case_numbers(n);
         for (int64_t j = 0; j < n; j++) expected[j] = sources[i][0] + j * sources[i][1] + 1 + (int64_t)i;
         must_run(sn_set(to, sn_add(strided_view(memory, sources[i][0], SHAPE(n), &sources[i][1]), i)));

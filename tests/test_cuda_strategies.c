@@ -105,17 +105,8 @@ static term *build_case(int n) {
     }
 }
 
-static bool plans_for_h100(void) {
-    enum { INFO_BYTES = 4096 };
-    char *info = case_memory(INFO_BYTES + 1);
-    FILE *out = fmemopen(info, INFO_BYTES, "w");
-    sn_print_info(out);
-    fclose(out);
-    return sn_cuda_count() == 0 || strstr(info, "capability 9.0");
-}
-
 static void test_strategy(void) {
-    if (test_device() == SN_CPU) skip();
+    if (test_device() == SN_CPU) skip_test();
     int n = test_variant();
     model_begin();
     model_result(build_case(n), cases[n].dtype);
@@ -127,14 +118,14 @@ static void test_strategy(void) {
     int steps = summarize_plan(plan).steps;
     sn_plan_free(plan);
     assert_int_equal(steps, 1);
-    if (plans_for_h100()) expect_phrase(text, cases[n].phrase);
+    if (plans_for_hopper()) expect_phrases(text, cases[n].phrase);
     model_check();
     model_check();
 }
 
 // More rows than fit the GPU at once, and a row that cannot stay on it. Sums of small integers are exact.
 static void test_rows_past_the_chip(void) {
-    if (test_device() == SN_CPU) skip();
+    if (test_device() == SN_CPU) skip_test();
     const int64_t shapes[][2] = {{scaled(40), 400003}, {2, scaled(9000001)}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         int64_t rows = shapes[i][0], length = shapes[i][1];
@@ -150,7 +141,7 @@ static void test_rows_past_the_chip(void) {
 
 // A map, tiles and column sums over more than 2^31 elements. The tensors have no guards, which would cross the bus.
 static void test_wide_indices(void) {
-    if (test_device() == SN_CPU || test_is_dry()) skip();
+    if (test_device() == SN_CPU || test_is_dry()) skip_test();
     int64_t rows = scaled(46350), columns = 46351;
     sn_tensor x = sn_empty(SN_CUDA, SN_U8, rows, columns), turned = sn_empty(SN_CUDA, SN_U8, columns, rows);
     sn_tensor wrong = blank_tensor(SN_I64, SHAPE(rows));
@@ -163,13 +154,13 @@ static void test_wide_indices(void) {
     }
     sn_free(&x);
     sn_free(&turned);
-    if (!fits) skip();
+    if (!fits) skip_test();
     expect_all(wrong, 0);
 }
 
 // A list that is taken in two parts. Its length is a multiple of 7.
 static void test_scatter_in_parts(void) {
-    if (test_device() == SN_CPU || test_is_dry() || scaled(100) < 100) skip();
+    if (test_device() == SN_CPU || test_is_dry() || scaled(100) < 100) skip_test();
     const int64_t count = (INT64_C(1) << 26) + 3, each = count / 7;
     sn_tensor counts = filled_tensor(SN_F64, SHAPE(7), 0), lasts = blank_tensor(SN_I64, SHAPE(7));
     must_run(sn_set_add(sn_gather(counts, sn_mod(sn_arange(0, count, 1), 7)), 1));
@@ -180,7 +171,7 @@ static void test_scatter_in_parts(void) {
 
 // A symmetric packed matrix is read in square tiles, by a map and by a reduction.
 static void test_square_tiles(void) {
-    if (test_device() == SN_CPU) skip();
+    if (test_device() == SN_CPU) skip_test();
     const int64_t n = 523;
     sn_tensor lower = blank_tensor(SN_F32, SHAPE(n, n)), whole = blank_tensor(SN_F32, SHAPE(n, n));
     sn_tensor wrong = blank_tensor(SN_I64, SHAPE(n));
@@ -196,7 +187,7 @@ static void test_square_tiles(void) {
 
 // The first block to finish must not change a row's value before the others have read it.
 static void test_row_value_in_place(void) {
-    if (test_device() == SN_CPU) skip();
+    if (test_device() == SN_CPU) skip_test();
     int64_t length = test_variant() ? 300001 : 50257;
     sn_tensor x = filled_tensor(SN_I32, SHAPE(8, length), 1), step = filled_tensor(SN_I32, SHAPE(8, 1), 10);
     sn_expr most = sn_temp();
@@ -206,13 +197,13 @@ static void test_row_value_in_place(void) {
 }
 
 static void test_windows_stay_in_one_piece(void) {
-    if (test_device() == SN_CPU) skip();
+    if (test_device() == SN_CPU) skip_test();
     sn_tensor x = sn_placeholder(test_device(), SN_F32, 200, 16, 120, 120), y = sn_placeholder_like(x, x.device);
     expect_choice(sn_set(y, sn_pool_channels(SN_SUM, x, 5)), "fused: 200x16x14400");
 }
 
 static void test_work_that_is_faster_apart(void) {
-    if (test_device() == SN_CPU) skip();
+    if (test_device() == SN_CPU) skip_test();
     const int64_t rows = 4099, columns = 2049;
     sn_tensor x = blank_tensor(SN_I32, SHAPE(rows, columns)), expected = blank_tensor(SN_I32, SHAPE(rows, columns));
     must_run(sn_set(x, sn_index(x)), sn_set(expected, sn_mul(sn_index(x, 0), columns)));

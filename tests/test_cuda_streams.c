@@ -31,7 +31,7 @@ static void need_gpu(void) {
         "cuGraphLaunch",           "cuGraphExecDestroy", "cuGraphDestroy",
         "cuCtxCreate_v2",          "cuCtxGetCurrent",    "cuCtxDestroy_v2",
     };
-    if (test_device() == SN_CPU) skip();
+    if (test_device() == SN_CPU) skip_test();
     sn_set_stream(NULL);
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY), *functions[COUNT_OF(names)];
     for (size_t i = 0; i < COUNT_OF(names); i++) assert_non_null(functions[i] = dlsym(driver, names[i]));

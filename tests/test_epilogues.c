@@ -77,7 +77,7 @@ static void test_formulas(void) {
     product_case c = cases[test_variant() / FORMULAS];
     int formula = test_variant() % FORMULAS;
     // Work on a half-precision operand makes the product one of float32.
-    if (formula == FORMULAS - 1 && c.dtype != SN_F32) return;
+    if (formula == FORMULAS - 1 && c.dtype != SN_F32) skip_test();
     // Only small products on the CUDA cores take such work in.
     if (formula == FORMULAS - 1 && c.n < 32) return;
     describe_case("formula %d at %dx%dx%d", formula, (int)c.m, (int)c.n, (int)c.k);
@@ -93,7 +93,7 @@ static void test_formulas(void) {
 
     sn_stmt statements[MOST_STATEMENTS];
     size_t count = write_formula(formula, &x, &fused, statements);
-    expect_phrase(explain_statements(statements, count), c.strategy);
+    expect_phrases(explain_statements(statements, count), c.strategy);
     assert_int_equal(summarize_at(SN_HERE, statements, count).steps, 1);
     run_at(SN_HERE, statements, count);
     run_with_blas(statements, write_formula(formula, &x, &expected, statements));
@@ -154,7 +154,7 @@ static void test_large_products(void) {
     product_case c = large[test_variant()];
     sn_tensor fused = blank_tensor(c.dtype, SHAPE(c.m, c.n)), expected = blank_tensor(c.dtype, SHAPE(c.m, c.n));
     sn_expr value = sn_abs(sn_dot(large_tensor(c.dtype, c.m, c.k), large_tensor(c.dtype, c.k, c.n)));
-    expect_phrase(explain_statements((sn_stmt[]){sn_set(fused, value)}, 1), c.strategy);
+    expect_phrases(explain_statements((sn_stmt[]){sn_set(fused, value)}, 1), c.strategy);
     must_run(sn_set(fused, value));
     run_with_blas((sn_stmt[]){sn_set(expected, value)}, 1);
     expect_same_on_device(fused, expected);
@@ -224,5 +224,5 @@ static void test_scratch_is_bounded(void) {
 
 TEST_MAIN(ON_DEVICES_OR_DRY(test_formulas, COUNT_OF(cases) * FORMULAS), ON_DEVICES_OR_DRY(test_layouts, 48),
           ON_DEVICES_OR_DRY(test_large_products, 5), ON_DEVICES_OR_DRY(test_thin_and_integer_products, 8),
-          {"test_bad_index_is_reported", test_bad_index_is_reported, REACH_DEVICES, false, COUNT_OF(cases)},
-          ON_DEVICES_OR_DRY(test_choices, 1), ON_DEVICES_OR_DRY(test_scratch_is_bounded, 1))
+          ON_DEVICES_TIMES(test_bad_index_is_reported, COUNT_OF(cases)), ON_DEVICES_OR_DRY(test_choices, 1),
+          ON_DEVICES_OR_DRY(test_scratch_is_bounded, 1))

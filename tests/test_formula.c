@@ -6,14 +6,6 @@
 
 #include "support/harness.h"
 
-static sn_tensor counting(sn_ints shape) {
-    sn_tensor x = blank_tensor(SN_F32, shape);
-    number *values = case_numbers(element_count(x));
-    for (int64_t i = 0; i < element_count(x); i++) values[i] = (number)i;
-    write_tensor(x, values);
-    return x;
-}
-
 // Runs "d = text", and compares its shape, dtype and values with those of an expression.
 static void expect_same_at(const char *site, const char *text, sn_expr expected, const sn_argument *given,
                            size_t count) {
@@ -92,7 +84,7 @@ static void test_layout_changes_nothing(void) {
 }
 
 static void test_decimal_comma_locale(void) {
-    if (!setlocale(LC_ALL, "de_DE.UTF-8")) skip();
+    if (!setlocale(LC_ALL, "de_DE.UTF-8")) skip_test();
     sn_tensor d = blank_tensor(SN_F64, SCALAR);
     sn_status status = sn_formula("d = 2*1.5", d);
     setlocale(LC_ALL, "C");
@@ -140,7 +132,7 @@ static void test_reductions(void) {
 }
 
 static void test_views_and_makers(void) {
-    sn_tensor x = counting(SHAPE(2, 3, 4)), i = tensor_of(SN_I32, SHAPE(2), VALUES(2, -3));
+    sn_tensor x = counting_tensor(SN_F32, SHAPE(2, 3, 4), 0), i = tensor_of(SN_I32, SHAPE(2), VALUES(2, -3));
     expect_same("x.T", sn_transpose(x), x);
     expect_same("x.mT", sn_swapaxes(x, 1, 2), x);
     expect_same("x.transpose(2, 0, 1)", sn_transpose(x, 2, 0, 1), x);
@@ -223,7 +215,7 @@ static void test_users_op(void) {
 }
 
 static void test_indexing(void) {
-    sn_tensor x = counting(SHAPE(2, 3, 4)), i = tensor_of(SN_I64, SHAPE(5), VALUES(1, 0, -1, 1, -2));
+    sn_tensor x = counting_tensor(SN_F32, SHAPE(2, 3, 4), 0), i = tensor_of(SN_I64, SHAPE(5), VALUES(1, 0, -1, 1, -2));
     int k = 1;
     expect_same("x[1]", sn_select(x, 0, 1), x);
     expect_same("x[k, -k]", sn_select(sn_select(x, 0, 1), 0, -1), x, k);
@@ -242,7 +234,7 @@ static void test_indexing(void) {
 }
 
 static void test_destinations(void) {
-    sn_tensor M = counting(SHAPE(2, 2));
+    sn_tensor M = counting_tensor(SN_F32, SHAPE(2, 2), 0);
     expect_ok(sn_formula("M += 1; M *= 6; M -= 2; M /= 2", M));
     expect_values(M, VALUES(2, 5, 8, 11));
     expect_ok(sn_formula("M //= 2; M %= 3; M **= 2", M));
@@ -250,7 +242,7 @@ static void test_destinations(void) {
     expect_ok(sn_formula("M.T[0] = 7; diagonal(M)[1:] += 1; M = M.T", M));
     expect_values(M, VALUES(7, 7, 4, 5));
 
-    sn_tensor x = counting(SHAPE(4)), i = tensor_of(SN_I32, SHAPE(3), VALUES(1, 1, -1));
+    sn_tensor x = counting_tensor(SN_F32, SHAPE(4), 0), i = tensor_of(SN_I32, SHAPE(3), VALUES(1, 1, -1));
     expect_ok(sn_formula("x[1:] = x[:-1]; x[i] += 10", x, i));
     expect_values(x, VALUES(0, 20, 1, 12));
     expect_ok(sn_formula("x[i] = arange(3)", x, i));
@@ -258,7 +250,7 @@ static void test_destinations(void) {
 }
 
 static void test_temporaries_are_copies(void) {
-    sn_tensor x = counting(SHAPE(3)), d = blank_tensor(SN_F32, SHAPE(3));
+    sn_tensor x = counting_tensor(SN_F32, SHAPE(3), 0), d = blank_tensor(SN_F32, SHAPE(3));
     expect_ok(sn_formula("t = x; x = 0; t[0] = 5; t += 1; d = t", x, d));
     expect_values(d, VALUES(6, 2, 3));
     expect_all(x, 0);
@@ -281,7 +273,7 @@ static void test_random_numbers(void) {
 static void test_binding(void) {
     struct {
         sn_tensor w;
-    } holder = {counting(SHAPE(2))}, *layer = &holder;
+    } holder = {counting_tensor(SN_F32, SHAPE(2), 0)}, *layer = &holder;
     sn_tensor list[] = {blank_tensor(SN_F32, SHAPE(2))};
     const sn_op *f = sn_op_neg;
     sn_expr e = sn_add(layer->w, 1);
@@ -312,7 +304,7 @@ static void test_long_formulas(void) {
     enum { TERMS = 100000, STATEMENTS = 2000 };
     char *text = case_memory((size_t)TERMS * 2 + 16), *end = stpcpy(text, "d = x");
     for (int i = 0; i < TERMS; i++) end = stpcpy(end, "+1");
-    sn_tensor x = counting(SHAPE(2)), d = blank_tensor(SN_F32, SHAPE(2));
+    sn_tensor x = counting_tensor(SN_F32, SHAPE(2), 0), d = blank_tensor(SN_F32, SHAPE(2));
     expect_ok(sn_formula(text, d, x));
     expect_values(d, VALUES(TERMS, TERMS + 1));
 
@@ -346,7 +338,7 @@ static void test_results(void) {
 }
 
 static void test_prepared(void) {
-    sn_tensor x = counting(SHAPE(4)), d = blank_tensor(SN_F32, SHAPE(2));
+    sn_tensor x = counting_tensor(SN_F32, SHAPE(4), 0), d = blank_tensor(SN_F32, SHAPE(2));
     double scale = 2;
     int n = 2;
     sn_plan *plan;
@@ -368,7 +360,7 @@ static void test_prepared(void) {
 
 // x gives a bound, so it cannot be replaced. That must hold even where d, which can be, began as the same tensor.
 static void test_prepared_in_place(void) {
-    sn_tensor x = counting(SHAPE(4)), d = x;
+    sn_tensor x = counting_tensor(SN_F32, SHAPE(4), 0), d = x;
     sn_plan *plan;
     expect_ok(sn_prepare_formula(&plan, "d = x + arange(len(x))", d, x));
     d = tensor_of(SN_F32, SHAPE(4), VALUES(9, 9, 9, 9));

@@ -170,5 +170,5 @@ static void test_limits(void) {
     expect_error(sn_formula("d = d[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]", d), SN_ERR_LIMIT, "8 axes");
 }
 
-TEST_MAIN({"test_mistake", test_mistake, REACH_HOST, false, COUNT_OF(mistakes)}, ON_HOST(test_caret_in_long_texts),
-          ON_HOST(test_arguments), ON_HOST(test_limits))
+TEST_MAIN(ON_HOST_TIMES(test_mistake, COUNT_OF(mistakes)), ON_HOST(test_caret_in_long_texts), ON_HOST(test_arguments),
+          ON_HOST(test_limits))

@@ -17,11 +17,8 @@
 
 static char folder[] = "/tmp/sinter-npy-XXXXXX";
 
-static const char *path_of(const char *directory, const char *name) {
-    size_t size = strlen(directory) + strlen(name) + 2;
-    char *path = case_memory(size);
-    snprintf(path, size, "%s/%s", directory, name);
-    return path;
+static const char *path_of(const char *name) {
+    return case_text("%s/%s", folder, name);
 }
 
 // Removes the files in the folder, and returns how many there were.
@@ -35,7 +32,7 @@ static int clear_folder(void) {
 }
 
 static const char *file_of(const void *bytes, size_t count) {
-    const char *path = path_of(folder, "made.npy");
+    const char *path = path_of("made.npy");
     FILE *file = fopen(path, "wb");
     assert_non_null(file);
     fwrite(bytes, 1, count, file);
@@ -125,7 +122,7 @@ static void test_damaged_files_are_refused(void) {
     expect_refused(file_of(BYTES("\x93NUMPY\2\0\xff\xff\xff\xff")), SN_ERR_LIMIT, "header");
     expect_refused(file_of(BYTES("PK\3\4 and so on")), SN_ERR_IO, ".npz");
     expect_refused(file_of(BYTES("1,2,3\n")), SN_ERR_IO, "not a .npy file");
-    expect_refused(path_of(folder, "absent.npy"), SN_ERR_IO, "absent.npy", "cannot open");
+    expect_refused(path_of("absent.npy"), SN_ERR_IO, "absent.npy", "cannot open");
     expect_refused(folder, SN_ERR_IO, "cannot read");
     expect_refused("/dev/zero", SN_ERR_IO, "not a .npy file");
     expect_refused(NULL, SN_ERR_ARGUMENT, "path");
@@ -140,7 +137,7 @@ static void test_damaged_files_are_refused(void) {
 }
 
 static void test_round_trips(void) {
-    const char *path = path_of(folder, "saved.npy");
+    const char *path = path_of("saved.npy");
     for (sn_dtype dtype = 0; dtype < SN_DTYPE_COUNT; dtype++) {
         sn_tensor x = random_tensor(dtype, SHAPE(3, 4), 0, 100);
         sn_tensor views[] = {x, sn_transpose(x), sn_select(x, 1, 2), sn_narrow(x, 0, 0, 0),
@@ -154,7 +151,7 @@ static void test_round_trips(void) {
 }
 
 static void test_saved_bytes_are_numpys(void) {
-    const char *path = path_of(folder, "saved.npy");
+    const char *path = path_of("saved.npy");
     expect_ok(sn_save_npy(path, tensor_of(SN_U8, SHAPE(2), VALUES('h', 'i'))));
     char found[256] = "", wanted[256];
     FILE *file = fopen(path, "rb");
@@ -192,7 +189,7 @@ static void test_pipes(void) {
 
 static void test_a_failed_save_keeps_the_old_file(void) {
     clear_folder();
-    const char *path = path_of(folder, "kept.npy");
+    const char *path = path_of("kept.npy");
     expect_ok(sn_save_npy(path, tensor_of(SN_I32, SHAPE(2), VALUES(4, 5))));
     sn_tensor large = filled_tensor(SN_F64, SHAPE(10000), 1);
 
@@ -205,14 +202,14 @@ static void test_a_failed_save_keeps_the_old_file(void) {
     expect_error(status, SN_ERR_IO, "kept.npy", "cannot write");
 
     expect_error(sn_save_npy(path, sn_placeholder(SN_CPU, SN_F32, 2)), SN_ERR_ARGUMENT, "placeholder");
-    expect_error(sn_save_npy(path_of(folder, "absent/x.npy"), large), SN_ERR_IO, "absent/x.npy");
+    expect_error(sn_save_npy(path_of("absent/x.npy"), large), SN_ERR_IO, "absent/x.npy");
     expect_error(sn_save_npy(folder, large), SN_ERR_IO, "cannot write");
     expect_loaded(path, SN_I32, SHAPE(2), VALUES(4, 5));
     assert_int_equal(clear_folder(), 1);
 }
 
 static void test_saving_keeps_links_and_permissions(void) {
-    const char *target = file_of(BYTES("old")), *link = path_of(folder, "link.npy");
+    const char *target = file_of(BYTES("old")), *link = path_of("link.npy");
     assert_int_equal(chmod(target, 0640), 0);
     assert_int_equal(symlink(target, link), 0);
     expect_ok(sn_save_npy(link, filled_tensor(SN_F32, SCALAR, 3)));
@@ -223,7 +220,7 @@ static void test_saving_keeps_links_and_permissions(void) {
 }
 
 static void test_files_from_other_programs(void) {
-    if (access(SAMPLES, R_OK) != 0) skip();
+    if (access(SAMPLES, R_OK) != 0) skip_test();
     number *counted = case_numbers(120);
     for (int i = 0; i < 120; i++) counted[i] = i;
     expect_loaded(SAMPLES "made_f4_2x3x4x5.npy", SN_F32, SHAPE(2, 3, 4, 5), counted, 120);

@@ -43,23 +43,12 @@ static void test_order_of_values(void) {
     expect_values(case_tensor(sn_to_dense(L)), VALUES(1, 0, 0, 2, 3, 0, 4, 5, 6));
     expect_values(case_tensor(sn_to_dense(sn_transpose(L))), VALUES(1, 2, 4, 0, 3, 5, 0, 0, 6));
     expect_values(sn_values(case_tensor(sn_to_csr(L))), VALUES(1, 2, 3, 4, 5, 6));
-
-    char text[64];
-    FILE *out = fmemopen(text, sizeof text, "w");
-    expect_ok(sn_print(out, L));
-    fclose(out);
-    assert_string_equal(text, "[[1. 0. 0.]\n [2. 3. 0.]\n [4. 5. 6.]]\n");
+    assert_string_equal(printed(L), "[[1. 0. 0.]\n [2. 3. 0.]\n [4. 5. 6.]]\n");
 }
 
 static void test_large_matrices_print_their_corners(void) {
     matrix p = sample(40);
-    char found[1024], wanted[1024];
-    FILE *out = fmemopen(found, sizeof found, "w"), *reference = fmemopen(wanted, sizeof wanted, "w");
-    expect_ok(sn_print(out, p.tensor));
-    expect_ok(sn_print(reference, tensor_of(test_dtype(), SHAPE(40, 40), p.at, 1600)));
-    fclose(out);
-    fclose(reference);
-    assert_string_equal(found, wanted);
+    assert_string_equal(printed(p.tensor), printed(tensor_of(test_dtype(), SHAPE(40, 40), p.at, 1600)));
 }
 
 static void test_elements(void) {

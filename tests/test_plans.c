@@ -201,7 +201,6 @@ TEST_MAIN(ON_DEVICES(test_new_numbers_plan_and_compile_nothing),
           ON_DEVICES_OR_DRY(test_new_batch_sizes_seldom_compile, 1), ON_HOST(test_cache_is_bounded),
           ON_DEVICES(test_settings_are_part_of_the_key), ON_DEVICES(test_prepared_plan_on_other_data),
           ON_DEVICES(test_prepared_names_part_ways), ON_DEVICES_TIMES(test_long_plan_repeated, 2),
-
           ON_DEVICES_OR_DRY(test_buffers_of_temporaries_are_reused, 1),
           ON_DEVICES_OR_DRY(test_shared_subexpressions_are_computed_once, 1),
           ON_DEVICES_OR_DRY(test_large_work_is_split, 2), ON_DEVICES_OR_DRY(test_explanation, 1))

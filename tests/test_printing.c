@@ -4,13 +4,7 @@
 #include "support/harness.h"
 
 static void expect_printed(sn_tensor x, const char *expected) {
-    enum { CAPACITY = 4096 };
-    char *text = case_memory(CAPACITY);
-    FILE *out = fmemopen(text, CAPACITY - 1, "w");
-    sn_status status = sn_print(out, x);
-    fclose(out);
-    expect_ok(status);
-    assert_string_equal(text, expected);
+    assert_string_equal(printed(x), expected);
 }
 
 static void test_floats(void) {
@@ -49,7 +43,7 @@ static void test_large_tensors_are_elided(void) {
 }
 
 static void test_the_locale_is_ignored(void) {
-    if (!setlocale(LC_ALL, "de_DE.UTF-8")) skip();
+    if (!setlocale(LC_ALL, "de_DE.UTF-8")) skip_test();
     expect_printed(tensor_of(SN_F32, SHAPE(2), VALUES(1.5, 1000.25)), "[   1.5  1000.25]\n");
     assert_string_equal(localeconv()->decimal_point, ",");
     setlocale(LC_ALL, "C");

@@ -96,7 +96,7 @@ static void test_a_layer_over_a_batch_is_one_step(void) {
     const sn_device device = test_device();
     sn_tensor x = sn_placeholder(device, SN_F32, 16, 128, 256), w = sn_placeholder(device, SN_F32, 256, 1024);
     sn_tensor c = sn_placeholder(device, SN_F32, 1024), d = sn_placeholder(device, SN_F32, 16, 128, 1024);
-    if (device == SN_CPU && strcmp(sn_simd(), "portable") == 0) skip();
+    if (device == SN_CPU && strcmp(sn_simd(), "portable") == 0) skip_test();
     assert_int_equal(summarize(sn_set(d, sn_tanh(sn_add(sn_dot(x, w), c)))).steps, 1);
 }
 

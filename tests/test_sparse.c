@@ -266,15 +266,6 @@ static void test_rows_and_elements(void) {
     expect_error(sn_put(twice, 1, 0, 1), SN_ERR_ARGUMENT, "sn_sparse_coalesce");
 }
 
-static const char *printed(sn_tensor x) {
-    enum { BYTES = 1024 };
-    char *text = case_memory(BYTES);
-    FILE *out = fmemopen(text, BYTES, "w");
-    expect_ok(sn_print(out, x));
-    fclose(out);
-    return text;
-}
-
 static void test_printing(void) {
     sn_tensor s = small();
     expect_ok(sn_put(s, -0.25, 0, 2));

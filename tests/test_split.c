@@ -314,10 +314,7 @@ static void test_same_bits_every_run(void) {
                             (size_t)(size.m * size.n) * sizeof *first);
 }
 
-// clang-format off
-#define VARIANTS(body, count) {#body, body, REACH_DEVICES, false, (int)(count)}
-// clang-format on
-
-TEST_MAIN(VARIANTS(test_accuracy, COUNT_OF(kinds)), VARIANTS(test_deep_sums, 2),
-          VARIANTS(test_selecting_is_exact, COUNT_OF(kinds)), VARIANTS(test_integers_are_exact, COUNT_OF(sizes)),
-          VARIANTS(test_same_bits_every_run, COUNT_OF(sizes)))
+TEST_MAIN(ON_DEVICES_TIMES(test_accuracy, COUNT_OF(kinds)), ON_DEVICES_TIMES(test_deep_sums, 2),
+          ON_DEVICES_TIMES(test_selecting_is_exact, COUNT_OF(kinds)),
+          ON_DEVICES_TIMES(test_integers_are_exact, COUNT_OF(sizes)),
+          ON_DEVICES_TIMES(test_same_bits_every_run, COUNT_OF(sizes)))

@@ -15,14 +15,6 @@ static void expect_shape_at(const char *site, sn_tensor x, sn_ints closed) {
         fail_at(site, "the shape is not the one expected");
 }
 
-// 0, 1, 2... in row-major order.
-static sn_tensor counting(sn_dtype dtype, sn_ints shape) {
-    int64_t count = count_of_shape(shape.count, shape.at);
-    number *values = case_numbers(count);
-    for (int64_t i = 0; i < count; i++) values[i] = (number)i;
-    return tensor_of(dtype, shape, values, count);
-}
-
 static void test_wrapping_borrows(void) {
     float data[6] = {0, 1, 2, 3, 4, 5};
     size_t rows = 2;
@@ -158,7 +150,7 @@ static void test_threads_and_fork(void) {
 }
 
 static void test_slices_follow_python(void) {
-    sn_tensor x = counting(SN_I32, SHAPE(6));
+    sn_tensor x = counting_tensor(SN_I32, SHAPE(6), 0);
     expect_values(sn_slice(x, 0, 1, SN_END, 2), VALUES(1, 3, 5));
     expect_values(sn_slice(x, 0, -100, -4, 1), VALUES(0, 1));
     expect_values(sn_slice(x, -1, SN_END, SN_END, -4), VALUES(5, 1));
@@ -173,7 +165,7 @@ static void test_slices_follow_python(void) {
 }
 
 static void test_views(void) {
-    sn_tensor m = counting(SN_F32, SHAPE(2, 3));
+    sn_tensor m = counting_tensor(SN_F32, SHAPE(2, 3), 0);
     expect_values(sn_transpose(m), VALUES(0, 3, 1, 4, 2, 5));
     expect_values(sn_select(m, -1, -2), VALUES(1, 4));
     expect_values(sn_narrow(m, 1, SN_END, 2), VALUES(0, 1, 3, 4));
@@ -187,7 +179,7 @@ static void test_views(void) {
     expect_values(sn_broadcast(sn_narrow(m, 1, 2, 1), 2, 2, 2), VALUES(2, 2, 5, 5, 2, 2, 5, 5));
     expect_shape(sn_expand_dims(m, -2), 2, 1, 3);
 
-    sn_tensor cube = counting(SN_U8, SHAPE(2, 3, 4));
+    sn_tensor cube = counting_tensor(SN_U8, SHAPE(2, 3, 4), 0);
     expect_shape(sn_transpose(cube, 2, 0, 1), 4, 2, 3);
     expect_shape(sn_swapaxes(cube, 0, -1), 4, 3, 2);
     expect_shape(sn_merge_axes(cube, 1, -1), 2, 12);
@@ -200,7 +192,7 @@ static void test_views(void) {
 }
 
 static void test_bad_views_are_refused(void) {
-    sn_tensor m = counting(SN_F32, SHAPE(2, 3));
+    sn_tensor m = counting_tensor(SN_F32, SHAPE(2, 3), 0);
     expect_refused(sn_select(m, 1, 3), SN_ERR_INDEX, "index 3", "2x3");
     expect_refused(sn_narrow(m, 1, 2, 2), SN_ERR_SHAPE, "do not fit");
     expect_refused(sn_transpose(m, 0, -2), SN_ERR_SHAPE, "twice");
@@ -237,7 +229,7 @@ static int64_t random_divisor(int64_t n) {
 
 static void test_reshape_is_a_view_whenever_one_exists(void) {
     for (int round = 0; round < 500; round++) {
-        sn_tensor x = counting(SN_I32, SHAPE(random_int(1, 4), random_int(1, 4), random_int(1, 6)));
+        sn_tensor x = counting_tensor(SN_I32, SHAPE(random_int(1, 4), random_int(1, 4), random_int(1, 6)), 0);
         if (one_in(2)) x = sn_slice(x, random_int(0, 2), SN_END, SN_END, one_in(2) ? 2 : -1);
         if (one_in(3)) x = sn_swapaxes(x, random_int(0, 2), random_int(0, 2));
         int64_t shape[3] = {random_divisor(sn_count(x))};
@@ -269,16 +261,16 @@ static void test_constructors(void) {
         expect_made(sn_identity(device, dtype, 2), VALUES(1, 0, 0, 1));
     }
     expect_made(sn_full(2.5, device, SN_F16), VALUES(2.5));
-    expect_made(sn_full(counting(SN_U8, SHAPE(2)), device, SN_F64, 2, 2), VALUES(0, 1, 0, 1));
+    expect_made(sn_full(counting_tensor(SN_U8, SHAPE(2), 0), device, SN_F64, 2, 2), VALUES(0, 1, 0, 1));
     expect_made(sn_new_arange(device, SN_F32, 7, -1, -3), VALUES(7, 4, 1));
     expect_made(sn_new_arange(device, SN_I64, 3, 3, 1), NULL, 0);
     expect_made(sn_identity(device, SN_F32, 0), NULL, 0);
     expect_refused(sn_new_arange(device, SN_I64, 0, 3, 0), SN_ERR_ARGUMENT, "step");
-    expect_refused(sn_full(counting(SN_U8, SHAPE(3)), device, SN_F64, 2), SN_ERR_SHAPE, "test_tensors.c:");
+    expect_refused(sn_full(counting_tensor(SN_U8, SHAPE(3), 0), device, SN_F64, 2), SN_ERR_SHAPE, "test_tensors.c:");
 }
 
 static void test_eval_and_clone(void) {
-    sn_tensor m = counting(SN_I32, SHAPE(2, 3));
+    sn_tensor m = counting_tensor(SN_I32, SHAPE(2, 3), 0);
     sn_tensor sums = sn_eval(sn_sum(sn_sub(m, sn_flip(m, 0)), 1));
     assert_int_equal(sums.dtype, SN_I64);
     expect_made(sums, VALUES(-9, 9));
@@ -320,7 +312,7 @@ static void test_copying_both_ways(void) {
 
 static void test_elements(void) {
     // Sizes that are listed fastest first, (w, h, d, d2), are this shape backwards.
-    sn_tensor x = counting(SN_F32, SHAPE(2, 3, 4, 5));
+    sn_tensor x = counting_tensor(SN_F32, SHAPE(2, 3, 4, 5), 0);
     float same = 0;
     int64_t converted = 0;
     expect_ok(sn_get(x, &same, 1, 2, 3, 4));

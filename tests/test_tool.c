@@ -166,7 +166,7 @@ static void test_files(void) {
 static void test_explain_needs_no_device(void) {
     const char *text = "d = tanh(x + b)", *x = "x=f32[1000000,1000000]", *b = "b=f32[1000000]";
     assert_non_null(strstr(succeeded(TOOL("explain", text, x, b, "--device", "cpu")), "fused"));
-    if (TOOL("explain", "d = 1", "--device=cuda").status != 0) skip(); // built without CUDA
+    if (TOOL("explain", "d = 1", "--device=cuda").status != 0) skip_test(); // built without CUDA
     const char *json = succeeded(TOOL("explain", text, x, b, "--device", "cuda", "--json"));
     assert_true(json[0] == '{' && strstr(json, "\"steps\"") && json_number(json, "temp_bytes") == 0);
     assert_non_null(strstr(succeeded(TOOL("explain", text, x, b, "--device", "cuda", "--source")), "__global__"));
@@ -214,7 +214,7 @@ static void test_mistakes(void) {
 // The input is a pipe that stays empty until the line has been seen.
 static void test_progress_on_a_terminal(void) {
     int terminal = posix_openpt(O_RDWR | O_NOCTTY);
-    if (terminal < 0 || grantpt(terminal) != 0 || unlockpt(terminal) != 0) skip();
+    if (terminal < 0 || grantpt(terminal) != 0 || unlockpt(terminal) != 0) skip_test();
     assert_int_equal(mkfifo("slow.npy", 0600), 0);
     pid_t child = start((const char *[]){"sinter", "eval", "d = x", "x=slow.npy", NULL}, "stdout", ptsname(terminal));
     char line[256] = "";

@@ -106,23 +106,14 @@ static void test_a_bindings_op_is_checked(void) {
     expect_error(sn_assign(x, sn_map(&without_loop, x)), SN_ERR_ARGUMENT, "loops");
 }
 
-static sn_status compile_for_gpu(const sn_op *op) {
-    sn_tensor x = sn_placeholder(SN_CUDA, SN_F32, 100);
-    sn_plan *plan;
-    sn_status status = sn_prepare(&plan, sn_set(x, sn_map(op, x)));
-    if (status == SN_OK) status = sn_plan_compile(plan);
-    sn_plan_free(plan);
-    return status;
-}
-
 static void test_a_rejected_body_gives_the_log(void) {
     sn_tensor x = filled_tensor(SN_F32, SHAPE(2), 1);
     must_run(sn_set(x, sn_map(host_bound, x)));
     expect_all(x, 2);
 
-    // This is a build without CUDA, or a host without NVRTC.
-    if (compile_for_gpu(sn_op_neg) != SN_OK) skip();
-    expect_error(compile_for_gpu(host_bound), SN_ERR_COMPILE, "only_on_the_host", "undefined");
+    need_nvrtc();
+    x = sn_placeholder(SN_CUDA, SN_F32, 100);
+    expect_error(compile_only(sn_set(x, sn_map(host_bound, x))), SN_ERR_COMPILE, "only_on_the_host", "undefined");
 }
 
 TEST_MAIN(ON_TARGETS_OR_DRY(test_values_at_every_length, 2), ON_DEVICES(test_math_functions),

@@ -27,12 +27,6 @@ static const char *news(void) {
     return text;
 }
 
-#define expect_phrases(text, ...) expect_phrases_at(SN_HERE, text, (const char *[]){__VA_ARGS__, NULL})
-static void expect_phrases_at(const char *site, const char *text, const char *const *phrases) {
-    for (; *phrases; phrases++)
-        if (!strstr(text, *phrases)) fail_at(site, "\"%s\" is not in: %s", *phrases, text);
-}
-
 static void test_each_run_has_a_line(void) {
     sn_tensor x = filled_tensor(SN_F32, SHAPE(10, 20), 1), row = filled_tensor(SN_F64, SHAPE(20), 1);
     bool on_cpu = test_device() == SN_CPU;

@@ -1,7 +1,5 @@
 // Machines without the driver, NVRTC or cuBLAS, or with one that is too old. A library is looked for once, so each test
 // runs in a process of its own.
-#include <string.h>
-
 #include "faults/injection.h"
 #include "support/files.h"
 #include "support/harness.h"
@@ -15,15 +13,6 @@ static const char *cause(void) {
     return test_variant() ? "is too old" : "No such file";
 }
 
-static void expect_info(const char *phrase) {
-    char *text = case_memory(4096);
-    FILE *out = fmemopen(text, 4096, "w");
-    assert_non_null(out);
-    sn_print_info(out);
-    fclose(out);
-    if (!strstr(text, phrase)) fail_at(SN_HERE, "\"%s\" is not in: %s", phrase, text);
-}
-
 static void expect_device_works(sn_device device) {
     sn_tensor x = case_tensor(sn_ones(device, SN_F32, 30, 30));
     must_run(sn_set(x, sn_sum(x, 0)));
@@ -35,7 +24,7 @@ static void test_without_the_driver(void) {
     hide("libcuda.so", "cuLaunchKernelEx");
     assert_int_equal(sn_cuda_count(), 0);
     for (int i = 0; i < 2; i++) expect_error(sn_check(sn_new(SN_CUDA, SN_F32, 4)), SN_ERR_DEVICE, "no GPU", "lib");
-    expect_info("cuda: no GPU");
+    expect_phrases(printed_info(), "cuda: no GPU");
     expect_all(case_tensor(sn_new_pinned(SN_F32, 4)), 0);
     expect_device_works(SN_CPU);
     expect_ok(sn_cleanup());
@@ -51,7 +40,7 @@ static void test_without_nvrtc(void) {
         expect_error(sn_assign(x, sn_exp(x)), SN_ERR_BACKEND, "NVRTC");
         expect_all(x, 2);
     }
-    expect_info("nvrtc: not available");
+    expect_phrases(printed_info(), "nvrtc: not available");
     expect_device_works(SN_CPU);
 }
 
@@ -84,7 +73,7 @@ static void expect_product_refused(const char *library) {
 static void test_without_cublas(void) {
     if (!in_own_process()) return;
     hide("libcublas.so", "cublasGemmEx");
-    expect_info("cublas: not available");
+    expect_phrases(printed_info(), "cublas: not available");
     if (test_device() != SN_CPU) expect_product_refused("cuBLAS");
 }
 

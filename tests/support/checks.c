@@ -1,4 +1,4 @@
-// Checks of statuses and plans.
+// Checks of statuses, texts and plans.
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,11 +8,15 @@ void expect_ok_at(const char *site, sn_status status) {
     if (status != SN_OK) fail_at(site, "status %d: %s", (int)status, sn_error());
 }
 
+void expect_phrases_at(const char *site, const char *text, const char *const *phrases) {
+    for (; *phrases; phrases++)
+        if (!strstr(text, *phrases)) fail_at(site, "\"%s\" is not in: %s", *phrases, text);
+}
+
 void expect_error_at(const char *site, sn_status status, sn_status wanted, const char *const *phrases) {
     if (status == SN_OK) fail_at(site, "succeeded, but should fail with status %d", (int)wanted);
     if (status != wanted) fail_at(site, "status %d, not %d: %s", (int)status, (int)wanted, sn_error());
-    for (; *phrases; phrases++)
-        if (!strstr(sn_error(), *phrases)) fail_at(site, "the message lacks \"%s\": %s", *phrases, sn_error());
+    expect_phrases_at(site, sn_error(), phrases);
 }
 
 // NVRTC is too slow for every plan of a dry run. The gaps between those compiled grow with their square root, so a
@@ -55,17 +59,42 @@ void need_nvrtc(void) {
     expect_ok(status);
 }
 
-const char *explanation(const sn_plan *plan, unsigned flags) {
+// A stream into memory, which must stay where it is until it is closed.
+typedef struct capture {
+    FILE *stream;
     char *text;
     size_t length;
-    FILE *stream = open_memstream(&text, &length);
-    assert_non_null(stream);
-    sn_status status = sn_plan_explain(plan, flags, stream);
-    assert_int_equal(fclose(stream), 0);
-    char *copy = memcpy(case_memory(length + 1), text, length + 1);
-    free(text);
+} capture;
+
+static FILE *open_capture(capture *out) {
+    out->stream = open_memstream(&out->text, &out->length);
+    assert_non_null(out->stream);
+    return out->stream;
+}
+
+// `status` is that of the call that wrote.
+static const char *close_capture(capture *out, sn_status status) {
+    assert_int_equal(fclose(out->stream), 0);
+    const char *copy = case_text("%s", out->text);
+    free(out->text);
     expect_ok(status);
     return copy;
+}
+
+const char *explanation(const sn_plan *plan, unsigned flags) {
+    capture out;
+    return close_capture(&out, sn_plan_explain(plan, flags, open_capture(&out)));
+}
+
+const char *printed(sn_tensor x) {
+    capture out;
+    return close_capture(&out, sn_print(open_capture(&out), x));
+}
+
+const char *printed_info(void) {
+    capture out;
+    sn_print_info(open_capture(&out));
+    return close_capture(&out, SN_OK);
 }
 
 // The start of the value after the next occurrence of a JSON key, or NULL.

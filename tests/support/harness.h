@@ -129,7 +129,13 @@ plan_summary summarize_plan(const sn_plan *plan);
 #define summarize(...) summarize_at(SN_HERE, SN_ARRAY_(sn_stmt, __VA_ARGS__), SN_COUNT_(__VA_ARGS__))
 plan_summary summarize_at(const char *site, const sn_stmt *statements, size_t count);
 
-// sn_plan_explain's text, which lasts until end_case().
+// What sn_plan_explain, sn_print and sn_print_info write. It lasts until end_case().
 const char *explanation(const sn_plan *plan, unsigned flags);
+const char *printed(sn_tensor x);
+const char *printed_info(void);
+
+// Each string must be somewhere in the text.
+#define expect_phrases(text, ...) expect_phrases_at(SN_HERE, text, (const char *[]){__VA_ARGS__, NULL})
+void expect_phrases_at(const char *site, const char *text, const char *const *phrases);
 
 #endif

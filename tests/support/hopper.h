@@ -2,25 +2,20 @@
 #ifndef TESTS_SUPPORT_HOPPER_H
 #define TESTS_SUPPORT_HOPPER_H
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "support/harness.h"
 
-// Skips the test on the CPU and on any other GPU. Where there is none, plans are made for an H100.
+// Where there is no GPU, plans are made for an H100.
+static inline bool plans_for_hopper(void) {
+    if (sn_cuda_count() == 0) return true;
+    const char *info = printed_info(), *capability = strstr(info, "compute capability ");
+    return capability && capability == strstr(info, "compute capability 9.0");
+}
+
+// Skips the test on the CPU and on any other GPU.
 static inline void require_hopper(void) {
-    if (test_device() == SN_CPU) skip();
-    if (sn_cuda_count() == 0) return;
-    char *info;
-    size_t length;
-    FILE *stream = open_memstream(&info, &length);
-    assert_non_null(stream);
-    sn_print_info(stream);
-    assert_int_equal(fclose(stream), 0);
-    const char *capability = strstr(info, "compute capability ");
-    bool is_hopper = capability && capability == strstr(info, "compute capability 9.0");
-    free(info);
-    if (!is_hopper) skip();
+    if (test_device() == SN_CPU || !plans_for_hopper()) skip_test();
 }
 
 static inline void run_with_blas(const sn_stmt *statements, size_t count) {
@@ -48,12 +43,8 @@ static inline const char *explain_statements(const sn_stmt *statements, size_t c
     return text;
 }
 
-static inline void expect_phrase(const char *text, const char *phrase) {
-    if (!strstr(text, phrase)) fail_at(SN_HERE, "\"%s\" is not in:\n%s", phrase, text);
-}
-
 static inline void expect_choice(sn_stmt statement, const char *phrase) {
-    expect_phrase(explain_statements(&statement, 1), phrase);
+    expect_phrases(explain_statements(&statement, 1), phrase);
 }
 
 #endif

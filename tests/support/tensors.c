@@ -206,6 +206,13 @@ sn_tensor filled_tensor(sn_dtype dtype, sn_ints shape, number value) {
     return tensor_of(dtype, shape, repeated(value, count), count);
 }
 
+sn_tensor counting_tensor(sn_dtype dtype, sn_ints shape, number first) {
+    int64_t count = count_of_shape(shape.count, shape.at);
+    number *values = case_numbers(count);
+    for (int64_t i = 0; i < count; i++) values[i] = first + (number)i;
+    return tensor_of(dtype, shape, values, count);
+}
+
 sn_tensor random_tensor(sn_dtype dtype, sn_ints shape, double low, double high) {
     int64_t count = count_of_shape(shape.count, shape.at);
     number *values = case_numbers(count);

@@ -33,6 +33,7 @@ int64_t element_count(sn_tensor x);
 sn_tensor blank_tensor(sn_dtype dtype, sn_ints shape);
 sn_tensor tensor_of(sn_dtype dtype, sn_ints shape, const number *values, int64_t count);
 sn_tensor filled_tensor(sn_dtype dtype, sn_ints shape, number value);
+sn_tensor counting_tensor(sn_dtype dtype, sn_ints shape, number first); // first, first + 1 and so on
 sn_tensor random_tensor(sn_dtype dtype, sn_ints shape, double low, double high);
 sn_tensor random_integers(sn_dtype dtype, sn_ints shape, int64_t low, int64_t high); // both included
 
