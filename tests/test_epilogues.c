@@ -184,6 +184,23 @@ static void test_thin_and_integer_products(void) {
     expect_same_on_device(case_tensor(sn_clone_to(d, SN_CPU)), case_tensor(sn_eval(on_host)));
 }
 
+// The other triangle is still computed if a second statement reads it.
+static void test_packed_result(void) {
+    require_hopper();
+    const int64_t n = test_variant() ? 1301 : 100;
+    sn_tensor a = random_integers(SN_F32, SHAPE(n, 12), -3, 3), b = random_integers(SN_F32, SHAPE(12, n), -3, 3);
+    sn_tensor whole = blank_tensor(SN_F32, SHAPE(n, n)), expected = blank_tensor(SN_F32, SHAPE(n, n));
+    sn_tensor packed = case_tensor(test_is_dry() ? sn_placeholder_packed(test_device(), SN_F32, SN_PACKED, n)
+                                                 : sn_new_packed(test_device(), SN_F32, SN_PACKED, n));
+    expect_choice(sn_set(packed, sn_dot(a, b)), "up to the diagonal");
+    if (test_is_dry()) return;
+    must_run(sn_set(packed, sn_dot(a, b)));
+    run_with_blas((sn_stmt[]){sn_set(expected, sn_dot(a, b))}, 1);
+    expect_same_on_device(sn_values(packed), sn_values(case_tensor(sn_to_packed(expected, SN_PACKED))));
+    must_run(sn_set(packed, sn_dot(a, b)), sn_set(whole, sn_dot(a, b)));
+    expect_same_on_device(whole, expected);
+}
+
 static void test_bad_index_is_reported(void) {
     require_hopper();
     product_case c = cases[test_variant()];
@@ -223,6 +240,7 @@ static void test_scratch_is_bounded(void) {
 }
 
 TEST_MAIN(ON_DEVICES_OR_DRY(test_formulas, COUNT_OF(cases) * FORMULAS), ON_DEVICES_OR_DRY(test_layouts, 48),
-          ON_DEVICES_OR_DRY(test_large_products, 5), ON_DEVICES_OR_DRY(test_thin_and_integer_products, 8),
+          ON_DEVICES_OR_DRY(test_large_products, 5), ON_DEVICES_OR_DRY(test_packed_result, 2),
+          ON_DEVICES_OR_DRY(test_thin_and_integer_products, 8),
           ON_DEVICES_TIMES(test_bad_index_is_reported, COUNT_OF(cases)), ON_DEVICES_OR_DRY(test_choices, 1),
           ON_DEVICES_OR_DRY(test_scratch_is_bounded, 1))

@@ -17,6 +17,7 @@ typedef struct sn_fused_product {
     // NULL, or f32 work over [m, k] or [k, n] whose one STORE names the value of that operand and must not be carried
     // out. The operand's sn_matrix is then unused.
     const sn_kernel *feed_a, *feed_b;
+    bool is_lower; // nothing reads the product's elements above the diagonal
 } sn_fused_product;
 
 typedef struct sn_fuser_choice {

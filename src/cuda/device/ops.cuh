@@ -227,7 +227,8 @@ template <class T> struct sn_floored {
     sn_floored() = default;
     sn_floored(T x, T y) {
         const bool is_trivial = y == 0 || y == -1; // where the hardware's division overflows or means nothing
-        quotient = is_trivial ? sn_mul(x, y) : x / y;
+        const T divided = x / (is_trivial ? 1 : y);
+        quotient = is_trivial ? sn_mul(x, y) : divided;
         rest = is_trivial ? 0 : x - quotient * y;
         if (rest != 0 && (rest ^ y) < 0) quotient--, rest += y;
     }

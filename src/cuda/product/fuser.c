@@ -192,6 +192,7 @@ static void print_strategy(const sn_recipe *recipe, int panels, FILE *out) {
     };
     const sn_tiling *tiling = &recipe->tiling;
     fprintf(out, "%s, in %dx%d tiles", methods[tiling->method], tiling->tile_rows, tiling->tile_columns);
+    if (tiling->method == SN_METHOD_SIMPLE && recipe->skips_upper) fputs(", up to the diagonal", out);
     if (tiling->cluster > 1) fprintf(out, ", in clusters of %d", tiling->cluster);
     if (tiling->teams > 1) fputs(", with two teams for the epilogue", out);
     if (tiling->most_parts > 1) fprintf(out, ", the last with k in %d parts", tiling->most_parts);

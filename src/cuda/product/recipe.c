@@ -63,6 +63,8 @@ void sn_recipe_init(sn_recipe *recipe, const sn_fused_product *fused, sn_device 
     int column_dim = sn_pointwise_contiguous_dim(fused->epilogue, SN_I_STORE);
     *recipe = (sn_recipe){
         .dtype = product->dtype, .k = (int)product->k, .epilogue = sn_pointwise_of(fused->epilogue, false, column_dim)};
+    // An epilogue that does more than store the product may have work of its own there.
+    recipe->skips_upper = fused->is_lower && column_dim == 1 && fused->epilogue->instr_count == 2;
     sn_side *sides = recipe->sides;
     init_side(&sides[1 - column_dim], fused, 0, align_a);
     init_side(&sides[column_dim], fused, 1, align_b);

@@ -37,6 +37,7 @@ typedef struct sn_recipe {
     sn_side sides[2];
     sn_pointwise epilogue;
     sn_tiling tiling;
+    bool skips_upper; // tiles wholly above the diagonal need not be computed
     // Where the arguments of each side and of the epilogue start, and where they end.
     int first_words[4];
     int pass_blocks;  // that a multiprocessor holds

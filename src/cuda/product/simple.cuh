@@ -79,6 +79,7 @@ extern "C" __global__ void __launch_bounds__(SN_PASS_THREADS, SN_RESIDENT)
     unsigned group = threadIdx.x / GROUP_THREADS, across = threadIdx.x / 2 % SN_LANES;
     unsigned down = threadIdx.x % GROUP_THREADS / (2 * SN_LANES) * 2 + threadIdx.x % 2;
     int row = blockIdx.x / panel.tiles_across * SN_HEIGHT, column = blockIdx.x % panel.tiles_across * SN_WIDTH;
+    if (SN_SKIPS_UPPER && column >= row + SN_HEIGHT) return;
     auto patch = sn_result_patch<SN_ROWS>(panel, row + down * SN_RUN + group, 1, column + sn_lane_column(across));
 
     sn_block_of_a<SN_HEIGHT, SN_DEPTH> a;

@@ -73,6 +73,7 @@ static void add_constants(sn_text *out, const sn_recipe *recipe, sn_stage stage)
         add_number(out, "HEIGHT", recipe->tiling.tile_rows);
         add_number(out, "WIDTH", recipe->tiling.tile_columns);
         add_number(out, "DEPTH", sn_simple_depth(&recipe->tiling));
+        add_flag(out, "SKIPS_UPPER", recipe->skips_upper);
         add_flag(out, "ONE_STEP", recipe->k <= sn_simple_depth(&recipe->tiling));
     } else if (stage < SN_STAGE_TILED) {
         add_number(out, "PASS_BLOCKS", recipe->pass_blocks);

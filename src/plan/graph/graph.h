@@ -70,6 +70,7 @@ struct sn_term {
     sn_term *expansion; // DOT: the same value from elementwise work and a sum, if that may be better
     bool bare;          // DOT: it is all of a statement, but for scale factors
     bool is_triangle;   // GATHER: it packs the lower triangle of a DOT, which the CPU's BLAS can do itself
+    sn_term *triangle;  // DOT: NULL, or the GATHER that packs its lower triangle
 
     // What it is, as a matrix. Work on a sparse one has that layout whatever it does, and must be sampled.
     sn_layout layout;

@@ -83,7 +83,9 @@ static sn_term *sampled_product(const sampler *s, sn_term *dot, bool swapped) {
     if (!matrices) return gathered(s, dot, swapped);
     if (a->shape[1] > 1 && s->count > sn_term_count(dot) / DENSE_ENOUGH) {
         sn_term *picked = gathered(s, dot, swapped);
-        if (graph->device == SN_CPU && sn_is_packed(s->matrix->layout) && !swapped) picked->is_triangle = true;
+        if (!sn_is_packed(s->matrix->layout) || swapped) return picked;
+        picked->is_triangle = graph->device == SN_CPU;
+        dot->triangle = picked;
         return picked;
     }
     a = rows_at(s, a, swapped ? s->index : s->line, sn_is_float(dot->dtype));

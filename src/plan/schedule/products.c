@@ -267,12 +267,17 @@ static const sn_draft *lower_feed(sn_scheduler *s, sn_term *x) {
     return SN_COPY(s->graph->arena, sn_draft, &draft, 1);
 }
 
+static bool is_wanted_only_below(const sn_term *dot) {
+    return dot->uses == 1 && dot->triangle && dot->triangle->uses && dot->triangle->operands[0] == dot;
+}
+
 static void add_fused_step(sn_scheduler *s, problem *p, sn_term *const *operands, const sn_draft *const *feeds,
                            const char *choice) {
     sn_graph *graph = s->graph;
     sn_draft_step *step = sn_begin_step(s, SN_STEP_FUSED_PRODUCT, "a product takes its operands from memory");
     merge_batches(&p->product, false);
     step->step.fused.product = p->product;
+    step->step.fused.is_lower = is_wanted_only_below(p->dot);
     step->step.choice = choice;
     for (int which = 0; which < 2; which++) {
         step->step.align[which] = p->align[which];
