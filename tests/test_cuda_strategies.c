@@ -215,7 +215,7 @@ static void test_work_that_is_faster_apart(void) {
 
     sn_tensor image = blank_tensor(SN_F32, SHAPE(2900, 2900)), gradient = blank_tensor(SN_F32, SHAPE(1450, 1450));
     sn_stmt unpooling = sn_set(image, sn_unpool(SN_MEAN, image, gradient, gradient, 2, 2, 2));
-    assert_int_equal(summarize(unpooling).steps, 2);
+    expect_choice(unpooling, "1. fused: 1450x1450,");
     must_run(sn_set(gradient, 12), sn_set(image, sn_unpool(SN_MEAN, image, gradient, gradient, 2, 2, 2)));
     expect_all(image, 3);
 }

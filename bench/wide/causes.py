@@ -30,12 +30,15 @@ CAUSES: dict[str, dict[str, str]] = {
     "cuda": {
         "view/concatenate_8": "Each part is a launch at the speed of memory, and reads its operand anew. JAX finds "
         "the repeated ones in the cache",
+        "view/moving_mean": "Each element is loaded from the cache once for every window that has it",
+        "layout/(channels_last/f16|rank_6_permuted)": "With short, odd sides, elements move one at a time",
         "rows/cosine_grad_at": "The rows go through a temporary, and then a scatter that sorts them",
         "index/scatter": "Entries are sorted by position, so that repeats give the same bits on every run. The peers "
         "use atomics, or let any repeat win",
         "sparse/spmv_transposed": "The values are gathered in transposed order, where the peer has a copy in it",
         "packed/(sum_rows|add_dense|unpack/|spmv)": "One triangle is read across its rows, uncoalesced. The peers hold "
         "the whole matrix",
-        "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
+        "packed/matmul": "It unpacks a whole matrix for cuBLAS, which the peers have to begin with",
+        "packed/gram": "The product goes to a square temporary, and a second kernel packs it",
     },
 }

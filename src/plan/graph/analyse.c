@@ -192,10 +192,15 @@ static bool reduces_long_columns(const sn_term *x) {
 // rows, in a kernel of its own.
 static bool is_faster_apart(const sn_graph *graph, const sn_term *operand, const sn_term *user) {
     int64_t count = sn_term_count(user);
-    if (graph->device == SN_CPU || count < LARGE_PASS || count / 2 < sn_term_count(operand)) return false;
-    if (user->kind == SN_T_UNWINDOW) return operand->work >= UNWINDOWED_WORK;
+    if (graph->device == SN_CPU || count / 2 < sn_term_count(operand)) return false;
+    if (user->kind == SN_T_UNWINDOW) {
+        // An image has one for each axis. The first, which has at most half the pixels, decides for both.
+        bool is_first = !sn_term_viewed(operand) || operand->operands[0]->kind != SN_T_UNWINDOW;
+        return is_first && count >= LARGE_PASS / 2 && operand->work >= UNWINDOWED_WORK;
+    }
     // A chain of reductions, as in softmax, is better held.
-    return user->kind == SN_T_MAP && !user->is_reduced && operand->reduces && reduces_long_columns(operand);
+    return user->kind == SN_T_MAP && count >= LARGE_PASS && !user->is_reduced && operand->reduces &&
+           reduces_long_columns(operand);
 }
 
 static int own_work(const sn_term *term) {
