@@ -382,8 +382,22 @@ static void emit_wide_to_half(sn_cpu_builder *builder, int index, sn_dtype from)
     convert_running(builder, SN_F32, instr_at(builder, index)->type);
 }
 
+// A checked index keeps its value when it is narrowed, and a gather of single elements takes either width.
+static bool is_needless_narrowing(const sn_cpu_builder *builder, int index) {
+    const sn_instr *cast = instr_at(builder, index);
+    const int reader = sn_cpu_sole_reader(builder, index);
+    if (cast->type != SN_I32 || instr_at(builder, cast->args[0])->kind != SN_I_BOUND || reader == SN_NONE) return false;
+    return instr_at(builder, reader)->kind == SN_I_LOAD && access_of(builder, reader)->shift == index &&
+           builder->values[index].dims == builder->all_dims && builder->values[index].last_sweep <= builder->sweep;
+}
+
 static void emit_cast(sn_cpu_builder *builder, int index) {
     const int source = instr_at(builder, index)->args[0];
+    if (is_needless_narrowing(builder, index)) {
+        sn_cpu_consume_inputs(builder, index);
+        builder->values[index].home = builder->values[source].home;
+        return;
+    }
     const sn_dtype from = type_of(builder, source), to = instr_at(builder, index)->type;
     const uint32_t dims = builder->values[index].dims;
     sn_cpu_open_chain(builder, dims, (int)sn_most(sn_cpu_lane_of(builder, from), sn_cpu_lane_of(builder, to)));

@@ -93,7 +93,8 @@ typedef void line_update(const job *run, char *to, const char *from, line shape)
             vector *target = (vector *)&targets[j]; \
             target[0] OPERATOR((const vector *)&values[j])[0]; \
         } \
-        for (; j < shape.length; j++) targets[j * shape.to_step] OPERATOR values[j * shape.from_step]; \
+        _Pragma("GCC unroll 3") for (; j < shape.length; j++) \
+            targets[j * shape.to_step] OPERATOR values[j * shape.from_step]; \
     }
 
 INLINE void update_long_line(const job *run, char *to, const char *from, line shape) {
@@ -155,12 +156,17 @@ INLINE void update_positions(line_update *update, job *run, char *destination, c
 
 typedef void updater(job *run, char *destination, const char *values, range owned);
 
-// Single elements have loops of their own.
+// Single elements have loops of their own, and so do pairs and triples, which are too short for a vector.
 #define DEFINE_UPDATER(name, update) \
     static void name(job *run, char *destination, const char *values, range owned) { \
         const bool is_wide = run->scatter->position_dtype == SN_I64; \
         const line element = {1, 0, 0}, shape = {run->length, run->to_step, run->from_step}; \
-        if (run->length > 1) \
+        const bool is_contiguous = run->to_step == 1 && run->from_step == 1; \
+        if (is_contiguous && run->length == 2) \
+            update_positions(update, run, destination, values, owned, (line){2, 1, 1}, is_wide); \
+        else if (is_contiguous && run->length == 3) \
+            update_positions(update, run, destination, values, owned, (line){3, 1, 1}, is_wide); \
+        else if (run->length > 1) \
             update_positions(update, run, destination, values, owned, shape, is_wide); \
         else if (is_wide) \
             update_positions(update, run, destination, values, owned, element, true); \

@@ -20,7 +20,7 @@ enum {
     WORTHWHILE_RUN = 2048,         // points in order that repay a result for each row of a tile
     WIDTH_UNIT = 128,              // a whole number of blocks at every level
     TRANSPOSED_HEIGHT = 32,        // rows of a tile that has a transposed operand
-    LARGE_TRANSPOSED_HEIGHT = 256, // where the tile has room for as long rows
+    LARGE_TRANSPOSED_HEIGHT = 128, // where the tile has room for as long rows
     DEEP_PRODUCT_TILE = 24 << 10,  // points
 };
 
@@ -425,9 +425,10 @@ static bool stores_whole_lines(const sn_kernel *kernel, const sn_cpu_tiling *til
     return false;
 }
 
-// Only whole cache lines can be streamed. Where a transposition's rows are not aligned, the lines at a tile's edges
-// come from memory twice, so it takes large tiles, which stay in L2. Other large passes take tiles so small that
-// one step is still waiting for its loads when the next starts its stores.
+// Only whole cache lines can be streamed. A transposition that stays in the caches gains from long rows. Where a
+// transposition's rows are not aligned, the lines at a tile's edges come from memory twice, so it takes large tiles,
+// which stay in L2. Other large passes take tiles so small that one step is still waiting for its loads when the next
+// starts its stores.
 static void choose_caching(const sn_program *program, bool is_product, sn_cpu_tiling *tiling) {
     const sn_kernel *kernel = program->kernel;
     const sn_cpu_whole_rows *search = program->whole_rows && program->whole_rows->batch ? program->whole_rows : NULL;
@@ -440,7 +441,8 @@ static void choose_caching(const sn_program *program, bool is_product, sn_cpu_ti
     const bool outgrows_caches = bytes >= STREAM_BYTES || (tiling->prefetches && widest_output(kernel) >= STREAM_BYTES);
     tiling->streams = outgrows_caches && (is_aligned || has_long_rows) && stores_whole_lines(kernel, tiling);
     tiling->slot_bytes = L1_SLOT_BYTES;
-    if (tiling->prefetches && tiling->transposes && !is_aligned) tiling->slot_bytes = L2_SLOT_BYTES;
+    const bool stays_near = !tiling->streams && !tiling->flat && kernel->row_rank == kernel->rank;
+    if (tiling->transposes && (stays_near || (tiling->prefetches && !is_aligned))) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->transposes && !tiling->flat && reads_symmetric(kernel)) tiling->slot_bytes = L2_SLOT_BYTES;
     if (tiling->prefetches && !tiling->transposes && kernel->row_rank == kernel->rank && !is_product)
         tiling->slot_bytes =
