@@ -43,7 +43,7 @@ sn_status sweep_copy(void);
 
 // NOLINTBEGIN(performance-type-promotion-in-math-fn): one text serves float and double
 SN_UNARY_OP(leaky_relu, x > 0 ? x : (T)0.01 * x);
-SN_UNARY_OP(swish, x / (1 + exp(-x)));
+SN_UNARY_OP(swish, x / (1 + (sizeof(T) == sizeof(float) ? expf(-x) : (T)exp(-x)))); // in T, as the peers are
 SN_BINARY_OP(hypotenuse, sqrt((x * x) + (y * y)));
 SN_TERNARY_OP(lerp, x + ((y - x) * z));
 // NOLINTEND(performance-type-promotion-in-math-fn)
