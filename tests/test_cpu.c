@@ -191,6 +191,21 @@ static void test_searches_side_by_side(void) {
     }
 }
 
+// A long row's extreme is found among its bits, whatever the signs, and a NaN of either sign wins.
+static void test_extremes_of_halves(void) {
+    static const double ranges[][2] = {{-3, 3}, {1, 9}, {-9, -1}};
+    for (size_t i = 0; i < 4 * COUNT_OF(ranges); i++) {
+        const sn_dtype dtype = i % 2 ? SN_F16 : SN_BF16;
+        enum { ROWS = 9, COLUMNS = 301 };
+        model_begin();
+        sn_tensor x = random_tensor(dtype, SHAPE(ROWS, COLUMNS), ranges[i / 4][0], ranges[i / 4][1]);
+        ((uint16_t *)x.data)[COLUMNS - 1] = 0x7fff;
+        ((uint16_t *)x.data)[COLUMNS + 17 * i] = 0xffff;
+        model_result(t_reduce(i / 2 % 2 ? SN_MAX : SN_MIN, t_input(x), SN_INTS(1)), dtype);
+        assert_true(model_check() > 0.7);
+    }
+}
+
 // Elements that folds widen as they load them, or keep as bytes.
 static void test_narrow_reductions(void) {
     static const sn_dtype narrow[] = {SN_U8, SN_BOOL, SN_F16};
@@ -337,6 +352,7 @@ static void test_square_roots_are_exact(void) {
 TEST_MAIN(ON_TARGETS(test_fused_products), ON_TARGETS(test_streamed_rows), ON_TARGETS(test_square_roots_are_exact),
           ON_TARGETS(test_broadcasts), ON_TARGETS(test_reductions), ON_TARGETS(test_several_sweeps),
           ON_TARGETS(test_index_maps), ON_TARGETS(test_copies_between_layouts), ON_TARGETS(test_narrow_reductions),
-          ON_TARGETS(test_weighted_sums), ON_TARGETS(test_searches_side_by_side), ON_TARGETS(test_stepped_operands),
-          ON_TARGETS(test_questions_are_settled_anywhere), ON_TARGETS(test_inner_products_of_bf16),
-          ON_TARGETS(test_reductions_around_an_axis), ON_TARGETS(test_sums_keep_a_negative_zero))
+          ON_TARGETS(test_extremes_of_halves), ON_TARGETS(test_weighted_sums), ON_TARGETS(test_searches_side_by_side),
+          ON_TARGETS(test_stepped_operands), ON_TARGETS(test_questions_are_settled_anywhere),
+          ON_TARGETS(test_inner_products_of_bf16), ON_TARGETS(test_reductions_around_an_axis),
+          ON_TARGETS(test_sums_keep_a_negative_zero))

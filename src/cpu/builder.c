@@ -121,6 +121,15 @@ static void choose_alignment(const sn_cpu_builder *builder, sn_cpu_step *chain) 
     if (streams) chain->in[0].place = SN_NONE;
 }
 
+static bool may_repeat(const sn_cpu_builder *builder, const sn_cpu_step *chain) {
+    const sn_kernel *kernel = builder->kernel;
+    for (const sn_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (instr->kind == SN_I_LOAD && kernel->accesses[instr->access].overlap) return false;
+    for (const sn_cpu_code *code = chain->codes; code->opcode != SN_C_END; code++)
+        if (code->opcode == SN_C_STREAM || code->opcode >= SN_C_ACROSS_ADD) return false;
+    return true;
+}
+
 void sn_cpu_close_chain(sn_cpu_builder *builder) {
     if (!builder->chain_is_open) return;
     sn_cpu_save_running(builder);
@@ -130,6 +139,7 @@ void sn_cpu_close_chain(sn_cpu_builder *builder) {
     sn_cpu_step *step = sn_cpu_add_step(builder, chain, builder->chain_dims, (sn_cpu_home){.place = SN_NONE});
     step->shape = sn_cpu_shape_of(builder, builder->chain_dims);
     step->codes = &builder->program->codes[builder->first_code];
+    step->may_repeat = may_repeat(builder, step);
     choose_alignment(builder, step);
     builder->chain_is_open = false;
     builder->running = SN_NONE;

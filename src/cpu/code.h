@@ -210,6 +210,7 @@ struct sn_cpu_step {
 
     // A chain that has an `out` starts its full blocks where that is aligned, unless it has an in[0] that then is not.
     sn_cpu_view out, in[SN_IN_COUNT];
+    bool may_repeat; // a chain that can take a column twice: it neither reduces, streams nor works in place
 
     // For every step but a chain. Where no one step leads from column to column of in[0] or `out`, its view's is 0, and
     // a table has each column's offset in elements. The table is padded to whole vectors.

@@ -1,6 +1,7 @@
 // Turns one instruction into codes of a chain, or into a step of its own.
 #include "cpu/builder.h"
 #include "cpu/scalar.h"
+#include "cpu/shuffle.h"
 
 static const sn_instr *instr_at(const sn_cpu_builder *builder, int index) {
     return &builder->kernel->instrs[index];
@@ -466,7 +467,9 @@ static bool is_plain_copy(const sn_cpu_builder *builder, int index) {
     const sn_cpu_shape from = sn_cpu_shape_of(builder, state->dims);
     const sn_cpu_shape to = sn_cpu_shape_of(builder, builder->values[index].dims);
     const bool has_rows = to == SN_SHAPE_XY || (to == SN_SHAPE_FLAT && from == SN_SHAPE_Y);
-    return has_rows && from != SN_SHAPE_ONE && !builder->tiling->streams;
+    const bool is_one_run =
+        from == to && to == SN_SHAPE_X && builder->tiling->width * state->home.size >= SN_CPU_LONG_RUN;
+    return (has_rows || is_one_run) && from != SN_SHAPE_ONE && !builder->tiling->streams;
 }
 
 static void emit_store(sn_cpu_builder *builder, int index) {

@@ -38,6 +38,9 @@ struct sn_cpu_shuffle {
 
 // The two other quick ways to copy.
 
+// The bytes from which a tile of one contiguous row is left to memmove, which is a tenth faster on Zen 4.
+enum { SN_CPU_LONG_RUN = 4096 };
+
 // Whether each row of a copy is contiguous, and so is its source, unless that is one number that fills a lane.
 static inline bool sn_cpu_copies_rows(const sn_cpu_step *step) {
     const int64_t from_step = step->in[0].column_step;

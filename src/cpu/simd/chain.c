@@ -356,6 +356,10 @@ void OF_LEVEL(sn_chain)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t ro
         if (aligns) prefetch_if_shared(sn_cpu_at(places, &step->out, row, columns));
         if (aligns && row + 1 < rows) prefetch_if_shared(sn_cpu_at(places, &step->out, row + 1, 0));
         if (first) run_stretch(codes, places, 0, first, row);
-        run_stretch(codes, places, first, columns, row);
+        // One full block that overlaps the one before is quicker than two short ones.
+        const int64_t full = (int64_t)FULL * LANES, rest = (columns - first) % full;
+        const bool repeats = step->may_repeat && columns > full && rest > (int64_t)(SHORT + PARTIAL) * LANES;
+        run_stretch(codes, places, first, repeats ? columns - rest : columns, row);
+        if (repeats) run_block(FULL_handlers, codes, places, columns - full, columns, row);
     }
 }

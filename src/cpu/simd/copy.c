@@ -8,6 +8,10 @@
 INLINE void copy_rows(const sn_cpu_step *step, char *to, const char *from, int64_t rows, int64_t bytes, bool repeats) {
     const int64_t to_step = step->out.row_step, from_step = step->in[0].row_step;
     const int64_t ahead = step->ahead, out_ahead = step->out_ahead, last = bytes - SN_VECTOR_BYTES;
+    if (rows == 1 && bytes >= SN_CPU_LONG_RUN && !repeats && !ahead && !out_ahead) {
+        memmove(to, from, bytes);
+        return;
+    }
     for (int64_t row = 0; row < rows; row++) {
         char *target = to + row * to_step;
         const char *source = from + row * from_step;

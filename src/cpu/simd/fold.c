@@ -138,11 +138,36 @@ INLINE vreal fold_lanes(kind k, vreal *tree) {
     return tree[2 * LANES - 2];
 }
 
+// Read as integers, a row of halves has its extremes and any NaN among three elements: the greatest as a signed number,
+// and the least and the greatest as unsigned ones. Finding those for each lane needs no widening.
+INLINE vreal fold_extreme_halves(kind k, const char *row, int64_t length) {
+#if NARROW && !PORTABLE
+    enum { HALVES = 2 * LANES };
+    typedef int16_t vshorts __attribute__((vector_size(WIDTH)));
+    vshorts greatest_signed = (vshorts)load(row + (length - HALVES) * 2);
+    vshorts least_bits = greatest_signed, greatest_bits = greatest_signed;
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < length - HALVES; column += HALVES) {
+        const vreal halves = in_order(load(row + column * 2));
+        greatest_signed = (vshorts)X86_BYTES(max_epi16, greatest_signed, halves);
+        least_bits = (vshorts)X86_BYTES(min_epu16, least_bits, halves);
+        greatest_bits = (vshorts)X86_BYTES(max_epu16, greatest_bits, halves);
+    }
+    const vreal candidates[] = {in_order((vreal)greatest_signed), in_order((vreal)least_bits),
+                                in_order((vreal)greatest_bits)};
+    return fold_long_row(k, (const char *)candidates, INT64_C(3) * HALVES);
+#else
+    return fold_long_row(k, row, length);
+#endif
+}
+
 // A row's result has the same bits whichever rows go with it.
 INLINE void fold_along(kind k, char *to, const sn_cpu_rows *from) {
     if (from->length > SN_CPU_SEQUENTIAL_TERMS * lanes_of(k) || from->step == 0) {
         for (int64_t row = 0; row < from->count; row++) {
-            vreal all = fold_long_row(k, from->first + row * from->step, from->length);
+            const char *first = from->first + row * from->step;
+            const bool condenses = k.element_size == 2 && k.combine != apply_ADD && from->length >= WIDTH;
+            vreal all = condenses ? fold_extreme_halves(k, first, from->length) : fold_long_row(k, first, from->length);
             UNROLLED for (int lanes = LANES; lanes > 1; lanes /= 2) all = fold_pairs(k, all, all);
             char results[WIDTH];
             store_results(k, results, all);
