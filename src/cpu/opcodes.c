@@ -80,6 +80,7 @@ static void run_codes(const sn_cpu_lanes *lanes, const sn_cpu_code *codes, void 
     frame.places = places;
     step.codes = codes;
     step.out.place = SN_NONE;
+    step.may_repeat = false;
     lanes->chain(&step, &frame, 1, count);
 }
 
