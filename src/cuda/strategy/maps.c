@@ -90,8 +90,8 @@ static void shape_scalar_tile(sn_strategy *s, const sn_demands *need, int64_t si
     s->threads = s->length > (int64_t)most * TURNED_THREADS / 2 / slots ? TURNED_THREADS : TURNED_THREADS / 2;
     if (is_large) s->threads *= 2;
     s->team = s->threads / slots;
-    s->items = most;
-    s->items = item_class(sn_pieces(s->length, chunks_of(s) * s->team));
+    int64_t parts = sn_pieces(s->length, (int64_t)s->team * most);
+    s->items = item_class(sn_pieces(s->length, parts * s->team));
 }
 
 // An operand is contiguous along another dimension than the last. That one ends the rows.
