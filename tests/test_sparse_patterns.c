@@ -194,5 +194,25 @@ static void test_a_distant_repeat_is_found(void) {
     expect_error(sn_assign(repeated, sn_exp(repeated)), SN_ERR_ARGUMENT, "sn_sparse_coalesce");
 }
 
-TEST_MAIN(ON_DEVICES_TIMES(test_sorted_copies, COUNT_OF(kinds)), ON_DEVICES_TIMES(test_taken_rows, COUNT_OF(kinds)),
-          ON_DEVICES_TIMES(test_nonzero_elements, 5), ON_DEVICES(test_a_distant_repeat_is_found))
+// A GPU multiplies so many entries in a pass of their own. Row 0 is empty, and column 0 long enough to be cut up.
+static void test_a_large_transposed_product(void) {
+    enum { ROWS = 70001, WIDTH = 16, COLUMNS = 1 + (WIDTH - 1) * 101 };
+    listing list =
+        with_room((listing){test_variant() ? SN_F64 : SN_F32, true, ROWS, COLUMNS, 0, NULL}, (int64_t)ROWS * WIDTH);
+    const sn_tensor x = sn_slice(random_integers(list.dtype, SHAPE(2L * ROWS), -3, 3), 0, 0, SN_END, 2);
+    const number *factors = read_tensor(x);
+    number *sums = case_numbers(COLUMNS);
+    for (int64_t row = 1; row < ROWS; row++)
+        for (int64_t i = 0; i < WIDTH; i++) {
+            const int64_t column = i ? i * 101 - random_int(0, 100) : 0, value = random_int(-3, 3);
+            push(&list, row, column, (double)value);
+            sums[column] += (number)value * factors[row];
+        }
+    const sn_tensor d = blank_tensor(list.dtype, SHAPE(COLUMNS));
+    must_run(sn_set(d, sn_dot(sn_transpose(wrapped(list, test_variant())), x)));
+    expect_values(d, sums, COLUMNS);
+}
+
+TEST_MAIN(ON_DEVICES_TIMES(test_a_large_transposed_product, 2), ON_DEVICES_TIMES(test_sorted_copies, COUNT_OF(kinds)),
+          ON_DEVICES_TIMES(test_taken_rows, COUNT_OF(kinds)), ON_DEVICES_TIMES(test_nonzero_elements, 5),
+          ON_DEVICES(test_a_distant_repeat_is_found))

@@ -2,10 +2,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/sizes.h"
 #include "cuda/emit.h"
 #include "cuda/product/pointwise.h"
 #include "cuda/queue.h"
 #include "cuda/sparse/shape.h"
+#include "cuda/sparse/terms.h"
 
 extern const char sn_patch_cuh[], sn_sparse_layout_cuh[], sn_sparse_product_cuh[];
 
@@ -73,6 +75,7 @@ static void write_source(const cuda_program *program, sn_text *source, sn_text *
                 shape->run, shape->runs, shape->team, shape->batch, resident_blocks(program));
     sn_text_add(&code, "constexpr bool SN_VALUES = %d, SN_ORDERED = %d, SN_DENSE = %d, SN_ONE_SLAB = %d;\n",
                 product->values != SN_NONE, product->ordered, product->b != SN_NONE, shape->slabs == 1);
+    sn_text_add(&code, "constexpr bool SN_MAY_TAKE_TERMS = %d;\n", sn_may_take_terms(product));
     sn_text_add(&code, "struct sn_arguments {\n    i64 words[%d];\n};\n", sn_pointwise_words(&program->epilogue));
     sn_text_add(&code, "\n%s\n%s\n", sn_sparse_layout_cuh, sn_patch_cuh);
     sn_emit_user_ops(&code, &program->epilogue.kernel, 1);
@@ -99,19 +102,26 @@ static sn_status prepare(const sn_sparse_product *product, sn_device device, sn_
     return status;
 }
 
-static sn_status borrow_meeting_place(cuda_program *program, sn_queue *queue) {
+// For where the blocks of a row meet, and after that for any terms.
+static sn_status borrow_workspaces(cuda_program *program, sn_queue *queue, int64_t term_count, void **terms) {
     const size_t blocks = (size_t)(program->work.cut_blocks * program->shape.slabs);
-    const size_t slab_bytes = (size_t)sn_slab_columns(&program->shape) * sn_element_size(program->product.dtype);
+    const size_t size = sn_element_size(program->product.dtype);
+    const size_t partial_bytes = (size_t)sn_padded((int64_t)(blocks * size) * sn_slab_columns(&program->shape), 256);
     CUdeviceptr counters, partials;
     SN_TRY(sn_queue_borrow(queue, SN_WORKSPACE_COUNTERS, blocks * sizeof *program->work.counters, &counters));
-    SN_TRY(sn_queue_borrow(queue, SN_WORKSPACE_KERNEL, blocks * slab_bytes, &partials));
+    SN_TRY(sn_queue_borrow(queue, SN_WORKSPACE_KERNEL, partial_bytes + (size_t)term_count * size, &partials));
     program->work.counters = (unsigned *)(uintptr_t)counters;
     program->work.partials = (void *)(uintptr_t)partials;
+    *terms = (char *)program->work.partials + partial_bytes;
     return SN_OK;
 }
 
-static sn_status launch(cuda_program *program, sn_queue *queue, void *const *buffers, const sn_value *params) {
-    if (program->work.cut_blocks) SN_TRY(borrow_meeting_place(program, queue));
+static sn_status launch(cuda_program *program, sn_queue *queue, const sn_compressed *s, void *const *buffers,
+                        const sn_value *params) {
+    const int64_t term_count = sn_takes_terms(&program->product, s) ? s->count : 0;
+    void *terms;
+    if (program->work.cut_blocks || term_count) SN_TRY(borrow_workspaces(program, queue, term_count, &terms));
+    if (term_count) SN_TRY(sn_write_terms(queue, program->product.dtype, s, terms, &program->work));
     SN_TRY(sn_pointwise_bind(&program->epilogue, buffers, params, program->words));
     program->launch.blocks[0] = (unsigned)(program->work.slab_blocks * program->shape.slabs);
     return sn_queue_launch(queue, &program->launch, (void *[]){&program->work});
@@ -134,8 +144,8 @@ static sn_status run(sn_sparse_program *prepared, const sn_compressed *s, void *
 
     sn_scope scope;
     SN_TRY(sn_queue_enter(program->device, &scope));
-    const sn_status status = launch(program, scope.queue, buffers, params);
-    if (work->cut_blocks) {
+    const sn_status status = launch(program, scope.queue, s, buffers, params);
+    if (work->cut_blocks || sn_takes_terms(product, s)) {
         sn_queue_return(scope.queue, SN_WORKSPACE_KERNEL);
         sn_queue_return(scope.queue, SN_WORKSPACE_COUNTERS);
     }

@@ -1,4 +1,4 @@
-sources += files('classes.c', 'engine.c', 'patterns.c', 'shape.c')
+sources += files('classes.c', 'engine.c', 'patterns.c', 'shape.c', 'terms.c')
 sources += embed_cuh.process(
   'pattern_layout.h',
   'pattern_make.cuh',
@@ -6,4 +6,5 @@ sources += embed_cuh.process(
   'pattern_walks.cuh',
   'sparse_layout.h',
   'sparse_product.cuh',
+  'sparse_terms.cuh',
 )

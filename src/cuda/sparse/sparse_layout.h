@@ -27,4 +27,12 @@ typedef struct sn_sparse_work {
     sn_sparse_section sections[SN_SPARSE_CLASSES];
 } sn_sparse_work;
 
+// See terms.h. The lines are those along which the values lie.
+typedef struct sn_terms_work {
+    const void *offsets, *values, *vector;
+    void *terms;
+    long long lines;
+    long long step; // of the vector, in bytes
+} sn_terms_work;
+
 #endif

@@ -56,18 +56,19 @@ inline sn_real sn_entry_value(const sn_sparse_work &work, sn_offset entry) {
 // Adds up to SN_BATCH entries, `step` apart. Every load starts before the first is needed.
 inline sn_sums sn_add_batch(const sn_sparse_work &work, const i64 (&origins)[SN_RUNS], sn_offset first, int step,
                             sn_offset end) {
+    const bool is_dense = SN_DENSE && (!SN_MAY_TAKE_TERMS || work.b);
     int indices[SN_BATCH] = {};
     sn_real values[SN_BATCH] = {};
     sn_vector<sn_real, SN_RUN> runs[SN_BATCH][SN_RUNS] = {};
 #pragma unroll
     for (int i = 0; i < SN_BATCH; i++) {
         if (first + i * step >= end) continue;
-        if (SN_DENSE) indices[i] = work.indices[first + i * step];
+        if (is_dense) indices[i] = work.indices[first + i * step];
         values[i] = sn_entry_value(work, first + i * step);
     }
 #pragma unroll
     for (int i = 0; i < SN_BATCH; i++) {
-        if (!SN_DENSE || first + i * step >= end) continue;
+        if (!is_dense || first + i * step >= end) continue;
 #pragma unroll
         for (int r = 0; r < SN_RUNS; r++) {
             const i64 address = sn_step_from(origins[r], indices[i], sn_step(work.b_step));
@@ -79,7 +80,7 @@ inline sn_sums sn_add_batch(const sn_sparse_work &work, const i64 (&origins)[SN_
     for (int i = 0; i < SN_BATCH; i++)
 #pragma unroll
         for (int c = 0; c < SN_HELD; c++)
-            sums.at[c] = fma(values[i], SN_DENSE ? runs[i][c / SN_RUN].get(c % SN_RUN) : sn_real(1), sums.at[c]);
+            sums.at[c] = fma(values[i], is_dense ? runs[i][c / SN_RUN].get(c % SN_RUN) : sn_real(1), sums.at[c]);
     return sums;
 }
 
