@@ -19,7 +19,7 @@ test_programs = {
   'formula_cache': 1,
   'formula_errors': 0,
   'image': 5,
-  'indexing': 1,
+  'indexing': 8,
   'layers': 2,
   'lifetime': 0,
   'limits': 0,

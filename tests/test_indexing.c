@@ -36,9 +36,19 @@ static void test_gather_fuses_into_its_consumer(void) {
     assert_string_equal(summarize_at(SN_HERE, statements, count).engines, "fused");
 }
 
-// Positions, picks and width: few or many repeats, of single elements or rows.
-static const int64_t scatters[][3] = {{5, 9, 1},    {3, 40000, 1}, {50000, 60000, 1}, {7, 900, 33},  {300, 500, 128},
-                                      {2, 5, 9001}, {1, 5000, 2},  {900, 9000, 5},    {3, 3000, 130}};
+// Positions, picks and width: few or many repeats, of single elements or rows. With a fourth number, one pick in so
+// many is of the same position.
+static const int64_t scatters[][4] = {
+    {5, 9, 1},           {3, 40000, 1},    {50000, 60000, 1},  {7, 900, 33},           {300, 500, 128},
+    {2, 5, 9001},        {1, 5000, 2},     {900, 9000, 5},     {3, 3000, 130},         {1000, 3500, 40},
+    {3000, 3500, 3, 50}, {90000, 9000, 3}, {8000, 9000, 1, 3}, {30000, 5000, 40, 200},
+};
+
+static sn_tensor random_picks(sn_dtype dtype, const int64_t *size) {
+    sn_tensor at = random_integers(dtype, SHAPE(scaled(size[1])), -size[0], size[0] - 1);
+    if (size[3]) must_run(sn_set(sn_slice(at, 0, 0, SN_END, size[3]), size[0] / 3));
+    return at;
+}
 
 // Sums of small integers are exact in any order.
 static void test_scatter(void) {
@@ -47,7 +57,7 @@ static void test_scatter(void) {
     for (sn_dtype dtype = SN_F16; dtype <= SN_U8; dtype++) {
         describe_case("%s", sn_dtype_name(dtype));
         sn_set_threads((int)random_int(1, 4));
-        sn_tensor at = random_integers(SN_I32, SHAPE(picks), -limit, limit - 1);
+        sn_tensor at = random_picks(SN_I32, size);
         sn_tensor values = random_integers(dtype, SHAPE(picks, width), 0, 2);
         sn_tensor sums = filled_tensor(dtype, SHAPE(limit, width), 0),
                   lasts = filled_tensor(dtype, SHAPE(limit, width), 0);
@@ -72,7 +82,7 @@ static void test_scatter_add_gives_the_same_bits_every_time(void) {
     const int64_t *size = scatters[test_variant()];
     int64_t picks = scaled(size[1]);
     model_begin();
-    term *at = t_input(random_integers(SN_I64, SHAPE(picks), 0, size[0] - 1));
+    term *at = t_input(random_picks(SN_I64, size));
     term *target = t_gather(t_input(random_tensor(SN_F32, SHAPE(size[0], size[2]), -1, 1)), 0, &at, 1);
     model_assign(target, SN_SET_SUB, t_input(random_tensor(SN_F32, SHAPE(picks, size[2]), -1, 1)));
     for (int run = 0; run < 3; run++) model_check();
@@ -169,6 +179,24 @@ static void test_index_out_of_range_is_an_error(void) {
     expect_error(outcome(sn_assign(y, sn_gather(sn_narrow(x, 0, 0, 0), sn_index(y)))), SN_ERR_INDEX);
 }
 
+// Whichever way it is done, a scatter reports a bad index, and the next one is right.
+static void test_every_scatter_checks_its_indices(void) {
+    const int64_t *size = scatters[test_variant()];
+    sn_tensor at = random_picks(test_variant() % 2 ? SN_I32 : SN_I64, size), last = sn_select(at, 0, -1);
+    for (sn_dtype dtype = SN_F32; dtype <= SN_I32; dtype += SN_I32 - SN_F32) {
+        sn_tensor x = filled_tensor(dtype, SHAPE(size[0], size[2]), 0);
+        must_run(sn_set(last, -size[0] - 1));
+        expect_error(outcome(sn_add_assign(sn_gather(x, at), 1)), SN_ERR_INDEX, "index");
+        expect_error(outcome(sn_assign(sn_gather(x, at), 1)), SN_ERR_INDEX, "index");
+        must_run(sn_set(last, 0), sn_set(x, 0));
+        expect_ok(outcome(sn_add_assign(sn_gather(x, at), 1)));
+        int64_t total;
+        expect_ok(sn_item(sn_sum(x), &total));
+        assert_int_equal(total, at.shape[0] * size[2]);
+        expect_error(outcome(sn_assign(sn_gather(sn_narrow(x, 0, 0, 0), at), 1)), SN_ERR_INDEX);
+    }
+}
+
 static void test_sums_of_gathered_rows(void) {
     static const int64_t shapes[][3] = {{50, 8, 64}, {33, 5, 3}, {7, 70, 83}, {300, 9, 300}}; // sums, terms, width
     const int64_t *shape = shapes[test_variant()], limit = 40;
@@ -259,5 +287,6 @@ TEST_MAIN(ON_TARGETS(test_scatter_adds_many_single_halves), ON_TARGETS_TIMES(tes
           ON_DEVICES_OR_DRY(test_scatter_add_gives_the_same_bits_every_time, COUNT_OF(scatters)),
           ON_DEVICES_OR_DRY(test_indices_and_values_may_be_the_destination, 1),
           ON_TARGETS(test_index_out_of_range_is_an_error),
+          ON_DEVICES_TIMES(test_every_scatter_checks_its_indices, COUNT_OF(scatters)),
           ON_TARGETS_OR_DRY(test_padding_raises_no_false_index_error, 1), ON_DEVICES_OR_DRY(test_positions, 1),
           ON_DEVICES_OR_DRY(test_views_of_expressions_copy_nothing, 1))

@@ -33,9 +33,10 @@ CAUSES: dict[str, dict[str, str]] = {
         "view/moving_mean": "Each element is loaded from the cache once for every window that has it",
         "layout/(channels_last/f16|rank_6_permuted)": "With short, odd sides, elements move one at a time",
         "rows/cosine_grad_at": "The rows go through a temporary, and then a scatter that sorts them",
-        "index/scatter": "Entries are sorted by position, so that repeats give the same bits on every run. The peers "
-        "use atomics, or let any repeat win",
-        "sparse/spmv_transposed": "The values are gathered in transposed order, where the peer has a copy in it",
+        "index/scatter_add": "Each position's entries are first listed or sorted, so that their sum has the same bits "
+        "on every run. The peers use float atomics",
+        "sparse/spmv_transposed": "A pass multiplies the values before they are gathered in transposed order, where "
+        "the peer has a copy in it",
         "packed/(sum_rows|add_dense|unpack/|spmv)": "One triangle is read across its rows, uncoalesced. The peers hold "
         "the whole matrix",
         "packed/matmul": "It unpacks a whole matrix for cuBLAS, which the peers have to begin with",

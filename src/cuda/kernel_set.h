@@ -9,7 +9,7 @@ enum { SN_SET_KERNELS = 12 };
 
 // What is compiled in. Each file gives the numbers its own meaning.
 typedef struct sn_kernel_settings {
-    int at[8];
+    int at[12];
 } sn_kernel_settings;
 
 typedef struct sn_kernel_file {

@@ -218,7 +218,7 @@ sn_status sn_queue_borrow(sn_queue *queue, sn_workspace which, size_t bytes, CUd
         while (size < bytes && size < kept_workspace_bytes) size *= 2;
         if (size < bytes) size = bytes;
         drop_workspace(queue, which);
-        bool zeroed = which == SN_WORKSPACE_COUNTERS || which == SN_WORKSPACE_LETTERS;
+        bool zeroed = which == SN_WORKSPACE_COUNTERS || which == SN_WORKSPACE_LETTERS || which == SN_WORKSPACE_CELLS;
         SN_TRY(sn_queue_allocate(queue, size, zeroed, &queue->workspaces[which].address));
         queue->workspaces[which].bytes = size;
     }

@@ -15,6 +15,7 @@ typedef enum sn_workspace {
     SN_WORKSPACE_SCRATCH,  // a plan's temporaries
     SN_WORKSPACE_COUNTERS, // where blocks count themselves in. It starts as zeros
     SN_WORKSPACE_LETTERS,  // what resident blocks send each other. So does this
+    SN_WORKSPACE_CELLS,    // a scatter's table of positions. So does this
     SN_WORKSPACE_KERNEL,   // partial results within one step
     SN_WORKSPACE_BLAS,
     SN_WORKSPACE_COUNT,

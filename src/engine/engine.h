@@ -16,10 +16,10 @@ typedef struct sn_scatter {
     // The same, but what is added to f16 or bf16 may be f32, and on the CPU always is.
     sn_dtype value_dtype;
     int64_t count; // at least 1
-    int positions; // a buffer of `count` contiguous i64, each from 0 to below position_limit
+    // A buffer of `count` contiguous i32 or i64, from an offset on. The engine wraps and checks them as SN_I_BOUND
+    // would.
+    int positions;
     int64_t position_limit, position_stride, value_stride;
-    // On the CPU the positions may instead be the caller's own indices, which are i32 or i64 and start at an offset.
-    // The engine wraps and checks them as SN_I_BOUND would.
     sn_dtype position_dtype;
     int64_t position_offset;
     int rank; // of the inner space, whose sizes are at least 2

@@ -80,6 +80,7 @@ static bool repays_replay(const sn_schedule *schedule) {
     if (schedule->steps.count != 1) return schedule->steps.count > 1;
     if (steps->kind == SN_STEP_KERNEL)
         return sn_kernel_points(&steps->kernel) <= SMALL_KERNEL_POINTS || is_light_pass(&steps->kernel);
+    if (steps->kind == SN_STEP_SCATTER) return true; // most are several launches
     return steps->kind == SN_STEP_BLAS && sn_is_layer(&steps->fused.product);
 }
 

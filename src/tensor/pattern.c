@@ -189,11 +189,11 @@ sn_status sn_pattern_release(sn_pattern *pattern) {
 static sn_status derive_across(void *context) {
     record *r = context;
     const sn_pattern_engine *engine = sn_pattern_engine_of(r->device);
-    const sn_compressed *along = &r->along.pattern;
-    const sn_arrangement how = {true, along->width, along->lines, SN_PAYLOAD_ORDER};
+    const sn_sparse_arrays along = sn_pattern_arrays(&r->pattern);
+    const sn_arrangement how = {true, along.pattern.width, along.pattern.lines, SN_PAYLOAD_ORDER};
     SN_TRY(sn_sparse_arrays_free(&r->across));
-    SN_TRY(engine->arrange(&r->along, &how, &r->across));
-    r->across.pattern.transposed = r->pattern.repeats ? NULL : along;
+    SN_TRY(engine->arrange(&along, &how, &r->across));
+    r->across.pattern.transposed = r->pattern.repeats ? NULL : &r->along.pattern;
     return engine->survey(&r->across);
 }
 

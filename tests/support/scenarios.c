@@ -123,6 +123,7 @@ static const char *const formulas[] = {
     "t = A - mean(A, axis=1, keepdims=True); d = softmax(t / sqrt(var(A, axis=0) + 1), axis=1)",
     "d = argmax(A, axis=0) + concatenate((i[:4], pad(i[8:], (2, 2))))",
     "d = A; d[i] += A; d[i, i] = 3",
+    "d = A; d[i[:, None], i] += A",
     "d = A @ A",
     "d = tanh(A @ A.T + v) @ v + outer(v, v)",
     "d = astype(A, f16) @ astype(A, f16) + 1",

@@ -6,21 +6,25 @@ constexpr int BATCH = 4;
 // Calls add(position, point, value) for every point of every entry.
 template <class Add> void for_each_value(const sn_apply_work &a, Add add) {
     const i64 end = a.count * a.points, threads = i64(gridDim.x) * SN_SCATTER_THREADS;
+    sn_fault fault;
     for (i64 first = i64(blockIdx.x) * SN_SCATTER_THREADS + threadIdx.x; first < end; first += BATCH * threads) {
-        i64 positions[BATCH], points[BATCH];
+        i64 positions[BATCH] = {}, points[BATCH];
         Word values[BATCH] = {};
 #pragma unroll
         for (int b = 0; b < BATCH; b++) {
             const i64 n = first + b * threads, i = a.points == 1 ? n : divide(n, a.points);
             if (n >= end) continue;
-            positions[b] = a.positions[i];
+            positions[b] = a.positions.size == 8 ? ((const i64 *)a.positions.at)[i] : ((const i32 *)a.positions.at)[i];
             points[b] = n - i * a.points;
             values[b] = ((const Element *)a.values)[i * a.value_stride + offset_of(a, a.value_strides, points[b])];
         }
 #pragma unroll
-        for (int b = 0; b < BATCH; b++)
-            if (values[b]) add(positions[b], points[b], values[b]);
+        for (int b = 0; b < BATCH; b++) {
+            const i64 position = fault.bound(positions[b], a.positions.limit, true);
+            if (values[b]) add(position, points[b], values[b]);
+        }
     }
+    fault.report(a.positions.fault);
 }
 
 inline void add_to_destination(const sn_apply_work &a, i64 position, i64 point, Word value) {
@@ -38,7 +42,7 @@ extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS)
 extern "C" __global__ void __launch_bounds__(SN_SCATTER_THREADS)
     sinter_scatter_tally(const __grid_constant__ sn_apply_work a) {
     __shared__ u32 lows[SN_TALLY_ELEMENTS], highs[sizeof(Word) == 8 ? SN_TALLY_ELEMENTS : 1];
-    const int elements = a.position_limit * a.points;
+    const int elements = a.positions.limit * a.points;
     for (int i = threadIdx.x; i < elements; i += SN_SCATTER_THREADS) lows[i] = highs[sizeof(Word) == 8 ? i : 0] = 0;
     __syncthreads();
     sn_await_predecessor();

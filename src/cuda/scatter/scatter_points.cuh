@@ -1,4 +1,4 @@
-// Where the points of a scatter's inner space lie.
+// Where the points of a scatter's inner space lie. NESTS says whether it has several dimensions.
 
 inline i64 divide(i64 n, i64 d) {
     return (n | d) >> 32 ? n / d : u32(n) / u32(d);
@@ -16,5 +16,5 @@ __noinline__ i64 nested_offset(const sn_apply_work &a, const i64 *strides, i64 p
 }
 
 inline i64 offset_of(const sn_apply_work &a, const i64 *strides, i64 point) {
-    return a.rank > 1 ? nested_offset(a, strides, point) : point * strides[0];
+    return NESTS ? nested_offset(a, strides, point) : point * strides[0];
 }

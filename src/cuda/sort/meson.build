@@ -1,2 +1,2 @@
-sources += embed_cuh.process('sort.cuh', 'sort_layout.h')
+sources += embed_cuh.process('keys.cuh', 'sort.cuh', 'sort_layout.h', 'sort_steps.cuh')
 sources += files('sort.c')

@@ -3,13 +3,18 @@
 #include "cuda/kernel_set.h"
 #include "cuda/sizes.h"
 
-extern const char sn_sort_layout_cuh[], sn_sort_cuh[];
+extern const char sn_sort_layout_cuh[], sn_keys_cuh[], sn_sort_steps_cuh[], sn_sort_cuh[];
 
 enum { RANK, COUNT, MOVE };
 
+void sn_sort_write(sn_text *code, bool with_steps) {
+    sn_text_add(code, "\n%s\n%s\n%s", sn_sort_layout_cuh, sn_keys_cuh, with_steps ? sn_sort_steps_cuh : "");
+}
+
 static void write_source(sn_text *code, const sn_kernel_settings *settings) {
     (void)settings;
-    sn_text_add(code, "\n%s\n%s", sn_sort_layout_cuh, sn_sort_cuh);
+    sn_sort_write(code, true);
+    sn_text_add(code, "\n%s", sn_sort_cuh);
 }
 
 static const sn_kernel_file file = {{"sinter_sort_rank", "sinter_sort_count", "sinter_sort_move"}, write_source};
@@ -24,37 +29,31 @@ size_t sn_sort_bytes(int64_t count, sn_device device) {
     return 2 * (size_t)count * sizeof(uint64_t) + (size_t)most_blocks(device) * SN_SORT_THREADS * sizeof(unsigned);
 }
 
-static void turn_lists(sn_sort *sort, sn_sort_work *work) {
-    unsigned long long *first = sort->workspace;
-    work->from = sort->entries;
-    work->to = sort->entries = work->from == first ? first + sort->count : first;
+unsigned long long *sn_sort_plan(sn_sort_work *work, void *workspace, sn_device device) {
+    unsigned long long *first = workspace, *second = first + work->count;
+    work->lists[0] = work->given == first ? second : first;
+    work->lists[1] = work->given == first ? first : second;
+    work->counts = (unsigned *)(second + work->count);
+    if (work->count <= SN_MOST_RANKED) {
+        work->passes = 0;
+        work->blocks = (int)sn_pieces(work->count, SN_RANKED_TOGETHER);
+        return work->lists[0];
+    }
+    const int key_bits = sn_covering_log(work->keys.limit);
+    work->passes = (int)sn_most(sn_pieces(key_bits, SN_SORT_DIGIT_BITS), 1);
+    work->digit_bits = (int)sn_pieces(key_bits, work->passes);
+    work->share = (int)sn_padded(sn_pieces(work->count, most_blocks(device)), SN_SORT_TILE);
+    work->blocks = (int)sn_pieces(work->count, work->share);
+    return work->lists[(work->passes - 1) % 2];
 }
 
-sn_status sn_sort_run(sn_sort *sort, const sn_queue *queue) {
+sn_status sn_sort_run(sn_sort_work work, const sn_queue *queue) {
     const sn_kernel_set *kernels;
     SN_TRY(sn_kernel_set_of(&file, (sn_kernel_settings){0}, queue->device, &kernels));
-    sn_sort_work work = {
-        .keys = sort->keys,
-        .key_size = sort->key_size,
-        .counts = (unsigned *)((uint64_t *)sort->workspace + 2 * (size_t)sort->count),
-        .count = sort->count,
-        .source_bits = sort->source_bits,
-    };
-    if (sort->count <= SN_MOST_RANKED) {
-        const int ranked = SN_RANK_THREADS / SN_WARP * SN_RANKED_EACH; // by a block
-        turn_lists(sort, &work);
-        return sn_kernel_set_launch(kernels, RANK, queue, sn_pieces(sort->count, ranked), SN_RANK_THREADS, &work);
-    }
-
-    const int passes = (int)sn_most(sn_pieces(sort->key_bits, SN_SORT_DIGIT_BITS), 1);
-    work.digit_bits = (int)sn_pieces(sort->key_bits, passes);
-    work.share = (int)sn_padded(sn_pieces(sort->count, most_blocks(queue->device)), SN_SORT_TILE);
-    const int64_t blocks = sn_pieces(sort->count, work.share);
-    for (int pass = 0; pass < passes; pass++) {
-        work.shift = work.source_bits + pass * work.digit_bits;
-        turn_lists(sort, &work);
-        SN_TRY(sn_kernel_set_launch(kernels, COUNT, queue, blocks, SN_SORT_THREADS, &work));
-        SN_TRY(sn_kernel_set_launch(kernels, MOVE, queue, blocks, SN_SORT_THREADS, &work));
+    if (work.passes == 0) return sn_kernel_set_launch(kernels, RANK, queue, work.blocks, SN_RANK_THREADS, &work);
+    for (work.pass = 0; work.pass < work.passes; work.pass++) {
+        SN_TRY(sn_kernel_set_launch(kernels, COUNT, queue, work.blocks, SN_SORT_THREADS, &work));
+        SN_TRY(sn_kernel_set_launch(kernels, MOVE, queue, work.blocks, SN_SORT_THREADS, &work));
     }
     return SN_OK;
 }

@@ -1,167 +1,18 @@
-// A stable sort of entries by key. sort_layout.h has the terms.
+// Each step of the sort as a kernel of its own.
 
-// Loads entries `gap` apart. One kind of load, and arithmetic only after all of them, so that they are in flight
-// together.
-template <int N> void load_entries(const sn_sort_work &a, int first, int gap, int end, u64 (&entries)[N]) {
-    const auto load_from = [&](const auto *words) {
-#pragma unroll
-        for (int k = 0; k < N; k++) entries[k] = first + gap * k < end ? words[first + gap * k] : SN_NO_ENTRY;
-    };
-    if (a.from || a.key_size == 8)
-        load_from(a.from ? a.from : (const u64 *)a.keys);
-    else
-        load_from((const u32 *)a.keys);
-    if (a.from) return;
-#pragma unroll
-    for (int k = 0; k < N; k++)
-        if (first + gap * k < end) entries[k] = entries[k] << a.source_bits | first + gap * k;
-}
-
-// A short list: a warp finds the places of a few entries by counting those that go before each.
 extern "C" __global__ void __launch_bounds__(SN_RANK_THREADS) sinter_sort_rank(const __grid_constant__ sn_sort_work a) {
-    __shared__ u64 entries[SN_MOST_RANKED];
     sn_await_predecessor();
-    u64 loaded[SN_MOST_RANKED / SN_RANK_THREADS];
-    load_entries(a, threadIdx.x, SN_RANK_THREADS, a.count, loaded);
-#pragma unroll
-    for (int k = 0; k < SN_MOST_RANKED / SN_RANK_THREADS; k++) {
-        // Entries that are sorted again must keep the order that they have, not that of their sources.
-        const int i = k * SN_RANK_THREADS + threadIdx.x;
-        entries[i] = i < a.count ? loaded[k] >> a.source_bits << a.source_bits | i : SN_NO_ENTRY;
-    }
-    __syncthreads();
-    const int first = (blockIdx.x * SN_RANK_THREADS + threadIdx.x) / 32 * SN_RANKED_EACH;
-    const u64 *mine = entries + first;
-    int places[SN_RANKED_EACH] = {};
-#pragma unroll 4
-    for (int i = threadIdx.x % 32; i < a.count; i += 32) {
-#pragma unroll
-        for (int n = 0; n < SN_RANKED_EACH; n++) places[n] += entries[i] < mine[n];
-    }
-#pragma unroll
-    for (int n = 0; n < SN_RANKED_EACH; n++) {
-        for (int gap = 1; gap < 32; gap *= 2) places[n] += __shfl_xor_sync(~0U, places[n], gap);
-        if (threadIdx.x % 32 == n && mine[n] != SN_NO_ENTRY) a.to[places[n]] = a.from ? a.from[first + n] : mine[n];
-    }
+    rank_entries<SN_RANK_THREADS>(a, blockIdx.x);
 }
 
-// A long one takes two kernels for each digit of the keys, from the lowest.
-constexpr int SORT_WARPS = SN_SORT_THREADS / 32;
-
-inline int digit_of(const sn_sort_work &a, u64 entry) {
-    return entry >> a.shift & ((1 << a.digit_bits) - 1);
-}
-
-// A warp's entries of the tile at `first` are consecutive. Those past the end have the highest digit, so stay last.
-inline void load_tile(const sn_sort_work &a, int first, int end, u64 (&entries)[SN_SORT_ITEMS]) {
-    load_entries(a, first + threadIdx.x / 32 * 32 * SN_SORT_ITEMS + threadIdx.x % 32, 32, end, entries);
-}
-
-extern "C" __global__ void sinter_sort_count(const __grid_constant__ sn_sort_work a) {
-    __shared__ u32 counts[SN_SORT_THREADS];
-    counts[threadIdx.x] = 0;
-    __syncthreads();
+extern "C" __global__ void __launch_bounds__(SN_SORT_THREADS)
+    sinter_sort_count(const __grid_constant__ sn_sort_work a) {
     sn_await_predecessor();
-    const int start = blockIdx.x * a.share, end = min(start + a.share, a.count);
-    for (int first = start; first < end; first += SN_SORT_TILE) {
-        u64 entries[SN_SORT_ITEMS];
-        load_tile(a, first, end, entries);
-#pragma unroll
-        for (int k = 0; k < SN_SORT_ITEMS; k++)
-            if (entries[k] != SN_NO_ENTRY) atomicAdd(&counts[digit_of(a, entries[k])], 1U);
-    }
-    __syncthreads();
-    a.counts[blockIdx.x * SN_SORT_THREADS + threadIdx.x] = counts[threadIdx.x];
+    count_digits(sort_pass{a, a.pass}, blockIdx.x);
 }
 
-// The sum over the block's threads before this one. A barrier must come between two calls.
-inline u32 sum_before(u32 mine) {
-    __shared__ u32 warps[SORT_WARPS];
-    u32 sum = mine;
-    for (int gap = 1; gap < 32; gap *= 2) {
-        const u32 lower = __shfl_up_sync(~0U, sum, gap);
-        if (threadIdx.x % 32 >= gap) sum += lower;
-    }
-    if (threadIdx.x % 32 == 31) warps[threadIdx.x / 32] = sum;
-    __syncthreads();
-#pragma unroll
-    for (int warp = 0; warp < SORT_WARPS; warp++) sum += warp < threadIdx.x / 32 ? warps[warp] : 0;
-    return sum - mine;
-}
-
-// Where the block's first entry with this thread's digit goes.
-inline u32 first_place(const sn_sort_work &a) {
-    u32 total = 0, earlier = 0;
-    const int blocks = threadIdx.x >> a.digit_bits ? 0 : gridDim.x;
-#pragma unroll 16
-    for (int block = 0; block < blocks; block++) {
-        const u32 count = a.counts[block * SN_SORT_THREADS + threadIdx.x];
-        total += count;
-        earlier += block < blockIdx.x ? count : 0;
-    }
-    return sum_before(total) + earlier;
-}
-
-// Counts an entry of each lane into the warp's `counts`, and gives how many with its digit came before it.
-inline u32 count_in(u32 *counts, int digit) {
-    u32 alike = ~0U;
-#pragma unroll
-    for (int bit = 0; bit < SN_SORT_DIGIT_BITS; bit++) {
-        const u32 ones = __ballot_sync(~0U, digit >> bit & 1);
-        alike &= digit >> bit & 1 ? ones : ~ones;
-    }
-    const u32 before = counts[digit], lower = __popc(alike & ((1U << threadIdx.x % 32) - 1));
-    __syncwarp();
-    if (lower == 0) counts[digit] = before + __popc(alike);
-    __syncwarp();
-    return before + lower;
-}
-
-// Each tile is first sorted in shared memory, so that a digit's entries are written together.
 extern "C" __global__ void __launch_bounds__(SN_SORT_THREADS, 2)
     sinter_sort_move(const __grid_constant__ sn_sort_work a) {
-    __shared__ union {
-        u32 counts[SORT_WARPS][SN_SORT_THREADS];
-        u64 entries[SN_SORT_TILE];
-    } tile;
-    __shared__ u32 leaps[SN_SORT_THREADS]; // for each digit, from a place in the tile to that in the list
     sn_await_predecessor();
-    const int start = blockIdx.x * a.share, end = min(start + a.share, a.count);
-    u32 *own_counts = tile.counts[threadIdx.x / 32], places[SN_SORT_ITEMS];
-    u64 entries[SN_SORT_ITEMS];
-    load_tile(a, start, end, entries);
-    u32 next = first_place(a);
-    for (int first = start; first < end; first += SN_SORT_TILE) {
-        for (int digit = threadIdx.x % 32; digit < SN_SORT_THREADS; digit += 32) own_counts[digit] = 0;
-        __syncwarp();
-#pragma unroll
-        for (int k = 0; k < SN_SORT_ITEMS; k++) places[k] = count_in(own_counts, digit_of(a, entries[k]));
-        __syncthreads();
-
-        // Each warp's count of this thread's digit becomes the place of the first of them.
-        u32 total = 0;
-        for (int warp = 0; warp < SORT_WARPS; warp++) total += tile.counts[warp][threadIdx.x];
-        u32 place = sum_before(total);
-        leaps[threadIdx.x] = next - place;
-        next += total;
-        for (int warp = 0; warp < SORT_WARPS; warp++) {
-            const u32 count = tile.counts[warp][threadIdx.x];
-            tile.counts[warp][threadIdx.x] = place;
-            place += count;
-        }
-        __syncthreads();
-#pragma unroll
-        for (int k = 0; k < SN_SORT_ITEMS; k++) places[k] += own_counts[digit_of(a, entries[k])];
-        __syncthreads();
-#pragma unroll
-        for (int k = 0; k < SN_SORT_ITEMS; k++) tile.entries[places[k]] = entries[k];
-        load_tile(a, first + SN_SORT_TILE, end, entries);
-        __syncthreads();
-#pragma unroll
-        for (int k = 0; k < SN_SORT_ITEMS; k++) {
-            const u32 i = k * SN_SORT_THREADS + threadIdx.x;
-            if (first + i < end) a.to[leaps[digit_of(a, tile.entries[i])] + i] = tile.entries[i];
-        }
-        __syncthreads();
-    }
+    move_by_digit(sort_pass{a, a.pass}, blockIdx.x);
 }

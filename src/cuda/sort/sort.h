@@ -7,20 +7,17 @@
 
 enum { SN_MOST_SORTED = 1 << 30 };
 
-typedef struct sn_sort {
-    const void *keys;
-    int key_size; // 4 or 8
-    int count;    // at least 1
-    int key_bits, source_bits;
-    void *workspace; // of sn_sort_bytes
-    // The result, which lies in the workspace. If it is not NULL to begin with, those entries are sorted again, by the
-    // keys that they have now.
-    unsigned long long *entries;
-} sn_sort;
-
 // A multiple of 8.
 size_t sn_sort_bytes(int64_t count, sn_device device);
 
-sn_status sn_sort_run(sn_sort *sort, const sn_queue *queue);
+// Completes work that has its keys, a count of at least 1, its source bits, and any cargo or given entries. Those may
+// be an earlier result in the same workspace; the keys' limit is then that of the keys which they have now. Returns
+// where the sorted entries will be.
+unsigned long long *sn_sort_plan(sn_sort_work *work, void *workspace, sn_device device);
+
+sn_status sn_sort_run(sn_sort_work work, const sn_queue *queue);
+
+// Adds device code: the layout and load_keys, and if asked, the steps as functions for other kernels to call.
+void sn_sort_write(sn_text *code, bool with_steps);
 
 #endif

@@ -9,24 +9,35 @@ enum {
     SN_SORT_THREADS = 1 << SN_SORT_DIGIT_BITS, // one for each digit
     SN_SORT_ITEMS = 8,
     SN_SORT_TILE = SN_SORT_THREADS * SN_SORT_ITEMS,
-    SN_MOST_RANKED = 4096, // entries that are sorted in one launch, by comparing all pairs
+    SN_MOST_RANKED = 4096,   // entries that are sorted in one step, by comparing all pairs
+    SN_RANKED_TOGETHER = 32, // by a block
     SN_RANK_THREADS = 256,
-    SN_RANKED_EACH = 4, // by a warp
 };
 
 // Entries have at most 63 bits.
 #define SN_NO_ENTRY (~0ULL)
 
-// One pass of the sort.
+// Indices, which are wrapped and checked as they are read. One that is out of range counts as 0.
+typedef struct sn_keys {
+    const void *at;
+    int size; // 4 or 8
+    long long limit;
+    void *fault; // see cuda/fault.h. It may be null if all are in range
+} sn_keys;
+
 typedef struct sn_sort_work {
-    const void *keys;
-    int key_size;                   // 4 or 8
-    const unsigned long long *from; // null in the first pass, which makes the entries
-    unsigned long long *to;
-    unsigned *counts; // of each digit in each block
+    sn_keys keys;
+    // If not null, entries hold these 32 bits in place of their sources. The list is then too long to be ranked.
+    const unsigned *cargo;
+    long long cargo_stride;
+    const unsigned long long *given; // entries to sort in place of the keys, or null
+    unsigned long long *lists[2];    // the passes write these in turn
+    unsigned *counts;                // of each digit in each block
     int count, source_bits;
-    int share; // the entries of a block
-    int shift, digit_bits;
+    int blocks, share; // and the entries of each
+    int passes;        // 0 for a list that is ranked
+    int digit_bits;
+    int pass; // that a kernel of its own does
 } sn_sort_work;
 
 #endif

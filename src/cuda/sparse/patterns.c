@@ -236,20 +236,21 @@ static sn_status take_lines(const sn_sparse_arrays *s, const int64_t *picks, int
 // Sorting by index gives the order across the lines. Sorting that by line gives the order along them.
 static sn_status sort_entries(job *j) {
     const sn_compressed *s = &j->given->pattern;
-    sn_sort sort = {.keys = s->indices,
-                    .key_size = sizeof *s->indices,
-                    .count = (int)s->count,
-                    .key_bits = sn_covering_log(s->width),
-                    .source_bits = SN_PATTERN_SOURCE_BITS};
-    SN_TRY(allocate(j, sn_sort_bytes(s->count, j->given->device), false, &sort.workspace));
-    SN_TRY(sn_sort_run(&sort, j->scope.queue));
-    j->work.sorted = sort.entries;
+    const sn_device device = j->given->device;
+    sn_sort_work sort = {.keys = {s->indices, sizeof *s->indices, s->width, NULL},
+                         .count = (int)s->count,
+                         .source_bits = SN_PATTERN_SOURCE_BITS};
+    void *workspace;
+    SN_TRY(allocate(j, sn_sort_bytes(s->count, device), false, &workspace));
+    j->work.sorted = sn_sort_plan(&sort, workspace, device);
+    SN_TRY(sn_sort_run(sort, j->scope.queue));
     if (j->work.across) return SN_OK;
+
     SN_TRY(launch(j, KEY_BY_LINE, s->count));
-    sort.key_bits = sn_covering_log(s->lines);
-    SN_TRY(sn_sort_run(&sort, j->scope.queue));
-    j->work.sorted = sort.entries;
-    return SN_OK;
+    sort.given = j->work.sorted;
+    sort.keys.limit = s->lines;
+    j->work.sorted = sn_sort_plan(&sort, workspace, device);
+    return sn_sort_run(sort, j->scope.queue);
 }
 
 static sn_status run_arrangement(job *j, const sn_arrangement *how, sn_sparse_arrays *made) {

@@ -28,12 +28,12 @@ static sn_term *position_term(sn_graph *graph, const sn_term *gather, const sn_g
     return sn_term_copy(graph, sum, SN_I64);
 }
 
-// The CPU's scatter checks its positions as it goes, so one contiguous index can serve as it is.
+// An engine checks its positions as it goes, so one contiguous index can serve as it is.
 static bool find_index(const sn_graph *graph, const sn_term *gather, const sn_place *target, sn_scatter *scatter) {
     const sn_term *bound = gather->operands[1];
     sn_place place;
-    if (graph->device != SN_CPU || gather->operand_count > 2 || target->geometry.strides[gather->params[2]] <= 0 ||
-        bound->kind != SN_T_BOUND || !sn_term_place(bound->operands[0], &place))
+    if (gather->operand_count > 2 || target->geometry.strides[gather->params[2]] <= 0 || bound->kind != SN_T_BOUND ||
+        !sn_term_place(bound->operands[0], &place))
         return false;
     int64_t count = sn_term_count(bound);
     if (place.dtype == SN_U8 || sn_places_overlap(graph, &place, target) ||
