@@ -166,22 +166,23 @@ static sn_status free_lines(record *r) {
     return status;
 }
 
+static sn_status free_arrays(sn_sparse_arrays *arrays) {
+    if (arrays->pattern.learned) sn_sparse_engine_of(arrays->device)->forget(arrays->pattern.learned, arrays->device);
+    return sn_sparse_arrays_free(arrays);
+}
+
 sn_status sn_pattern_release(sn_pattern *pattern) {
     record *r = (record *)pattern;
     if (r->device != SN_CPU) note_stream(r);
     if (atomic_fetch_sub(&r->references, 1) > 1) return SN_OK;
     // The arrays are freed on this stream, but work on a matrix that was freed on another may still be reading them.
-    const sn_status drained = r->across_streams ? sn_cuda_engine.drain(r->device) : SN_OK;
+    sn_status status = r->across_streams ? sn_cuda_engine.drain(r->device) : SN_OK;
     if (r->borrowed) forget_borrowed(&r->along);
-    sn_status status = free_lines(r);
-    sn_sparse_arrays *const all[] = {&r->along, &r->across, &r->host};
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
-        if (all[i]->pattern.learned) sn_sparse_engine_of(r->device)->forget(all[i]->pattern.learned, r->device);
-        const sn_status freed = sn_sparse_arrays_free(all[i]);
-        if (freed != SN_OK) status = freed;
-    }
+    const sn_status freed[] = {free_lines(r), free_arrays(&r->along), free_arrays(&r->across), free_arrays(&r->host)};
+    for (size_t i = 0; i < sizeof freed / sizeof *freed; i++)
+        if (freed[i] != SN_OK) status = freed[i];
     free(r);
-    return status == SN_OK ? drained : status;
+    return status;
 }
 
 // Each of these three takes the record, and first frees whatever a failed attempt has left.
