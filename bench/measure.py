@@ -31,6 +31,8 @@ CASE_SECONDS, FEWEST_ROUNDS = 5, 3
 # A launch's time wanders by more than the gaps between variants. So on the GPU, those that take under this many µs
 # are timed in many short rounds.
 LAUNCH_BOUND, SHORT_ROUNDS, SHORT_BATCH = 10, 50, 150
+# Products of this many multiply-adds take an H100 to its power limit, which then slows whoever is timed next by a tenth.
+HEATING_WORK, REST_SECONDS = 2**35, 0.04
 OPTIONAL_VARIANTS = ("formula", "plan", "unfused", "launch")
 
 
@@ -250,6 +252,8 @@ class Session:
             if is_first:
                 batch = Batch(time_calls, self.options.device, BATCH_SECONDS)
             if batch:
+                if self.options.device == "cuda" and case.row.is_product and math.prod(case.sizes) >= HEATING_WORK:
+                    time.sleep(REST_SECONDS)
                 timing.samples.append(float(f"{batch.sample() * 1e6:.5g}"))
                 entry.batches[timing.variant] = batch
 
