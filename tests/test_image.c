@@ -6,14 +6,16 @@ typedef struct problem {
 } problem;
 
 static const problem problems[] = {
-    {2, 3, 7, 8, 3, 2, 2},   // overlaps along y, and none along x
-    {1, 2, 5, 6, 2, 3, 1},   // overlaps along both
-    {2, 1, 9, 7, 2, 1, 3},   // gaps
-    {1, 1, 3, 4, 3, 4, 5},   // one window
-    {3, 5, 40, 37, 3, 3, 2}, // longer than a vector
-    {4, 5, 30, 67, 4, 5, 3}, // three phases, each with edges of its own
-    {2, 9, 43, 45, 7, 7, 4}, // too many phases along x
-    {1, 2, 20, 23, 8, 8, 2}, // too large to unroll
+    {2, 3, 7, 8, 3, 2, 2},    // overlaps along y, and none along x
+    {1, 2, 5, 6, 2, 3, 1},    // overlaps along both
+    {2, 1, 9, 7, 2, 1, 3},    // gaps
+    {1, 1, 3, 4, 3, 4, 5},    // one window
+    {3, 5, 40, 37, 3, 3, 2},  // longer than a vector
+    {4, 5, 30, 67, 4, 5, 3},  // three phases, each with edges of its own
+    {2, 9, 43, 45, 7, 7, 4},  // too many phases along x
+    {1, 2, 20, 23, 8, 8, 2},  // too large to unroll
+    {1, 1, 6, 2300, 3, 3, 2}, // rows that the CPU takes in parts
+    {3, 4, 11, 33, 2, 6, 5},  // a stride past those of its shuffles
 };
 
 static const sn_reduction kinds[] = {SN_MAX, SN_SUM, SN_MEAN};
@@ -225,7 +227,7 @@ static void test_what_does_not_fit_is_refused(void) {
 }
 
 TEST_MAIN(ON_DEVICES_OR_DRY(test_pad_crop_and_mirror, COUNT_OF(problems)),
-          ON_DEVICES_OR_DRY(test_pooling_and_unpooling, COUNT_OF(problems)),
+          ON_TARGETS_OR_DRY(test_pooling_and_unpooling, COUNT_OF(problems)),
           ON_DEVICES_OR_DRY(test_channel_pooling, COUNT_OF(problems)),
           ON_DEVICES_OR_DRY(test_patches_and_their_adjoint, COUNT_OF(problems)),
           ON_DEVICES(test_a_convolution_is_a_product_with_patches), ON_DEVICES(test_the_maximum_hides_nothing),

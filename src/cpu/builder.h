@@ -24,9 +24,10 @@ typedef struct sn_cpu_value {
     sn_cpu_home home;
     sn_cpu_home spread; // a copy that repeats it over `spread_shape`
     sn_cpu_shape spread_shape;
-    bool is_bf16;     // it is known to need no rounding to that type
-    bool is_stored;   // its home is the destination of its one reader
-    bool is_deferred; // a scaled vector that its one reader may compute in passing
+    bool is_bf16;                   // it is known to need no rounding to that type
+    bool is_stored;                 // its home is the destination of its one reader
+    bool is_deferred;               // a scaled vector that its one reader may compute in passing
+    bool is_in_window, ends_window; // a pooling's step computes it: on the way, or as its result
 } sn_cpu_value;
 
 // What slots.c needs to know of a place.
@@ -98,6 +99,14 @@ int sn_cpu_sole_reader(const sn_cpu_builder *builder, int value);
 
 // emit.c
 void sn_cpu_emit(sn_cpu_builder *builder, int instruction);
+// The memory that a load or a store reaches.
+sn_cpu_home sn_cpu_memory_home(sn_cpu_builder *builder, int index);
+// Gives a value that must go to memory a home: its destination if that will do, and otherwise a slot.
+sn_cpu_home sn_cpu_result_home(sn_cpu_builder *builder, int value, int size);
+
+// windows.c: marks the values of poolings, and emits one that ends a window.
+void sn_cpu_find_windows(sn_cpu_builder *builder);
+void sn_cpu_emit_window(sn_cpu_builder *builder, int index);
 // Whether a load's elements are a few apart, so that its chain picks them out itself. Its memory is then read together
 // with the other operands', which is quicker than a tile of each in turn.
 bool sn_cpu_is_stepped(const sn_cpu_builder *builder, int load);

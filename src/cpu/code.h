@@ -202,6 +202,13 @@ typedef void sn_cpu_loop(void *out, const void *x, const void *y, const void *z,
 // The inputs of a gather, an index or random numbers. One that is absent has the place SN_NONE.
 enum { SN_IN_SOURCE, SN_IN_SHIFT, SN_IN_GUARD, SN_IN_SEED, SN_IN_OFFSET, SN_IN_COUNT };
 
+// The elements that a pooling combines, whose columns are neighbours in memory.
+typedef struct sn_cpu_pooling {
+    int rows, columns;
+    int64_t row_stride, stride; // in elements, between its rows and between one window and the next
+    int64_t line;               // with a table of columns, the windows that lie so
+} sn_cpu_pooling;
+
 struct sn_cpu_step {
     sn_cpu_work *work;
     sn_cpu_shape shape;
@@ -222,6 +229,7 @@ struct sn_cpu_step {
     bool wide_index; // the shift, or the index to be checked, is i64
     sn_cpu_loop *loop;
     const sn_cpu_fold *fold;
+    sn_cpu_pooling window;
     const sn_instr *instr;
     const sn_access *access;
     int rank;

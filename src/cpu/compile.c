@@ -246,6 +246,7 @@ sn_status sn_cpu_compile(sn_program *program) {
     if (!builder.values) return sn_fail_memory();
     schedule order = {0};
     find_dims(&builder);
+    sn_cpu_find_windows(&builder);
     find_sweeps(&builder, &order);
     sn_status status = emit_program(&builder, &order);
     if (status == SN_OK) status = keep_steps(program, &built);

@@ -19,7 +19,7 @@ static bool is_number(const sn_cpu_builder *builder, int value) {
     return instr_at(builder, value)->kind == SN_I_PARAM || instr_at(builder, value)->kind == SN_I_CONST;
 }
 
-static sn_cpu_home memory_home(sn_cpu_builder *builder, int index) {
+sn_cpu_home sn_cpu_memory_home(sn_cpu_builder *builder, int index) {
     const sn_access *access = access_of(builder, index);
     const int size = (int)sn_element_size(instr_at(builder, index)->type);
     sn_cpu_place place = {.kind = SN_PLACE_MEMORY, .size = size, .offset = access->offset * size, .access = access};
@@ -42,12 +42,11 @@ static int sole_store(const sn_cpu_builder *builder, int value) {
     return store;
 }
 
-// Gives a value that must go to memory a home: its destination if that will do, and otherwise a slot.
-static sn_cpu_home result_home(sn_cpu_builder *builder, int value, int size) {
+sn_cpu_home sn_cpu_result_home(sn_cpu_builder *builder, int value, int size) {
     sn_cpu_value *state = &builder->values[value];
     const int store = sole_store(builder, value);
     if (store != SN_NONE && (int)sn_element_size(instr_at(builder, store)->type) == size) {
-        state->home = memory_home(builder, store);
+        state->home = sn_cpu_memory_home(builder, store);
         state->is_stored = sn_cpu_is_contiguous(builder, state->home, sn_cpu_shape_of(builder, state->dims));
     }
     return state->is_stored ? state->home : sn_cpu_add_home(builder, value, size);
@@ -143,7 +142,7 @@ static void emit_loop(sn_cpu_builder *builder, int index, sn_dtype type) {
     for (int i = 0; i < 3; i++)
         operands[i] =
             sn_cpu_operand(builder, instr->args[instr->args[i] == SN_NONE ? 0 : i], dims, i != 1 || !by_number);
-    const sn_cpu_home out = result_home(builder, index, sn_cpu_lane_of(builder, type));
+    const sn_cpu_home out = sn_cpu_result_home(builder, index, sn_cpu_lane_of(builder, type));
     sn_cpu_step *step = begin_step(builder, index, loop ? sn_cpu_call_loop : sn_cpu_call_user, out);
     step->shape = sn_cpu_shape_of(builder, dims);
     step->loop = loop;
@@ -200,7 +199,7 @@ static void emit_load(sn_cpu_builder *builder, int index) {
     const bool unpacks = access->layout != SN_DENSE;
     const bool gathers = access->shift != SN_NONE || access->guard != SN_NONE || unpacks;
     sn_cpu_value *state = &builder->values[index];
-    sn_cpu_home home = memory_home(builder, index);
+    sn_cpu_home home = sn_cpu_memory_home(builder, index);
     if (sn_cpu_is_stepped(builder, index)) {
         load_into_chain(builder, index, SN_C_LOAD_STEPPED, home.size, home);
         return;
@@ -210,7 +209,7 @@ static void emit_load(sn_cpu_builder *builder, int index) {
         // Only a chain can stream, which does not repay the extra pass over a gather's rows.
         const bool may_store = gathers || !builder->tiling->streams || sn_is_half(dtype);
         home = converts    ? sn_cpu_add_slot(builder, state->dims, home.size)
-               : may_store ? result_home(builder, index, home.size)
+               : may_store ? sn_cpu_result_home(builder, index, home.size)
                            : sn_cpu_add_home(builder, index, home.size);
         const sn_cpu_lanes *lanes = sn_cpu_lanes_for(builder->program->level, home.size);
         if (gathers)
@@ -414,7 +413,7 @@ static void emit_cast(sn_cpu_builder *builder, int index) {
         sn_cpu_consume_inputs(builder, index);
         // Such a store cannot bypass the caches, which is worth a detour: it saves a tenth or more on Zen 4.
         const sn_cpu_home home = builder->tiling->streams ? sn_cpu_add_home(builder, index, sizeof(float))
-                                                          : result_home(builder, index, sizeof(float));
+                                                          : sn_cpu_result_home(builder, index, sizeof(float));
         sn_cpu_add_code(builder, store, sn_cpu_chain_view(builder, home), no_view);
         return;
     }
@@ -480,7 +479,7 @@ static void emit_store(sn_cpu_builder *builder, int index) {
         sn_cpu_consume_inputs(builder, index);
         return;
     }
-    const sn_cpu_home memory = memory_home(builder, index);
+    const sn_cpu_home memory = sn_cpu_memory_home(builder, index);
     const bool direct = sn_cpu_is_contiguous(builder, memory, sn_cpu_shape_of(builder, dims));
     if ((!direct && memory.size == lane_bytes) || is_plain_copy(builder, index)) {
         sn_cpu_close_chain(builder);
@@ -535,6 +534,12 @@ static bool stays_bf16(const sn_cpu_builder *builder, const sn_instr *instr) {
 
 void sn_cpu_emit(sn_cpu_builder *builder, int instruction) {
     builder->values[instruction].is_bf16 = stays_bf16(builder, instr_at(builder, instruction));
+    const sn_cpu_value *state = &builder->values[instruction];
+    if (state->is_in_window || state->ends_window) {
+        if (state->ends_window) sn_cpu_emit_window(builder, instruction);
+        sn_cpu_consume_inputs(builder, instruction);
+        return;
+    }
     switch (instr_at(builder, instruction)->kind) {
     case SN_I_CONST:
     case SN_I_PARAM: emit_number(builder, instruction); break;

@@ -28,6 +28,8 @@ typedef struct sn_cpu_lanes {
     sn_cpu_work *gather;
     // out = the source, which is a packed matrix.
     sn_cpu_work *unpack;
+    // out = the step's op over the window that starts at each element of in[0]. For floats.
+    sn_cpu_work *pool;
     // The fold that reduces such elements to results of `size` bytes. There is one for every register type, and for
     // the extremes of bytes; for others it may be NULL.
     const sn_cpu_fold *(*find_fold)(sn_op_id op, sn_dtype elements, int size);
@@ -43,7 +45,7 @@ typedef struct sn_cpu_lanes {
     sn_cpu_packed_rows *packed_rows;
     // out = the index map. The source's steps are the map's, in elements.
     sn_cpu_work *index;
-    // 32-bit lanes only. The source is as for `index`.
+    // The source is as for `index`.
     sn_cpu_work *random;
     // 32-bit lanes only, for elements of any size. Contiguous rows of out = the one element at in[0].
     sn_cpu_work *fill;

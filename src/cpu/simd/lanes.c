@@ -11,6 +11,7 @@ const sn_cpu_lanes OF_LEVEL(sn_lanes) = {
     .copy = OF_LEVEL(sn_copy),
     .gather = OF_LEVEL(sn_gather),
     .unpack = OF_LEVEL(sn_unpack),
+    .pool = OF_LEVEL(sn_pool),
     .find_fold = OF_LEVEL(sn_find_fold),
     .bound = OF_LEVEL(sn_bound),
     .multiply = OF_LEVEL(sn_multiply),

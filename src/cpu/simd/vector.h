@@ -378,7 +378,7 @@ ROUNDING(round_even, _MM_FROUND_TO_NEAREST_INT)
 // What the other files of this folder define.
 sn_cpu_work OF_LEVEL(sn_chain), OF_LEVEL(sn_copy), OF_LEVEL(sn_gather), OF_LEVEL(sn_index), OF_LEVEL(sn_random),
     OF_LEVEL(sn_bound), OF_LEVEL(sn_multiply);
-sn_cpu_work OF_LEVEL(sn_dots), OF_LEVEL(sn_bags), OF_LEVEL(sn_search);
+sn_cpu_work OF_LEVEL(sn_dots), OF_LEVEL(sn_bags), OF_LEVEL(sn_pool), OF_LEVEL(sn_search);
 const sn_cpu_fold *OF_LEVEL(sn_find_fold)(sn_op_id op, sn_dtype elements, int size);
 sn_cpu_sparse_rows OF_LEVEL(sn_sparse_rows);
 extern const sn_cpu_loops OF_LEVEL(sn_library)[SN_OP_USER];

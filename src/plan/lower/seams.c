@@ -3,6 +3,8 @@
 
 #include "plan/lower/lowering.h"
 
+enum { SHORT_ROW = 64 }; // measured on Zen 4
+
 // The dimension along which the current task's stores are closest together, or SN_NONE.
 static int innermost_dim(const sn_lowering *l) {
     const sn_geometry *geometry = &l->task->place.geometry;
@@ -31,6 +33,8 @@ void sn_note_edge(sn_lowering *l, const sn_affine *x, int64_t least, int64_t gre
         dim = d;
     }
     if (seam->edge || seam->period || x->shift != SN_NONE || !widest) return;
+    // A pass in phases has many operands, and a piece for the ends of short rows would fetch most of their lines again.
+    if (l->space->phases.count > 1 && l->space->dims[dim].size < SHORT_ROW && dim == innermost_dim(l)) return;
     int64_t step = llabs(x->steps[dim]);
     int64_t others = greatest - least - widest;
     int64_t distance = x->steps[dim] > 0 ? bound - least : greatest - bound + 1;

@@ -95,22 +95,33 @@ static int want(sn_lowering *l, sn_term *term, const sn_point *point) {
     return sn_emit_literal(l, sn_register_type(term->dtype), 0);
 }
 
-// Combines `count` elements of an unrolled reduction, from number `first` on. Long sums are halved, for accuracy.
-static int lower_elements(sn_lowering *l, const sn_term *term, const sn_point *point, int64_t first, int64_t count) {
-    enum { SEQUENTIAL_TERMS = 16 };
+enum { SEQUENTIAL_TERMS = 16 };
+
+static int combined(sn_lowering *l, const sn_op *op, int a, int b) {
+    if (op == sn_op_add && (sn_value_is_zero(l, a) || sn_value_is_zero(l, b))) return sn_value_is_zero(l, a) ? b : a;
+    return sn_emit_op(l, op, a, b);
+}
+
+// Combines `count` elements of an unrolled reduction that are `step` apart, from number `first` on. Long sums are
+// halved, for accuracy.
+static int lower_elements(sn_lowering *l, const sn_term *term, const sn_point *point, int64_t first, int64_t count,
+                          int64_t step) {
     if (count == 1)
         return sn_lower_as(l, term->operands[0], sn_point_of_element(l, point, term, first), term->dtype, false);
     int64_t split = count > SEQUENTIAL_TERMS ? count / 2 : count - 1;
-    int a = lower_elements(l, term, point, first, split);
-    int b = lower_elements(l, term, point, first + split, count - split);
-    if (term->op == sn_op_add && (sn_value_is_zero(l, a) || sn_value_is_zero(l, b)))
-        return sn_value_is_zero(l, a) ? b : a;
-    return sn_emit_op(l, term->op, a, b);
+    int a = lower_elements(l, term, point, first, split, step);
+    return combined(l, term->op, a, lower_elements(l, term, point, first + split * step, count - split, step));
 }
 
+// The CPU goes down each column of a window first, which it can do along whole rows of an image.
 static int lower_unrolled(sn_lowering *l, const sn_term *term, const sn_point *point) {
+    int64_t columns = term->operands[0]->shape[63 - __builtin_clzll(term->params[0])];
+    if (l->graph->device != SN_CPU || term->unrolling != SN_UNROLLED_WINDOW || columns > SEQUENTIAL_TERMS) columns = 1;
+    const int64_t rows = sn_reduced_count(term) / columns;
     l->unrolling++;
-    int value = lower_elements(l, term, point, 0, sn_reduced_count(term));
+    int value = lower_elements(l, term, point, 0, rows, columns);
+    for (int64_t column = 1; column < columns; column++)
+        value = combined(l, term->op, value, lower_elements(l, term, point, column, rows, columns));
     l->unrolling--;
     return value;
 }
