@@ -163,7 +163,9 @@ static sn_status run_slabs(const sn_sparse_program *program, job *run, void *con
     run->chunk_sums = workspace + chunks_at;
     run->spread.sums = (double *)(workspace + chunks_at);
     operands->chunk = chunk;
-    operands->prefetches = program->product.k > NEAR_BYTES / run->size / width;
+    // The processor overlaps enough short rows by itself for as long as they come from L3.
+    const int64_t row_bytes = width * run->size, near_bytes = row_bytes <= SLAB_UNIT ? FAR_BYTES / 2 : NEAR_BYTES;
+    operands->prefetches = program->product.k > near_bytes / row_bytes;
     operands->b = slab_bytes ? run->slab : run->b;
     operands->b_step = slab_bytes ? slab_bytes : program->product.b_step * run->size;
 

@@ -6,9 +6,10 @@
 enum {
     PANEL = AVX512 ? 16 : 8, // vectors: half of the registers
     PANEL_BYTES = PANEL * SN_VECTOR_BYTES,
-    // Entries, in a product with a vector:
-    STRETCH = 16, // that its main loop takes at a time
-    AHEAD = 256,  // by which it prefetches
+    NARROW_VECTORS = 4, // up to which a branch for each entry would be much of its time
+                        // Entries, in a product with a vector:
+    STRETCH = 16,       // that its main loop takes at a time
+    AHEAD = 256,        // by which it prefetches
 };
 
 // Rows and columns that one pass over the entries computes.
@@ -42,44 +43,76 @@ INLINE vreal load_columns(const char *from, int vectors, int count) {
     return vectors > 0 ? load(from) : load_up_to(from, count);
 }
 
-// The last vector ends where the patch does, so it may overlap the one before.
+// What a pass over a row's entries needs to find the patch's columns of b.
+typedef struct columns_of_b {
+    const char *first;
+    int64_t step, last; // in bytes: between rows, and to the last vector
+    int vectors, part;  // as load_columns takes them
+    int bytes;
+} columns_of_b;
+
+// The last vector ends where the patch does, so it may overlap the one before. `ahead` is 0 for no prefetching.
+INLINE void add_row(char *out, const sn_compressed *s, const real *values, value_source source, columns_of_b b,
+                    int64_t entry, int64_t end, int ahead) {
+    const int before_last = b.vectors > 0 ? b.vectors - 1 : 0;
+    vreal sums[PANEL], last_sum = {0};
+    UNROLLED for (int64_t v = 0; v < before_last; v++) sums[v] = last_sum;
+    for (; entry < end; entry++) {
+        if (ahead) {
+            const uintptr_t soon = (uintptr_t)(b.first + s->indices[entry + ahead] * b.step);
+            UNROLLED for (int64_t at = 0; at <= (int64_t)before_last * SN_VECTOR_BYTES; at += SN_CPU_LINE)
+                prefetch_far(soon + at);
+            if (((uintptr_t)b.first | b.step) % SN_CPU_LINE) prefetch_far(soon + b.bytes - 1);
+        }
+        const char *from = b.first + s->indices[entry] * b.step;
+        const vreal value = splat(value_of(s, values, source, entry));
+        UNROLLED for (int64_t v = 0; v < before_last; v++) sums[v] =
+            fused(value, load(from + v * SN_VECTOR_BYTES), sums[v]);
+        last_sum = fused(value, load_columns(from + b.last, b.vectors, b.part), last_sum);
+    }
+    UNROLLED for (int64_t v = 0; v < before_last; v++) store(out + v * SN_VECTOR_BYTES, sums[v]);
+    if (b.part)
+        store_up_to(out, last_sum, b.part);
+    else
+        store(out + b.last, last_sum);
+}
+
 // Returns how many rows it did before it came to a long one.
-INLINE int64_t add_vectors(const sn_cpu_sparse_operands *operands, patch at, int vectors) {
+INLINE int64_t add_rows_from(const sn_cpu_sparse_operands *operands, patch at, int vectors, value_source source) {
     const sn_compressed s = *operands->s;
     const real *values = (const real *)operands->values;
-    const value_source source = source_of(operands);
-    const char *b = operands->b + (at.column - operands->first_column) * LANE_BYTES;
-    const int64_t step = operands->b_step, last = vectors > 0 ? at.bytes - SN_VECTOR_BYTES : 0;
-    const int before_last = vectors > 0 ? vectors - 1 : 0, part = vectors > 0 ? 0 : at.bytes / LANE_BYTES;
-    if (vectors <= 0 && (part <= 0 || part >= LANES)) __builtin_unreachable();
-    const int lines = before_last * SN_VECTOR_BYTES / SN_CPU_LINE + 1, ahead = SN_CPU_SPARSE_PREFETCH / lines;
-    const int64_t prefetch_end = operands->prefetches ? s.count - ahead : 0;
-    const bool straddles = ((uintptr_t)b | step) % SN_CPU_LINE;
-
+    const columns_of_b b = {
+        .first = operands->b + (at.column - operands->first_column) * LANE_BYTES,
+        .step = operands->b_step,
+        .last = vectors > 0 ? at.bytes - SN_VECTOR_BYTES : 0,
+        .vectors = vectors,
+        .part = vectors > 0 ? 0 : at.bytes / LANE_BYTES,
+        .bytes = at.bytes,
+    };
+    if (vectors <= 0 && (b.part <= 0 || b.part >= LANES)) __builtin_unreachable();
+    const int ahead = SN_CPU_SPARSE_PREFETCH / (int)sn_pieces(sn_most(vectors, 1) * SN_VECTOR_BYTES, SN_CPU_LINE);
+    const int64_t prefetch_end = operands->prefetches ? s.count - ahead : -1;
+    int64_t first = sn_offset_at(at.offsets, s.wide, 0);
     for (int64_t row = 0; row < at.rows; row++, at.out += at.row_step) {
-        const int64_t first = sn_offset_at(at.offsets, s.wide, row), end = sn_offset_at(at.offsets, s.wide, row + 1);
+        const int64_t end = sn_offset_at(at.offsets, s.wide, row + 1);
         if (end - first > SN_CPU_SPARSE_BLOCK) return row;
-        vreal sums[PANEL], last_sum = {0};
-        UNROLLED for (int64_t v = 0; v < before_last; v++) sums[v] = last_sum;
-        for (int64_t entry = first; entry < end; entry++) {
-            if (entry < prefetch_end) {
-                const uintptr_t soon = (uintptr_t)(b + s.indices[entry + ahead] * step);
-                UNROLLED for (int64_t line = 0; line < lines; line++) prefetch_far(soon + line * SN_CPU_LINE);
-                if (straddles) prefetch_far(soon + at.bytes - 1);
-            }
-            const char *from = b + s.indices[entry] * step;
-            const vreal value = splat(value_of(&s, values, source, entry));
-            UNROLLED for (int64_t v = 0; v < before_last; v++) sums[v] =
-                fused(value, load(from + v * SN_VECTOR_BYTES), sums[v]);
-            last_sum = fused(value, load_columns(from + last, vectors, part), last_sum);
-        }
-        UNROLLED for (int64_t v = 0; v < before_last; v++) store(at.out + v * SN_VECTOR_BYTES, sums[v]);
-        if (part)
-            store_up_to(at.out, last_sum, part);
+        if (vectors > NARROW_VECTORS)
+            add_row(at.out, &s, values, source, b, first, end, end <= prefetch_end ? ahead : 0);
+        else if (end <= prefetch_end)
+            add_row(at.out, &s, values, source, b, first, end, ahead);
         else
-            store(at.out + last, last_sum);
+            add_row(at.out, &s, values, source, b, first, end, 0);
+        first = end;
     }
     return at.rows;
+}
+
+INLINE int64_t add_vectors(const sn_cpu_sparse_operands *operands, patch at, int vectors) {
+    const value_source source = source_of(operands);
+    if (vectors > NARROW_VECTORS) return add_rows_from(operands, at, vectors, source);
+    return source == IN_ORDER ? add_rows_from(operands, at, vectors, IN_ORDER)
+           : source == ONES   ? add_rows_from(operands, at, vectors, ONES)
+                              : add_rows_from(operands, at, vectors, REORDERED);
 }
 
 INLINE real term_of(const sn_compressed *s, const real *values, value_source source, const char *b, int64_t step,
