@@ -106,6 +106,26 @@ static int count_held_sources(const sn_cpu_shuffle *shuffle, int vectors, int ve
     return sources;
 }
 
+// Where a few vectors only trade their elements, as planes and pixels do, the first one's loads serve them all.
+static bool share_loads(sn_cpu_shuffle *shuffle, int size) {
+    const int sources = shuffle->held_sources;
+    if (sources < 2 || shuffle->move_count != sources * sources) return false;
+    sn_cpu_move shared[SN_CPU_HELD_MOVES];
+    for (int i = 0; i < shuffle->move_count; i++) {
+        const sn_cpu_move *move = &shuffle->moves[i];
+        shared[i] = *move;
+        shared[i].from = shuffle->moves[i % sources].from;
+        for (int at = 0; at < SN_CPU_LINE; at += size) {
+            const int64_t pick = move->picks[at] + move->from - shared[i].from;
+            if (move->picks[at] < 0) continue;
+            if (pick < 0 || pick >= shuffle->loaded) return false;
+            for (int byte = 0; byte < size; byte++) shared[i].picks[at + byte] = (int8_t)(pick + byte);
+        }
+    }
+    memcpy(shuffle->moves, shared, shuffle->move_count * sizeof *shared);
+    return true;
+}
+
 // Finds the moves of a period, and returns its cycles, or 0 if it has too many. No load strays beyond its source.
 static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shuffle *shuffle) {
     const int64_t count = shuffle->period * shuffle->item_length;
@@ -128,6 +148,7 @@ static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shu
     const int64_t stride = shuffle->period * llabs(item_step(shuffle, &step->in[0]));
     shuffle->reads_densely = end_of_source - lowest <= stride && stride <= (int64_t)shuffle->move_count * vector_bytes;
     shuffle->held_sources = count_held_sources(shuffle, stores, vector_bytes);
+    shuffle->shares_loads = share_loads(shuffle, step->size);
     if (shuffle->held_sources) return shuffle->move_count + stores * STORE_CYCLES;
     const int64_t move_cycles = step->size == 1 ? BYTE_MOVE_CYCLES : MOVE_CYCLES;
     return PERIOD_CYCLES + shuffle->move_count * move_cycles + stores * STORE_CYCLES;
@@ -146,7 +167,8 @@ static int64_t plan_run(const sn_cpu_step *step, int vector_bytes, sn_cpu_shuffl
     const int64_t length = shuffle->item_length, lanes = vector_bytes / step->size;
     int64_t period = shortest_period(step, shuffle, lanes);
     // Elements that are repeated need a longer period for their source to fill a load.
-    for (shuffle->period = period; shuffle->period <= items && shuffle->period * length <= HELD_VECTORS * lanes; shuffle->period *= 2) {
+    for (shuffle->period = period; shuffle->period <= items && shuffle->period * length <= HELD_VECTORS * lanes;
+         shuffle->period *= 2) {
         const int64_t cycles = plan_period(step, vector_bytes, shuffle);
         if (cycles && shuffle->held_sources) return PERIOD_CYCLES + cycles * sn_pieces(items, shuffle->period);
     }

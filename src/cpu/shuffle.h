@@ -32,6 +32,7 @@ struct sn_cpu_shuffle {
     // A short period's moves are held in registers, if each vector takes the same number of whole loads. This is that
     // number, or else 0.
     int held_sources;
+    bool shares_loads; // there are as many vectors as sources, and they all take from the first one's loads
     int move_count;
     sn_cpu_move moves[];
 };

@@ -336,30 +336,37 @@ INLINE void prefetch_if_shared(const char *edge) {
     if ((uintptr_t)edge % SN_CPU_LINE) prefetch_near((uintptr_t)edge);
 }
 
-// Rows of a few full blocks would spend much of their time on the general loop's branches.
+// Rows of a few full blocks would spend much of their time on the general loop's branches. The last
+// block ends with the row.
 INLINE void run_full_blocks(const sn_cpu_code *codes, char *const *places, int64_t rows, int64_t columns) {
     for (int64_t row = 0; row < rows; row++)
         for (int64_t column = 0; column < columns; column += (int64_t)FULL * LANES)
-            run_block(FULL_handlers, codes, places, column, columns, row);
+            run_block(FULL_handlers, codes, places, sn_least(column, columns - (int64_t)FULL * LANES), columns, row);
+}
+
+// One full block that overlaps the one before is quicker than two short ones.
+INLINE bool ends_with_full_block(const sn_cpu_step *step, int64_t columns) {
+    const int64_t full = (int64_t)FULL * LANES;
+    return columns > full && columns % full > (int64_t)(SHORT + PARTIAL) * LANES && step->may_repeat;
+}
+
+static void run_aligned_rows(const sn_cpu_step *step, char *const *places, int64_t rows, int64_t columns) {
+    for (int64_t row = 0; row < rows; row++) {
+        prefetch_if_shared(sn_cpu_at(places, &step->out, row, columns));
+        if (row + 1 < rows) prefetch_if_shared(sn_cpu_at(places, &step->out, row + 1, 0));
+        const int64_t first = columns_to_align(step, places, row);
+        if (first) run_stretch(step->codes, places, 0, first, row);
+        run_stretch(step->codes, places, first, columns, row);
+    }
 }
 
 void OF_LEVEL(sn_chain)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const sn_cpu_code *codes = step->codes;
     char *const *places = frame->places;
-    const bool aligns = columns >= ALIGNED_ROW && step->out.place != SN_NONE;
-    if (!aligns && columns % ((int64_t)FULL * LANES) == 0) {
+    if (columns >= ALIGNED_ROW && step->out.place != SN_NONE)
+        run_aligned_rows(step, places, rows, columns);
+    else if (columns % ((int64_t)FULL * LANES) == 0 || ends_with_full_block(step, columns))
         run_full_blocks(codes, places, rows, columns);
-        return;
-    }
-    for (int64_t row = 0; row < rows; row++) {
-        const int64_t first = aligns ? columns_to_align(step, places, row) : 0;
-        if (aligns) prefetch_if_shared(sn_cpu_at(places, &step->out, row, columns));
-        if (aligns && row + 1 < rows) prefetch_if_shared(sn_cpu_at(places, &step->out, row + 1, 0));
-        if (first) run_stretch(codes, places, 0, first, row);
-        // One full block that overlaps the one before is quicker than two short ones.
-        const int64_t full = (int64_t)FULL * LANES, rest = (columns - first) % full;
-        const bool repeats = step->may_repeat && columns > full && rest > (int64_t)(SHORT + PARTIAL) * LANES;
-        run_stretch(codes, places, first, repeats ? columns - rest : columns, row);
-        if (repeats) run_block(FULL_handlers, codes, places, columns - full, columns, row);
-    }
+    else
+        for (int64_t row = 0; row < rows; row++) run_stretch(codes, places, 0, columns, row);
 }

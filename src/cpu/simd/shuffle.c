@@ -88,17 +88,19 @@ typedef struct runs {
     int64_t items, to_item_step, from_item_step;
 } runs;
 
-INLINE void shuffle_period(const held_moves *moves, char *to, const char *from, int vectors, int sources, int size) {
-    vreal value = splat(0);
+INLINE void shuffle_period(const held_moves *moves, char *to, const char *from, int vectors, int sources, bool shares,
+                           int size) {
+    vreal value = splat(0), loaded[SN_CPU_HELD_MOVES];
     UNROLLED for (int i = 0; i < vectors * sources; i++) {
-        const vreal source = in_order(load(from + moves->from[i]));
+        const vreal source = loaded[i] =
+            shares && i >= sources ? loaded[i - sources] : in_order(load(from + moves->from[i]));
         value = permute_into(i % sources ? value : source, source, moves->taken[i], size, true);
         if ((i + 1) % sources == 0) store_some(to + moves->to[i], value, moves->stored[i], size);
     }
 }
 
 // A period stores `vectors`, and each takes `sources` moves. A run's last period overlaps the one before.
-INLINE void shuffle_held(const sn_cpu_step *step, runs r, int vectors, int sources, int size) {
+INLINE void shuffle_held(const sn_cpu_step *step, runs r, int vectors, int sources, bool shares, int size) {
     held_moves moves;
     UNROLLED for (int i = 0; i < vectors * sources; i++) {
         const sn_cpu_move *move = &step->shuffle->moves[i];
@@ -119,32 +121,40 @@ INLINE void shuffle_held(const sn_cpu_step *step, runs r, int vectors, int sourc
             if (out_ahead)
                 UNROLLED for (int i = sources - 1; i < vectors * sources; i += sources)
                     prefetch_far((uintptr_t)to + moves.to[i] + out_ahead);
-            shuffle_period(&moves, to, from, vectors, sources, size);
+            shuffle_period(&moves, to, from, vectors, sources, shares, size);
         }
-        shuffle_period(&moves, r.to + last * r.to_item_step, r.from + last * r.from_item_step, vectors, sources, size);
+        shuffle_period(&moves, r.to + last * r.to_item_step, r.from + last * r.from_item_step, vectors, sources, shares,
+                       size);
     }
 }
 
 INLINE void shuffle_vectors(const sn_cpu_step *step, runs r, int sources, int size) {
+    if (sources > 1 && step->shuffle->shares_loads) {
+        shuffle_held(step, r, sources, sources, true, size);
+        return;
+    }
     switch (step->shuffle->move_count / sources) {
-    case 1: shuffle_held(step, r, 1, sources, size); break;
-    case 2: shuffle_held(step, r, 2, sources, size); break;
-    case 3: shuffle_held(step, r, 3, sources, size); break;
+    case 1: shuffle_held(step, r, 1, sources, false, size); break;
+    case 2: shuffle_held(step, r, 2, sources, false, size); break;
+    case 3: shuffle_held(step, r, 3, sources, false, size); break;
     default:
-        if (4 * sources <= SN_CPU_HELD_MOVES) shuffle_held(step, r, 4, sources, size);
+        if (4 * sources <= SN_CPU_HELD_MOVES) shuffle_held(step, r, 4, sources, false, size);
     }
 }
 
-INLINE void shuffle_runs(const sn_cpu_step *step, runs r, int size) {
-    switch (permutes_quickly(size) ? step->shuffle->held_sources : 0) {
+INLINE void shuffle_from_registers(const sn_cpu_step *step, runs r, int size) {
+    switch (step->shuffle->held_sources) {
     case 1: shuffle_vectors(step, r, 1, size); break;
     case 2: shuffle_vectors(step, r, 2, size); break;
-    case 3: shuffle_vectors(step, r, 3, size); break;
-    default:
-        for (int64_t run = 0; run < r.count; run++)
-            shuffle_run(step, r.to + run * r.to_step, r.to_item_step, r.from + run * r.from_step, r.from_item_step,
-                        r.items, size);
+    default: shuffle_vectors(step, r, 3, size);
     }
+}
+
+// Inlined beside the other loops, this one would be short of registers.
+static __attribute__((noinline)) void shuffle_from_table(const sn_cpu_step *step, const runs *r) {
+    for (int64_t run = 0; run < r->count; run++)
+        SN_CPU_WITH_SIZE(step->size, ELEMENT_SIZES, shuffle_run, step, r->to + run * r->to_step, r->to_item_step,
+                         r->from + run * r->from_step, r->from_item_step, r->items);
 }
 
 bool OF_LEVEL(sn_shuffle)(const sn_cpu_step *step, char *to, const char *from, int64_t rows, int64_t columns) {
@@ -154,7 +164,10 @@ bool OF_LEVEL(sn_shuffle)(const sn_cpu_step *step, char *to, const char *from, i
     if (shuffle->items == SN_ITEMS_ELEMENTS) r.count = rows;
     if (shuffle->items == SN_ITEMS_ROWS) r = (runs){to, from, 1, 0, 0, rows, out->row_step, in->row_step};
     if (r.items < shuffle->period || r.count * r.items * shuffle->item_length != rows * columns) return false;
-    SN_CPU_WITH_SIZE(step->size, ELEMENT_SIZES, shuffle_runs, step, r);
+    if (shuffle->held_sources && permutes_quickly(step->size))
+        SN_CPU_WITH_SIZE(step->size, ELEMENT_SIZES, shuffle_from_registers, step, r);
+    else
+        shuffle_from_table(step, &r);
     return true;
 }
 #endif
