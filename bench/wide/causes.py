@@ -4,12 +4,12 @@ CAUSES: dict[str, dict[str, str]] = {
     "cpu": {
         "file/load_npy/bool": "Sinter also checks that each byte is 0 or 1",
         "file/(load|save)_(npy|kaldi)/": "Both sides wait for the kernel to copy to or from the page cache",
-        "reduce/argmax_(3_|20_wide_rows)": "Each position among so few takes several interpreted ops, which JAX "
-        "compiles into one loop",
+        "reduce/argmax_3_wide_columns": "So few columns take three kernels: the extremes of blocks, the best block, "
+        "and the position in it",
+        "reduce/sum_3_wide_rows": "Each of the three terms is picked out of the same vectors by a load of its own",
+        "reduce/sum_20_wide_rows": "Each row takes two loads, one mostly empty, and a share of a tree over the lanes",
         "index/(lookup|gather/|gather_labels|gather_pairs)": "The indices are checked in a pass of their own over "
         "each tile, before the elements are picked",
-        "index/scatter_add_3_wide": "Each update waits for memory, and its row is added by a loop of any length, "
-        "where JAX compiles in the 3",
         "image/.*pool_": "Each element of a window is copied from its strided place before it is combined",
         "packed/sum_rows": "Each stored element is copied and added twice, for its row and for its column. The peers "
         "hold the whole matrix",
@@ -17,15 +17,15 @@ CAUSES: dict[str, dict[str, str]] = {
         "hold the whole matrix",
         "packed/unpack_lower": "Whole rows are copied and then masked, where LAPACK copies only the triangle",
         "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
-        "product/gevm/bf16": "Each element is widened to f32, multiplied and added, in three interpreted ops",
-        "layout/planes_to_3_wide/u8": "Each vector of the result takes three loads and permutations, which are read "
-        "from a table",
-        "layout/(stepped(_3)?/|reversed/u8|3_of_4|rank_6_sliced)|reduce/sum_stepped": "The elements are put in order "
-        "in one step over each tile and used in a second, so loading does not overlap the rest as in a compiled loop",
-        "view/(stack_last|pad_narrow|concatenate_(8|narrow))": "Each piece is written in a pass of its own over the "
-        "result",
-        "reduce/max_(rows|columns)/f16": "Each element is widened to f32, and tested for NaN as it is compared",
-        "user/swish/f32": "The op's text calls exp, which C computes in double",
+        "layout/(3_of_4|rank_6_(sliced|broadcast))": "The elements are put in order in one step over each tile and "
+        "used in a second, so loading does not overlap the rest as in a compiled loop",
+        "layout/shifted_in_place": "The source goes through a temporary, where NumPy calls memmove",
+        "view/(stack_last|pad_narrow|concatenate_narrow)": "Each piece is written in a pass of its own over the "
+        "result, which therefore cannot bypass the caches",
+        "view/moving_mean": "Each term of a window is an unaligned load, which spans two cache lines",
+        "image/col2patch": "The columns at the edges are passes of their own, which copy single elements",
+        "reduce/max_columns/f16": "Each element is widened to f32, and tested for NaN as it is compared",
+        "user/leaky_relu/f16": "The op's loop works on f32, so each tile is widened before it and narrowed after it",
     },
     "cuda": {
         "view/concatenate_8": "Each part is a launch at the speed of memory, and reads its operand anew. JAX finds "

@@ -17,8 +17,8 @@ enum {
     FOLD_ROWS_AHEAD = 32,
     FAR_LINES_AHEAD = 32, // of a transposition whose source is in no cache
     // What the hardware follows in a copy that goes in order:
-    STREAM_BYTES = 16 << 10, // a row whose end is not followed by the next
-    BACKWARD_BYTES = 1024,   // a reversed row whose end is
+    FOLLOWED_BYTES = 16 << 10, // of a row, from which a jump to the next does not matter
+    BACKWARD_BYTES = 1024,     // of a reversed row, up to which the rows still rise as one stream
 };
 
 // The bytes from an element to its counterpart in the next tile along the dimensions below `end`, or 0.
@@ -49,7 +49,7 @@ static bool is_stream(const sn_cpu_tiling *tiling, const sn_cpu_step *copy, cons
     const int64_t outer = by_rows ? view->row_step : view->column_step;
     const int64_t bytes = llabs(inner) * (by_rows ? tiling->width : tiling->height);
     if (llabs(inner) > SN_CPU_LINE || (inner < 0 && bytes > BACKWARD_BYTES)) return false;
-    return bytes >= STREAM_BYTES || (outer > 0 && outer <= bytes + sn_most(bytes / 8, SN_CPU_LINE));
+    return bytes >= FOLLOWED_BYTES || (outer > 0 && outer <= bytes + sn_most(bytes / 8, SN_CPU_LINE));
 }
 
 // The hardware's own prefetching does better with plain streams, unless long arithmetic or a copy from scattered places

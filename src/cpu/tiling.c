@@ -46,7 +46,7 @@ enum {
 enum {
     L1_SLOT_BYTES = 16 << 10,   // half of L1, which leaves the rest for the operands
     BRIEF_SLOT_BYTES = 8 << 10, // see choose_caching
-    FAR_SLOT_BYTES = 2 << 10,
+    FAR_SLOT_BYTES = 2 << 10,   // the same, where the operands come from memory
     L2_SLOT_BYTES = 256 << 10,
     STREAMED_ROW = 768,       // columns from which a chain aligns its stores, at every level
     PREFETCH_BYTES = 1 << 22, // of all operands, from which they are unlikely to be near
