@@ -177,7 +177,7 @@ static bool is_only_copied(const sn_cpu_builder *builder, int index) {
 }
 
 bool sn_cpu_is_stepped(const sn_cpu_builder *builder, int load) {
-    enum { FEWEST_VECTORS = 2 }; // in a row
+    enum { SHORTEST_BYTES = 2 * SN_CPU_LINE }; // of a row
     const sn_access *access = access_of(builder, load);
     const sn_dtype dtype = instr_at(builder, load)->type;
     const int lane_bytes = sn_cpu_lane_of(builder, dtype);
@@ -188,7 +188,7 @@ bool sn_cpu_is_stepped(const sn_cpu_builder *builder, int load) {
     const sn_cpu_shape shape = sn_cpu_shape_of(builder, builder->values[load].dims);
     const int64_t stride = sn_cpu_map_home(builder, access, SN_NONE, 1).x_step;
     return (shape == SN_SHAPE_X || shape == SN_SHAPE_XY) && stride > 1 && stride <= SN_CPU_LONGEST_STRIDE &&
-           !builder->tiling->transposes && builder->tiling->width * lane_bytes >= FEWEST_VECTORS * SN_CPU_LINE;
+           !builder->tiling->transposes && builder->tiling->width * lane_bytes >= SHORTEST_BYTES;
 }
 
 static void emit_load(sn_cpu_builder *builder, int index) {

@@ -98,7 +98,7 @@ static int64_t item_step(const sn_cpu_shuffle *shuffle, const sn_cpu_view *view)
 }
 
 static int count_held_sources(const sn_cpu_shuffle *shuffle, int vectors, int vector_bytes) {
-    const int sources = shuffle->move_count / vectors;
+    const int sources = (int)(shuffle->move_count / sn_most(vectors, 1));
     if (vectors > HELD_VECTORS || sources > HELD_SOURCES || shuffle->move_count > SN_CPU_HELD_MOVES) return 0;
     if (shuffle->loaded < vector_bytes) return 0;
     for (int i = 0; i < shuffle->move_count; i++)
@@ -149,9 +149,9 @@ static int64_t plan_period(const sn_cpu_step *step, int vector_bytes, sn_cpu_shu
     shuffle->reads_densely = end_of_source - lowest <= stride && stride <= (int64_t)shuffle->move_count * vector_bytes;
     shuffle->held_sources = count_held_sources(shuffle, stores, vector_bytes);
     shuffle->shares_loads = share_loads(shuffle, step->size);
-    if (shuffle->held_sources) return shuffle->move_count + stores * STORE_CYCLES;
+    if (shuffle->held_sources) return shuffle->move_count + (int64_t)stores * STORE_CYCLES;
     const int64_t move_cycles = step->size == 1 ? BYTE_MOVE_CYCLES : MOVE_CYCLES;
-    return PERIOD_CYCLES + shuffle->move_count * move_cycles + stores * STORE_CYCLES;
+    return PERIOD_CYCLES + shuffle->move_count * move_cycles + (int64_t)stores * STORE_CYCLES;
 }
 
 // A period fills whole vectors if it can: of one item after another, or of each element's own row.

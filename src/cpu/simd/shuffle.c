@@ -157,6 +157,7 @@ static __attribute__((noinline)) void shuffle_from_table(const sn_cpu_step *step
                          r->from + run * r->from_step, r->from_item_step, r->items);
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter)
 bool OF_LEVEL(sn_shuffle)(const sn_cpu_step *step, char *to, const char *from, int64_t rows, int64_t columns) {
     const sn_cpu_shuffle *shuffle = step->shuffle;
     const sn_cpu_view *out = &step->out, *in = &step->in[0];

@@ -90,8 +90,9 @@ static unsigned axes_to_fold_first(const sn_graph *graph, const sn_term *x, unsi
     if (graph->device != SN_CPU || graph->settings.unfused || source->kind != SN_T_LOAD ||
         sn_term_count(x) < SMALLEST_STAGED)
         return 0;
-    int kept = x->rank - 1;
-    while (kept >= 0 && (axes >> kept & 1 || x->shape[kept] == 1)) kept--;
+    int kept = -1; // the last such axis
+    for (int axis = 0; axis < x->rank; axis++)
+        if (!(axes >> axis & 1) && x->shape[axis] > 1) kept = axis;
     if (kept < 0 || kept == x->rank - 1 || sn_load_place(source).geometry.strides[x->rank - 1] != 1) return 0;
     const unsigned outer = axes & ((1U << kept) - 1);
     const int64_t run = sn_count_along(x, axes & ~outer);
