@@ -50,7 +50,8 @@ enum {
     L2_SLOT_BYTES = 256 << 10,
     STREAMED_ROW = 768,       // columns from which a chain aligns its stores, at every level
     PREFETCH_BYTES = 1 << 22, // of all operands, from which they are unlikely to be near
-    STREAM_BYTES = 20 << 20,  // of all operands, from which the output will not stay in the caches
+    STREAM_BYTES = 20 << 20,  // of all operands, from which they begin to push one another out of L3
+    L3_BYTES = 32 << 20,
 };
 
 static bool is_reduced(const sn_kernel *kernel, int dim) {
@@ -413,6 +414,13 @@ static double widest_output(const sn_kernel *kernel) {
     return widest;
 }
 
+// An output that is most of what a kernel touches is quicker to write into L3, as long as it fits.
+static bool outgrows_caches(const sn_kernel *kernel, double bytes) {
+    const double output = widest_output(kernel);
+    if (bytes >= L3_BYTES || (bytes >= PREFETCH_BYTES && output >= L3_BYTES)) return true;
+    return bytes >= STREAM_BYTES && 3 * output <= 2 * bytes;
+}
+
 // Whether a chain writes some output where it lies, and in more than short runs.
 static bool stores_whole_lines(const sn_kernel *kernel, const sn_cpu_tiling *tiling) {
     for (const sn_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
@@ -438,8 +446,8 @@ static void choose_caching(const sn_program *program, bool is_product, sn_cpu_ti
     if (search)
         bytes += points_in(kernel, UINT32_MAX) * (double)(search->length * (int64_t)sn_element_size(search->dtype));
     tiling->prefetches = bytes >= PREFETCH_BYTES;
-    const bool outgrows_caches = bytes >= STREAM_BYTES || (tiling->prefetches && widest_output(kernel) >= STREAM_BYTES);
-    tiling->streams = outgrows_caches && (is_aligned || has_long_rows) && stores_whole_lines(kernel, tiling);
+    tiling->streams =
+        outgrows_caches(kernel, bytes) && (is_aligned || has_long_rows) && stores_whole_lines(kernel, tiling);
     tiling->slot_bytes = L1_SLOT_BYTES;
     const bool stays_near = !tiling->streams && !tiling->flat && kernel->row_rank == kernel->rank;
     if (tiling->transposes && (stays_near || (tiling->prefetches && !is_aligned))) tiling->slot_bytes = L2_SLOT_BYTES;
