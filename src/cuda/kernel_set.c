@@ -1,6 +1,6 @@
 #include "cuda/kernel_set.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +15,9 @@ struct sn_kernel_set {
     sn_kernel_set *next;
 };
 
-static sn_kernel_set *known;
-static pthread_mutex_t known_lock = PTHREAD_MUTEX_INITIALIZER;
+// It only grows at its head, so a thread that finds its set never waits for another's compilation. Two that race to add
+// the same set leave it there twice, with one module.
+static sn_kernel_set *_Atomic known;
 
 static sn_status compile(sn_kernel_set *set) {
     sn_text code = {0}, source = {0};
@@ -39,27 +40,22 @@ static bool is_same(const sn_kernel_set *a, const sn_kernel_set *b) {
     return a->file == b->file && a->device == b->device && memcmp(&a->settings, &b->settings, sizeof a->settings) == 0;
 }
 
-static sn_status find(const sn_kernel_set *wanted, const sn_kernel_set **found) {
-    for (*found = known; *found; *found = (*found)->next)
-        if (is_same(*found, wanted)) return SN_OK;
-    sn_kernel_set *made = malloc(sizeof *made);
-    if (!made) return sn_fail_memory();
-    *made = *wanted;
-    made->next = known;
-    const sn_status status = compile(made);
-    if (status == SN_OK)
-        *found = known = made;
-    else
-        forget(made);
-    return status;
-}
-
 sn_status sn_kernel_set_of(const sn_kernel_file *file, sn_kernel_settings settings, sn_device device,
                            const sn_kernel_set **set) {
-    pthread_mutex_lock(&known_lock);
-    const sn_status status = find(&(sn_kernel_set){.file = file, .settings = settings, .device = device}, set);
-    pthread_mutex_unlock(&known_lock);
-    return status;
+    const sn_kernel_set wanted = {.file = file, .settings = settings, .device = device, .next = known};
+    for (*set = wanted.next; *set; *set = (*set)->next)
+        if (is_same(*set, &wanted)) return SN_OK;
+    sn_kernel_set *made = malloc(sizeof *made);
+    if (!made) return sn_fail_memory();
+    *made = wanted;
+    const sn_status status = compile(made);
+    if (status != SN_OK) {
+        forget(made);
+        return status;
+    }
+    while (!atomic_compare_exchange_weak(&known, &made->next, made)) continue;
+    *set = made;
+    return SN_OK;
 }
 
 sn_status sn_kernel_set_launch(const sn_kernel_set *set, int kernel, const sn_queue *queue, int64_t blocks, int threads,
