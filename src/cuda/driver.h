@@ -44,7 +44,6 @@
     X(cuModuleGetFunction) \
     X(cuModuleLoadData) \
     X(cuModuleUnload) \
-    X(cuOccupancyMaxActiveClusters) \
     X(cuStreamBeginCapture) \
     X(cuStreamCreate) \
     X(cuStreamDestroy) \

@@ -61,40 +61,37 @@ static sn_status copy_between_gpus(sn_device to_device, void *to, sn_device from
     return sn_driver_check(result, "copying between GPUs");
 }
 
-// A copy from pinned host memory would still be reading it on return, so copies from the host wait too.
-static sn_status copy_on(sn_queue *queue, void *to, const void *from, size_t bytes, bool with_host) {
-    if (with_host) SN_TRY(sn_queue_can_wait(queue, "a copy to or from the host"));
+static sn_status copy_on(sn_queue *queue, void *to, const void *from, size_t bytes, bool waits) {
+    if (waits) SN_TRY(sn_queue_can_wait(queue, "a copy to or from the host"));
     if (bytes) {
         CUresult result = sn_cu.cuMemcpyAsync(sn_device_address(to), sn_device_address(from), bytes, queue->stream);
         SN_TRY(sn_driver_check(result, "copying GPU memory"));
     }
-    return with_host ? sn_queue_wait(queue) : SN_OK;
+    return waits ? sn_queue_wait(queue) : SN_OK;
 }
 
+static sn_status copy_with(sn_device device, void *to, const void *from, size_t bytes, bool waits) {
+    sn_scope scope;
+    SN_TRY(sn_queue_enter(device, &scope));
+    sn_status status = copy_on(scope.queue, to, from, bytes, waits);
+    sn_queue_leave(&scope);
+    return status;
+}
+
+// A copy from pinned host memory would still be reading it on return, so copies from the host wait too.
 sn_status sn_cuda_copy(sn_device to_device, void *to, sn_device from_device, const void *from, size_t bytes) {
     bool with_host = to_device == SN_CPU || from_device == SN_CPU;
     if (!with_host && to_device != from_device) return copy_between_gpus(to_device, to, from_device, from, bytes);
-    sn_scope scope;
-    SN_TRY(sn_queue_enter(to_device == SN_CPU ? from_device : to_device, &scope));
-    sn_status status = copy_on(scope.queue, to, from, bytes, with_host);
-    sn_queue_leave(&scope);
-    return status == SN_OK && to_device == SN_CPU ? sn_fault_report() : status;
+    SN_TRY(copy_with(to_device == SN_CPU ? from_device : to_device, to, from, bytes, with_host));
+    return to_device == SN_CPU ? sn_fault_report() : SN_OK;
 }
 
 sn_status sn_cuda_queue_copy(sn_device device, void *to, const void *from, size_t bytes) {
-    sn_scope scope;
-    SN_TRY(sn_queue_enter(device, &scope));
-    sn_status status = copy_on(scope.queue, to, from, bytes, false);
-    sn_queue_leave(&scope);
-    return status;
+    return copy_with(device, to, from, bytes, false);
 }
 
 sn_status sn_cuda_fetch(sn_device device, void *to, const void *from, size_t bytes) {
-    sn_scope scope;
-    SN_TRY(sn_queue_enter(device, &scope));
-    sn_status status = copy_on(scope.queue, to, from, bytes, true);
-    sn_queue_leave(&scope);
-    return status;
+    return copy_with(device, to, from, bytes, true);
 }
 
 // The driver needs a context for pinned memory. A GPU that is in use lends its own, so that no other is opened for it.

@@ -67,11 +67,9 @@ static sn_status validate_offsets(const sn_compressed *host, const char *line_na
 static sn_status validate_indices(const sn_compressed *host, const char *line_name) {
     for (int64_t entry = 0; entry < host->count; entry++) {
         if (host->indices[entry] >= 0 && host->indices[entry] < host->width) continue;
-        int64_t line = 0;
-        while (sn_line_start(host, line + 1) <= entry) line++;
         return sn_fail(SN_ERR_INDEX, NULL,
                        "entry %" PRId64 " has the index %" PRId32 ", but its %s, %" PRId64 ", has %" PRId64 " elements",
-                       entry, host->indices[entry], line_name, line, host->width);
+                       entry, host->indices[entry], line_name, sn_line_of(host, entry), host->width);
     }
     return SN_OK;
 }

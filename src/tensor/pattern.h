@@ -11,8 +11,8 @@
 // The part that planning reads.
 typedef struct sn_pattern {
     uint64_t identity; // never used again in the process
-    uint64_t
-        origin; // the identity of the first of its copies. Two matrices have the same pattern only if these are equal
+    // The identity of the first of its copies. Two matrices have the same pattern only if these are equal.
+    uint64_t origin;
     int64_t count; // entries
     bool wide;     // as sn_compressed's, both ways round
     bool repeats;  // some position has more than one entry

@@ -126,7 +126,6 @@ static const struct {
     AS(cuMemcpyAsync, copy),
     AS(cuModuleGetFunction, give_handle),
     AS(cuModuleLoadData, give_handle),
-    AS(cuOccupancyMaxActiveClusters, give_one),
     AS(cuStreamCreate, give_handle),
     AS(cuStreamEndCapture, end_capture),
     AS(cuStreamGetId, give_stream_id),

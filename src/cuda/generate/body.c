@@ -56,7 +56,7 @@ static const char *initializer(const body *b) {
     return b->w->strategy->link == SN_LINK_GRID || b->w->strategy->rounds > 1 ? " = {}" : "";
 }
 
-// Whether a vector's random words are consecutive in their stream, and so share Philox blocks.
+// Whether a vector's random elements are consecutive in their stream, and so share Philox blocks.
 static bool draws_run(const body *b, int i) {
     const sn_strategy *s = b->w->strategy;
     if (instr_at(b, i)->kind != SN_I_RANDOM || width_of(b) == 1) return false;

@@ -9,7 +9,7 @@ extern const char sn_scatter_layout_cuh[], sn_scatter_points_cuh[], sn_scatter_s
 extern const char sn_scatter_atomic_cuh[], sn_scatter_search_cuh[], sn_scatter_sorted_cuh[];
 extern const char sn_scatter_cells_cuh[], sn_scatter_lasts_cuh[], sn_scatter_slots_cuh[];
 
-// A kind as settings.
+// The place of each of a kind's fields among the settings.
 enum { WAY, DTYPE, VALUE_DTYPE, ADDS, NESTS, TEAM_LOG, POINTS, BATCH, ONE_SLAB, RANKS, CARRIES };
 
 // By slots, the blocks may have to sort.
