@@ -163,6 +163,24 @@ static void test_a_small_kernel_replays_on_the_right_tensor(void) {
     expect_all(pair[1], 100);
 }
 
+// One graph serves indices that are spread out, and those that crowd a position and so have to be sorted.
+static void test_a_scatter_replays_with_other_indices(void) {
+    need_gpu();
+    enum { COUNT = 6000, ROUNDS = 20 };
+    sn_tensor at = blank_tensor(SN_I32, SHAPE(COUNT)), ones = filled_tensor(SN_F32, SHAPE(COUNT), 1);
+    sn_tensor totals = filled_tensor(SN_F32, SHAPE(COUNT), 0);
+    uint64_t replays = 0;
+    for (int i = 0; i < 2 * ROUNDS; i++) {
+        must_run(sn_set(at, sn_mod(sn_index(at), i % 2 ? 3 : COUNT)));
+        uint64_t before = sn_read_counters().replays;
+        must_run(sn_set_add(sn_gather(totals, at), ones));
+        replays += sn_read_counters().replays - before;
+    }
+    expect_all(sn_slice(totals, 0, 0, 3, 1), ROUNDS + ROUNDS * COUNT / 3.0);
+    expect_all(sn_slice(totals, 0, 3, COUNT, 1), ROUNDS);
+    assert_true(replays > 0);
+}
+
 static void test_the_callers_context_stays_current(void) {
     need_gpu();
     sn_tensor x = filled_tensor(SN_F32, SHAPE(100), 1);
@@ -192,4 +210,5 @@ TEST_MAIN(ON_DEVICES(test_streams_share_no_workspace), ON_DEVICES(test_sync_wait
           ON_DEVICES(test_a_pattern_outlasts_the_work_on_its_clones), ON_DEVICES(test_the_caller_may_capture),
           ON_DEVICES(test_replay_follows_numbers_and_streams),
           ON_DEVICES(test_a_small_kernel_replays_on_the_right_tensor),
-          ON_DEVICES(test_the_callers_context_stays_current), ON_DEVICES(test_a_forked_child_is_told))
+          ON_DEVICES(test_a_scatter_replays_with_other_indices), ON_DEVICES(test_the_callers_context_stays_current),
+          ON_DEVICES(test_a_forked_child_is_told))

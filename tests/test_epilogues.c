@@ -167,6 +167,7 @@ static void test_thin_and_integer_products(void) {
         {SN_I32, 401, 389, 150, "16x64 tiles"},  {SN_I32, 30001, 21, 75, "128x32 tiles"},
         {SN_I64, 1100, 1001, 41, "64x64 tiles"}, {SN_I64, 30001, 32, 9, "128x32 tiles"},
         {SN_U8, 400, 400, 33, "CUDA cores"},     {SN_BOOL, 400, 400, 2, "CUDA cores"},
+        {SN_F32, 24, 60001, 23, "32x128 tiles"}, {SN_I64, 29, 30001, 41, "32x128 tiles"},
     };
     require_hopper();
     product_case c = thin[test_variant()];
@@ -241,6 +242,6 @@ static void test_scratch_is_bounded(void) {
 
 TEST_MAIN(ON_DEVICES_OR_DRY(test_formulas, COUNT_OF(cases) * FORMULAS), ON_DEVICES_OR_DRY(test_layouts, 48),
           ON_DEVICES_OR_DRY(test_large_products, 5), ON_DEVICES_OR_DRY(test_packed_result, 2),
-          ON_DEVICES_OR_DRY(test_thin_and_integer_products, 8),
+          ON_DEVICES_OR_DRY(test_thin_and_integer_products, 10),
           ON_DEVICES_TIMES(test_bad_index_is_reported, COUNT_OF(cases)), ON_DEVICES_OR_DRY(test_choices, 1),
           ON_DEVICES_OR_DRY(test_scratch_is_bounded, 1))

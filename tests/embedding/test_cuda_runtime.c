@@ -128,6 +128,9 @@ static const struct {
     {"y += x @ x; y[0] += x @ x[1]", SN_PRODUCTS_BLAS, false, 256},
     {"y[argmax(x, axis=1)] += x", SN_PRODUCTS_AUTO, false, 32},
     {"y[argmax(x, axis=1)] += x", SN_PRODUCTS_AUTO, false, 2048},
+    {"y[argmax(x, axis=1), argmin(x, axis=1)] += x[0]", SN_PRODUCTS_AUTO, false, 600},
+    {"y[argmax(x, axis=1), argmin(x, axis=1)] = x[0]", SN_PRODUCTS_AUTO, false, 600},
+    {"y[argmax(x, axis=1) % 3, argmin(x, axis=1) % 2] += x[0]", SN_PRODUCTS_AUTO, false, 600},
     {"y += x @ tanh(y + 1)", SN_PRODUCTS_AUTO, true, 300},
     {"y += x.T @ tanh(y + 1)", SN_PRODUCTS_AUTO, true, 300},
 };
