@@ -103,13 +103,13 @@ void sn_cpu_emit(sn_cpu_builder *builder, int instruction);
 sn_cpu_home sn_cpu_memory_home(sn_cpu_builder *builder, int index);
 // Gives a value that must go to memory a home: its destination if that will do, and otherwise a slot.
 sn_cpu_home sn_cpu_result_home(sn_cpu_builder *builder, int value, int size);
+// Whether a load's elements are a few apart, so that its chain picks them out itself. Its memory is then read together
+// with the other operands', which is quicker than a tile of each in turn.
+bool sn_cpu_is_stepped(const sn_cpu_builder *builder, int load);
 
 // windows.c: marks the values of poolings, and emits one that ends a window.
 void sn_cpu_find_windows(sn_cpu_builder *builder);
 void sn_cpu_emit_window(sn_cpu_builder *builder, int index);
-// Whether a load's elements are a few apart, so that its chain picks them out itself. Its memory is then read together
-// with the other operands', which is quicker than a tile of each in turn.
-bool sn_cpu_is_stepped(const sn_cpu_builder *builder, int load);
 
 // reduce.c. What is left of a reduction follows the last chain of its sweep.
 void sn_cpu_emit_reduce(sn_cpu_builder *builder, int index);

@@ -87,11 +87,12 @@ bool OF_LEVEL(sn_pack_piece)(const sn_cpu_dense_operands *operands, char *to, co
     const int64_t row_bytes = sn_padded(columns, LANES) * LANE_BYTES;
     // The padding is never stored, but leftover subnormals in it would be slow to multiply.
     for (int64_t i = 1; columns % LANES && i <= depth; i++) store(to + i * row_bytes - SN_VECTOR_BYTES, splat(0));
-    if (operands->b.layout == SN_DENSE)
+    if (operands->b.layout == SN_DENSE) {
         sn_cpu_copy_block(to, row_bytes, block_at(&operands->b, from), LANE_BYTES, depth, columns);
-    else
-        OF_LEVEL(sn_unpack_block)
-    (to, row_bytes, (sn_cpu_packed_block){b, operands->b.layout, row, column}, depth, columns);
+    } else {
+        const sn_cpu_packed_block piece = {b, operands->b.layout, row, column};
+        OF_LEVEL(sn_unpack_block)(to, row_bytes, piece, depth, columns);
+    }
     return false;
 }
 

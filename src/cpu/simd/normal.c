@@ -2,6 +2,7 @@
 #include "cpu/simd/circular.h"
 #include "cpu/simd/convert.h"
 #include "cpu/simd/logarithm.h"
+#include "cpu/simd/permute.h"
 #include "cpu/simd/random.h"
 
 enum {
@@ -12,13 +13,11 @@ enum {
 
 typedef uint32_t batch[STREAMS][BATCH];
 
-#define ALTERNATE_LANE(lane, first) (2 * (lane) + (first))
-
 // The lowest bits of the first or second word of LANES pairs.
 INLINE vreal bits_of(const uint32_t *pairs, bool second, int bits) {
 #if NARROW
     const vint a = (vint)load(pairs), b = (vint)load(pairs + LANES);
-    const vint words = second ? SHUFFLE(a, b, ALTERNATE_LANE, 1) : SHUFFLE(a, b, ALTERNATE_LANE, 0);
+    const vint words = second ? SHUFFLE(a, b, EVERY_OTHER_LANE, 1) : SHUFFLE(a, b, EVERY_OTHER_LANE, 0);
 #else
     const vint words = (vint)load(pairs) >> (second ? 32 : 0);
 #endif
@@ -53,8 +52,10 @@ void OF_LEVEL(sn_draw_run_of_normals)(void *to, int64_t count, uint64_t first, s
         const int64_t skipped = (int64_t)((first + done) % 4);
         taken = sn_least(count - done, BATCH - skipped);
         batch words;
-        for (uint32_t s = 0; s < STREAMS; s++) OF_NARROW_LEVEL(sn_draw_run_of_words)
-        (words[s], sn_padded(skipped + taken, STRIDE), first + done - skipped, later_stream(stream, s));
+        for (uint32_t s = 0; s < STREAMS; s++) {
+            const int64_t drawn = sn_padded(skipped + taken, STRIDE);
+            OF_NARROW_LEVEL(sn_draw_run_of_words)(words[s], drawn, first + done - skipped, later_stream(stream, s));
+        }
         real numbers[BATCH];
         transform(numbers, words, skipped + taken);
         memcpy((real *)to + done, numbers + skipped, taken * LANE_BYTES);

@@ -68,7 +68,7 @@ static sn_status prepare(const sn_sparse_product *product, UNUSED sn_device devi
 }
 
 static const void *offsets_from(const sn_compressed *s, int64_t row) {
-    return (const char *)s->offsets + row * (s->wide ? 8 : 4);
+    return (const char *)s->offsets + row * sn_offset_size(s->wide);
 }
 
 static void multiply(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {

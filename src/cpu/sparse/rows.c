@@ -2,14 +2,18 @@
 #include "cpu/sparse/rows.h"
 
 #include "cpu/simd/permute.h"
+#include "engine/patterns.h"
 
 enum {
     PANEL = AVX512 ? 16 : 8, // vectors: half of the registers
     PANEL_BYTES = PANEL * SN_VECTOR_BYTES,
     NARROW_VECTORS = 4, // up to which a branch for each entry would be much of its time
-                        // Entries, in a product with a vector:
-    STRETCH = 16,       // that its main loop takes at a time
-    AHEAD = 256,        // by which it prefetches
+};
+
+// Entries, in a product with a vector.
+enum {
+    STRETCH = 16, // that its main loop takes at a time
+    AHEAD = 256,  // by which it prefetches
 };
 
 // Rows and columns that one pass over the entries computes.
@@ -274,7 +278,7 @@ static void add_patch(const sn_cpu_sparse_operands *operands, patch at) {
                      sn_offset_at(at.offsets, s->wide, done + 1));
         done++;
         at.out += at.row_step;
-        at.offsets = (const char *)at.offsets + done * (s->wide ? 8 : 4);
+        at.offsets = (const char *)at.offsets + done * sn_offset_size(s->wide);
         at.rows -= done;
     }
 }
