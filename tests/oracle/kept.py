@@ -63,6 +63,25 @@ def scaled_products(dtype: str, size: int, top: int) -> list[Program]:
     return programs
 
 
+def written_out_windows(dtype: str) -> list[Program]:
+    """The CPU pools whatever is grouped as a window, unless its elements have other readers or are overwritten."""
+    operands: dict[str, Tensor | Number] = {
+        "x": Tensor(dtype, (3, 9, 41), "rare"),
+        "y": Tensor(dtype, (3, 8, 40), seed=100),
+        "z": Tensor(dtype, (2, 3, 8, 40), seed=200),
+    }
+    upside_down = "((x[:, 1:, :-1] + x[:, :-1, :-1]) + (x[:, 1:, 1:] + x[:, :-1, 1:]))"
+    texts = [
+        f"d = {upside_down}; z = z * d",
+        f"e = y * 2; y = {upside_down}",
+        f"d = {upside_down} * x[:, 1:, 1:]",
+        f"d = {upside_down}; x[:, 1:, 1:] = y",
+        f"x[:, 1:, 1:] = {upside_down}",
+        "d = minimum(minimum(x[..., :-3], x[..., 2:-1]), minimum(x[..., 1:-2], x[..., 3:]))",
+    ]
+    return [Program(text, operands, fence=1).without_unused() for text in texts]
+
+
 FAILURES = [
     *scaled_products("f32", 5, 127),
     *scaled_products("f32", 200, 127),
@@ -96,4 +115,9 @@ FAILURES = [
     ),
 ]
 
-KEPT = [Program(text, OPERANDS).without_unused() for text in SPELLINGS] + FAILURES
+KEPT = [
+    *(Program(text, OPERANDS).without_unused() for text in SPELLINGS),
+    *written_out_windows("f32"),
+    *written_out_windows("f64"),
+    *FAILURES,
+]
