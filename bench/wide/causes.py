@@ -10,13 +10,12 @@ CAUSES: dict[str, dict[str, str]] = {
         "reduce/sum_20_wide_rows": "Each row takes two loads, one mostly empty, and a share of a tree over the lanes",
         "index/(lookup|gather/|gather_labels|gather_pairs)": "The indices are checked in a pass of their own over "
         "each tile, before the elements are picked",
-        "image/.*pool_": "Each element of a window is copied from its strided place before it is combined",
-        "packed/sum_rows": "Each stored element is copied and added twice, for its row and for its column. The peers "
-        "hold the whole matrix",
-        "packed/(add_dense|unpack/)": "Each tile reads both triangles, and transposes one. The peers "
-        "hold the whole matrix",
-        "packed/unpack_lower": "Whole rows are copied and then masked, where LAPACK copies only the triangle",
-        "packed/(matmul|gram)": "It goes through a whole temporary matrix, which the peers have to begin with",
+        "image/max_unpool": "PyTorch is given the positions that its forward pass saved, and never reads the image. "
+        "Sinter compares each pixel with every window over it, in passes over alternate rows and columns",
+        "index/one_hot": "Sinter compares at every element, where PyTorch clears the result and sets one in each row",
+        "packed/add_dense": "The half that is not stored has to be transposed. The peers hold the whole matrix",
+        "packed/matmul": "Each block of the matrix is unpacked before it is multiplied. The peers hold the whole matrix",
+        "reduce/argmax_rows/.*/small": "Each short row ends with a search across the lanes",
         "layout/(3_of_4|rank_6_(sliced|broadcast))": "The elements are put in order in one step over each tile and "
         "used in a second, so loading does not overlap the rest as in a compiled loop",
         "layout/shifted_in_place": "The source goes through a temporary, where NumPy calls memmove",
