@@ -31,7 +31,7 @@ CASE_SECONDS, FEWEST_ROUNDS = 5, 3
 # A launch's time wanders by more than the gaps between variants. So on the GPU, those that take under this many µs
 # are timed in many short rounds.
 LAUNCH_BOUND, SHORT_ROUNDS, SHORT_BATCH = 10, 50, 150
-# Products of this many multiply-adds take an H100 to its power limit, which then slows whoever is timed next by a tenth.
+# Products of this many multiply-adds take an H100 to its power limit, which slows whoever is timed next by a tenth.
 HEATING_WORK, REST_SECONDS = 2**35, 0.04
 OPTIONAL_VARIANTS = ("formula", "plan", "unfused", "launch")
 
