@@ -233,6 +233,19 @@ static void test_choices(void) {
         assert_int_equal(summarize(dense_layer(dtype, 64, 64, 64, false)).steps, 1);
 }
 
+// cuBLAS takes twice as long over these, though the operands are aligned.
+static void test_unaligned_result_of_halves(void) {
+    require_hopper();
+    sn_tensor a = random_integers(SN_BF16, SHAPE(1400, 1600), -2, 2),
+              b = random_integers(SN_BF16, SHAPE(1604, 1600), -2, 2);
+    sn_tensor d = blank_tensor(SN_BF16, SHAPE(1400, 1604)), wanted = blank_tensor(SN_BF16, SHAPE(1400, 1604));
+    expect_choice(sn_set(d, sn_dot(a, sn_transpose(b))), "not aligned");
+    must_run(sn_set(d, sn_dot(a, sn_transpose(b))));
+    const sn_stmt by_blas = sn_set(wanted, sn_dot(a, sn_transpose(b)));
+    run_with_blas(&by_blas, 1);
+    expect_same_on_device(d, wanted);
+}
+
 static void test_scratch_is_bounded(void) {
     require_hopper();
     sn_stmt statement = dense_layer(SN_F32, 100000, 70000, 30000, false);
@@ -244,4 +257,4 @@ TEST_MAIN(ON_DEVICES_OR_DRY(test_formulas, COUNT_OF(cases) * FORMULAS), ON_DEVIC
           ON_DEVICES_OR_DRY(test_large_products, 5), ON_DEVICES_OR_DRY(test_packed_result, 2),
           ON_DEVICES_OR_DRY(test_thin_and_integer_products, 10),
           ON_DEVICES_TIMES(test_bad_index_is_reported, COUNT_OF(cases)), ON_DEVICES_OR_DRY(test_choices, 1),
-          ON_DEVICES_OR_DRY(test_scratch_is_bounded, 1))
+          ON_DEVICES_OR_DRY(test_unaligned_result_of_halves, 1), ON_DEVICES_OR_DRY(test_scratch_is_bounded, 1))

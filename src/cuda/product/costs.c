@@ -106,8 +106,7 @@ static const blas_costs of_dgemm = {2.8, 3.2, 27.6, 2.24, 2.5, 5.0};
 
 double sn_cost_of_blas(const sn_problem *problem, bool bare) {
     const blas_costs *of = problem->dtype == SN_F64 ? &of_dgemm : &of_sgemm;
-    if (sn_is_half(problem->dtype))
-        of = problem->planes[0] || problem->planes[1] ? &of_unaligned_half_blas : &of_half_blas;
+    if (sn_is_half(problem->dtype)) of = sn_is_unaligned(problem, bare) ? &of_unaligned_half_blas : &of_half_blas;
     double results = millions(problem->lines[0], problem->lines[1]), k = (double)problem->k;
     double operands = millions(problem->lines[0] + problem->lines[1], problem->k);
     // SGEMM pays for whole tiles, of which the narrowest have 32 lines.

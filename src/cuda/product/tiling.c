@@ -21,7 +21,8 @@ enum {
 static const double needed_share = 0.1, needed_time = 1;
 
 sn_problem sn_problem_of(const sn_product *product, int align_a, int align_b, bool transposed) {
-    sn_problem problem = {.dtype = product->dtype, .k = product->k};
+    sn_problem problem = {
+        .dtype = product->dtype, .k = product->k, .has_unaligned_result = product->c.step % (COPY_ALIGN / 2) != 0};
     for (int operand = 0; operand < 2; operand++) {
         int side = transposed ? 1 - operand : operand;
         int64_t step = operand ? product->b.step : product->a.step;
@@ -165,7 +166,7 @@ sn_fuser_choice sn_tiling_choose(const sn_product *product, sn_device device, in
                                             : "cuBLAS and a pass are as fast at this size");
     if (tiling.method == SN_METHOD_SPLIT)
         return (sn_fuser_choice){true, true, "at this size, tensor cores repay the splitting"};
-    if (tiling.method == SN_METHOD_HALVES && (problem.planes[0] || problem.planes[1]))
+    if (tiling.method == SN_METHOD_HALVES && sn_is_unaligned(&problem, bare))
         return (sn_fuser_choice){true, false, "cuBLAS is slow on rows that are not aligned"};
     return (sn_fuser_choice){true, one_wave,
                              bare ? "a call to cuBLAS would take longer" : "a pass over the result would take longer"};

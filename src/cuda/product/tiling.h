@@ -17,9 +17,15 @@ typedef enum sn_method {
 typedef struct sn_problem {
     sn_dtype dtype;
     int64_t lines[2], k;
-    int planes[2];     // that a pass must write; none if the copy engine can read the operand where it is
-    bool straddles[2]; // it is read where it is, and its rows do not start on cache lines
+    int planes[2];             // that a pass must write; none if the copy engine can read the operand where it is
+    bool straddles[2];         // it is read where it is, and its rows do not start on cache lines
+    bool has_unaligned_result; // BLAS would write the destination, whose rows are not multiples of 16 bytes of halves
 } sn_problem;
+
+// Whether cuBLAS would take a product of halves with its slow kernels.
+static inline bool sn_is_unaligned(const sn_problem *problem, bool bare) {
+    return problem->planes[0] || problem->planes[1] || (bare && problem->has_unaligned_result);
+}
 
 typedef struct sn_tiling {
     sn_method method;
