@@ -48,8 +48,8 @@ if get_option('fuzz')
   simd_args += ['-fno-sanitize=fuzzer-no-link,undefined', '-fsanitize-address-outline-instrumentation', '-mllvm', '-asan-stack=0']
 endif
 simd_sources = files('simd/bags.c', 'simd/bytes.c', 'simd/copy.c', 'simd/fold.c', 'simd/gather.c', 'simd/generate.c', 'simd/lanes.c', 'simd/search.c')
-simd_sources += files('simd/shuffle.c', 'simd/unpack.c', 'simd/windows.c')
-simd_sources += files('product/multiply.c', 'product/pack.c', 'product/packed_rows.c', 'sparse/dot_rows.c', 'sparse/rows.c')
+simd_sources += files('simd/shuffle.c', 'simd/dots.c', 'simd/unpack.c', 'simd/windows.c')
+simd_sources += files('product/multiply.c', 'product/pack.c', 'product/packed_rows.c', 'sparse/rows.c')
 # These have long runs of dependent arithmetic on several vectors, which GCC interleaves only when asked.
 interleaved_sources = files('simd/chain.c', 'simd/library.c', 'simd/normal.c', 'simd/random.c')
 interleaved_args = cc.get_supported_arguments('-fschedule-insns', '-fsched-pressure')

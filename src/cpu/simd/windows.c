@@ -98,6 +98,7 @@ INLINE void pool_lines(sn_op_id op, const sn_cpu_step *step, lines all) {
 
 void OF_LEVEL(sn_pool)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {
     const int64_t each_row = step->from_columns ? columns / step->window.line : 1;
+    // The lines of a tile that has a table are short, so only others are taken in parts.
     const int64_t width = columns / each_row, widest = ROOM / 2 / step->window.stride;
     for (int64_t first = 0; first < width; first += widest) {
         const lines all = {sn_cpu_at(frame->places, &step->out, 0, first),

@@ -51,16 +51,18 @@ static void copy_lines(assembly to, sn_entry_list from) {
     if (to.values) memcpy(to.values, from.values, (size_t)to.count * sn_element_size(to.dtype));
 }
 
-// Leaves each line's start in the offset after its own. Filling the line then moves that on to its end. With a shift,
-// the lines are bands of 2^shift.
-static void find_starts(assembly to, const int32_t *lines, int shift) {
-    for (int64_t i = 0; to.wide && i < to.count; i++) ((int64_t *)to.offsets + 1)[lines[i] >> shift]++;
-    for (int64_t i = 0; !to.wide && i < to.count; i++) ((int32_t *)to.offsets + 1)[lines[i] >> shift]++;
-    for (int64_t line = 0, start = 0; line < to.lines; line++) {
-        int64_t length = sn_offset_at(to.offsets, to.wide, line + 1);
-        sn_offset_set(to.offsets, to.wide, line + 1, start);
+void sn_cpu_find_starts(void *offsets, bool wide, int64_t lines, const int32_t *line_of, int64_t count, int shift) {
+    for (int64_t i = 0; wide && i < count; i++) ((int64_t *)offsets + 1)[line_of[i] >> shift]++;
+    for (int64_t i = 0; !wide && i < count; i++) ((int32_t *)offsets + 1)[line_of[i] >> shift]++;
+    for (int64_t line = 0, start = 0; line < lines; line++) {
+        int64_t length = sn_offset_at(offsets, wide, line + 1);
+        sn_offset_set(offsets, wide, line + 1, start);
         start += length;
     }
+}
+
+static void find_starts(assembly to, const int32_t *lines, int shift) {
+    sn_cpu_find_starts(to.offsets, to.wide, to.lines, lines, to.count, shift);
 }
 
 static inline __attribute__((always_inline)) void fill_as(assembly to, sn_entry_list from, bool wide, sn_dtype dtype) {

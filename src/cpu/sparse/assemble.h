@@ -32,4 +32,8 @@ static inline bool sn_indices_ascend(const int32_t *indices, int64_t count) {
     return ascending;
 }
 
+// The first half of a counting sort, on offsets that are 0. It leaves each line's start in the offset after its own,
+// which filling the line then moves on to its end. With a shift, the lines are bands of 2^shift.
+void sn_cpu_find_starts(void *offsets, bool wide, int64_t lines, const int32_t *line_of, int64_t count, int shift);
+
 #endif

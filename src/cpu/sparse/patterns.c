@@ -165,8 +165,7 @@ static sn_status take_lines(const sn_sparse_arrays *s, const int64_t *picks, int
     return SN_OK;
 }
 
-// A counting sort by index. Each line's start is first left in the offset after its own, and filling the line then
-// moves that on to its end.
+// A counting sort by index.
 static inline __attribute__((always_inline)) void transpose_as(const sn_sparse_arrays *s, const sn_sparse_arrays *made,
                                                                bool wide, sn_dtype dtype) {
     enum { AHEAD = 16 };
@@ -178,13 +177,7 @@ static inline __attribute__((always_inline)) void transpose_as(const sn_sparse_a
     char *payload = order ? order : moved;
     const int64_t payload_size = (int64_t)(order ? sn_offset_size(wide) : sn_element_size(dtype));
 
-    for (int64_t entry = 0; entry < from.count; entry++)
-        sn_offset_set(next, wide, from.indices[entry], sn_offset_at(next, wide, from.indices[entry]) + 1);
-    for (int64_t line = 0, start = 0; line < from.width; line++) {
-        const int64_t length = sn_offset_at(next, wide, line);
-        sn_offset_set(next, wide, line, start);
-        start += length;
-    }
+    sn_cpu_find_starts((void *)made->pattern.offsets, wide, from.width, from.indices, from.count, 0);
     for (int64_t line = 0, entry = 0; line < from.lines; line++)
         for (const int64_t end = sn_line_start(&from, line + 1); entry < end; entry++) {
             if (entry + AHEAD < from.count) {
