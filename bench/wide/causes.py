@@ -29,6 +29,11 @@ CAUSES: dict[str, dict[str, str]] = {
     "cuda": {
         "view/concatenate_8": "Each part is a launch at the speed of memory, and reads its operand anew. JAX finds "
         "the repeated ones in the cache",
+        "random/uniform/f64": "Each number takes a word from each of two Philox blocks",
+        "view/pad/u8": "Each byte is tested against the four edges, and loaded by itself",
+        "copy/to_device_as_f16": "The copy and the conversion are two steps, with a temporary between them",
+        "index/scatter_rows": "The last entry for each row is found in a launch of its own, so that it wins on every "
+        "run. The peers let any repeat win",
         "view/moving_mean": "Each element is loaded from the cache once for every window that has it",
         "layout/(channels_last/f16|rank_6_permuted)": "With short, odd sides, elements move one at a time",
         "rows/cosine_grad_at": "The rows go through a temporary, and then a scatter that sorts them",
