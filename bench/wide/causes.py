@@ -14,7 +14,7 @@ CAUSES: dict[str, dict[str, str]] = {
         "Sinter compares each pixel with every window over it, in passes over alternate rows and columns",
         "index/one_hot": "Sinter compares at every element, where PyTorch clears the result and sets one in each row",
         "packed/add_dense": "The half that is not stored has to be transposed. The peers hold the whole matrix",
-        "packed/matmul": "Each block of the matrix is unpacked before it is multiplied. The peers hold the whole matrix",
+        "packed/matmul": "Each block is unpacked before it is multiplied. The peers hold the whole matrix",
         "reduce/argmax_rows/.*/small": "Each short row ends with a search across the lanes",
         "layout/(3_of_4|rank_6_(sliced|broadcast))": "The elements are put in order in one step over each tile and "
         "used in a second, so loading does not overlap the rest as in a compiled loop",

@@ -18,7 +18,7 @@ typedef struct operands {
 
 static bool is_inner_op(const sn_cpu_builder *builder, int value, const sn_op *op) {
     const sn_instr *instr = &builder->kernel->instrs[value];
-    return instr->kind == SN_I_MAP && instr->op == op && sn_cpu_sole_reader(builder, value) != SN_NONE;
+    return instr->kind == SN_I_MAP && instr->op == op;
 }
 
 static operands list_operands(const sn_cpu_builder *builder, int root) {
@@ -32,10 +32,10 @@ static operands list_operands(const sn_cpu_builder *builder, int root) {
     return list;
 }
 
-// The access of a load that nothing else reads or overwrites, or NULL.
+// The access of a plain load that nothing overwrites, or NULL.
 static const sn_access *tap_of(const sn_cpu_builder *builder, int value, sn_dtype type) {
     const sn_instr *instr = &builder->kernel->instrs[value];
-    if (instr->kind != SN_I_LOAD || instr->type != type || sn_cpu_sole_reader(builder, value) == SN_NONE) return NULL;
+    if (instr->kind != SN_I_LOAD || instr->type != type) return NULL;
     const sn_access *access = &builder->kernel->accesses[instr->access];
     const bool is_plain = access->shift == SN_NONE && access->guard == SN_NONE && access->layout == SN_DENSE;
     return is_plain && !access->overlap ? access : NULL;
@@ -80,6 +80,15 @@ static int match_window(const sn_cpu_builder *builder, int root, sn_cpu_pooling 
     return list.at[0];
 }
 
+// Whether nothing else reads any part of a window. Asking takes a pass over the kernel, so it comes last.
+static bool has_own_operands(const sn_cpu_builder *builder, int value) {
+    const sn_instr *instr = &builder->kernel->instrs[value];
+    for (int i = 0; i < 2 && instr->kind == SN_I_MAP; i++)
+        if (sn_cpu_sole_reader(builder, instr->args[i]) == SN_NONE || !has_own_operands(builder, instr->args[i]))
+            return false;
+    return true;
+}
+
 static void mark_operands(sn_cpu_builder *builder, int value) {
     const sn_instr *instr = &builder->kernel->instrs[value];
     for (int i = 0; i < 2 && instr->kind == SN_I_MAP; i++) {
@@ -95,7 +104,8 @@ void sn_cpu_find_windows(sn_cpu_builder *builder) {
     for (int i = kernel->instr_count; i-- > 0;) {
         sn_cpu_value *state = &builder->values[i];
         sn_cpu_pooling window;
-        state->ends_window = !state->is_in_window && match_window(builder, i, &window) != SN_NONE;
+        state->ends_window =
+            !state->is_in_window && match_window(builder, i, &window) != SN_NONE && has_own_operands(builder, i);
         if (state->ends_window) mark_operands(builder, i);
     }
 }
