@@ -69,7 +69,7 @@ void OF_LEVEL(sn_unpack_block)(char *to, int64_t to_step, sn_cpu_packed_block fr
 static real element_at(const void *values, sn_layout layout, int64_t position) {
     const int64_t row = position / SN_PACKED_PITCH, column = position % SN_PACKED_PITCH;
     if (column <= row) return *stored_at(values, row, column);
-    return layout == SN_PACKED ? *stored_at(values, sn_most(row, column), row) : 0;
+    return layout == SN_PACKED ? *stored_at(values, column, row) : 0;
 }
 
 void OF_LEVEL(sn_unpack)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t rows, int64_t columns) {

@@ -9,27 +9,24 @@ enum {
     OVERRUN = (SN_CPU_SEQUENTIAL_TERMS + 1) * LANES, // that the last vector of results may read past them
 };
 
-INLINE vreal combine(sn_op_id op, vreal a, vreal b) {
-    return op == SN_OP_ADD ? a + b : op == SN_OP_MAXIMUM ? maximum(a, b) : minimum(a, b);
-}
-
-INLINE vreal down_vector(sn_op_id op, const real *from, int rows, int64_t stride, int64_t count, int64_t ahead) {
+INLINE vreal down_vector(operation *combine, const real *from, int rows, int64_t stride, int64_t count, int64_t ahead) {
     vreal result = load_up_to(from, count);
     for (int row = 1; row < rows; row++) {
         from += stride;
         if (ahead) prefetch_far((uintptr_t)from + ahead);
-        result = combine(op, result, load_up_to(from, count));
+        result = combine(result, load_up_to(from, count), NONE);
     }
     return result;
 }
 
-INLINE void go_down(sn_op_id op, real *to, const real *from, int rows, int64_t stride, int64_t length, int64_t ahead) {
+INLINE void go_down(operation *combine, real *to, const real *from, int rows, int64_t stride, int64_t length,
+                    int64_t ahead) {
     int64_t i = 0;
     for (; i + LANES <= length; i += LANES) {
         if (ahead) prefetch_far((uintptr_t)(from + i) + ahead);
-        store(to + i, down_vector(op, from + i, rows, stride, LANES, ahead));
+        store(to + i, down_vector(combine, from + i, rows, stride, LANES, ahead));
     }
-    if (i < length) store(to + i, down_vector(op, from + i, rows, stride, length - i, 0));
+    if (i < length) store(to + i, down_vector(combine, from + i, rows, stride, length - i, 0));
 }
 
 // Every `stride`th element, of which the first `count` are wanted.
@@ -44,11 +41,11 @@ INLINE vreal load_every(const real *from, int64_t stride, int64_t count) {
     return value;
 }
 
-INLINE void go_across(sn_op_id op, real *to, const real *from, int columns, int64_t stride, int64_t length) {
+INLINE void go_across(operation *combine, real *to, const real *from, int columns, int64_t stride, int64_t length) {
     for (int64_t i = 0; i < length; i += LANES, from += LANES * stride) {
         vreal result = load_every(from, stride, length - i);
         for (int column = 1; column < columns; column++)
-            result = combine(op, result, load_every(from + column, stride, length - i));
+            result = combine(result, load_every(from + column, stride, length - i), NONE);
         store_up_to(to + i, result, length - i);
     }
 }
@@ -61,7 +58,7 @@ typedef struct lines {
 } lines;
 
 // A line's part of the source must fit in the room.
-INLINE void pool_lines(sn_op_id op, const sn_cpu_step *step, lines all) {
+INLINE void pool_lines(operation *combine, const sn_cpu_step *step, lines all) {
     _Alignas(SN_CPU_LINE) real kept[ROOM + OVERRUN];
     real *results[ROOM / LANES];
     const sn_cpu_pooling window = step->window;
@@ -74,11 +71,11 @@ INLINE void pool_lines(sn_op_id op, const sn_cpu_step *step, lines all) {
         for (int64_t i = 0; i < count; i++) {
             const real *source = (const real *)all.from + (in_row ? step->from_columns[in_row * all.width] : 0);
             if (window.rows == 2)
-                go_down(op, kept + i * pitch, source, 2, window.row_stride, length, ahead);
+                go_down(combine, kept + i * pitch, source, 2, window.row_stride, length, ahead);
             else if (window.rows == 3)
-                go_down(op, kept + i * pitch, source, 3, window.row_stride, length, ahead);
+                go_down(combine, kept + i * pitch, source, 3, window.row_stride, length, ahead);
             else
-                go_down(op, kept + i * pitch, source, window.rows, window.row_stride, length, ahead);
+                go_down(combine, kept + i * pitch, source, window.rows, window.row_stride, length, ahead);
             results[i] = (real *)all.to + in_row * all.width;
             if (++in_row < all.each_row) continue;
             in_row = 0;
@@ -87,11 +84,11 @@ INLINE void pool_lines(sn_op_id op, const sn_cpu_step *step, lines all) {
         }
         for (int64_t i = 0; i < count; i++) {
             if (stride == 1)
-                go_across(op, results[i], kept + i * pitch, window.columns, 1, all.width);
+                go_across(combine, results[i], kept + i * pitch, window.columns, 1, all.width);
             else if (stride == 2)
-                go_across(op, results[i], kept + i * pitch, window.columns, 2, all.width);
+                go_across(combine, results[i], kept + i * pitch, window.columns, 2, all.width);
             else
-                go_across(op, results[i], kept + i * pitch, window.columns, stride, all.width);
+                go_across(combine, results[i], kept + i * pitch, window.columns, stride, all.width);
         }
     }
 }
@@ -105,9 +102,9 @@ void OF_LEVEL(sn_pool)(const sn_cpu_step *step, sn_cpu_frame *frame, int64_t row
                            sn_cpu_at(frame->places, &step->in[0], 0, first), rows * each_row, each_row,
                            sn_least(widest, width - first)};
         switch (step->instr->op->id) {
-        case SN_OP_ADD: pool_lines(SN_OP_ADD, step, all); break;
-        case SN_OP_MAXIMUM: pool_lines(SN_OP_MAXIMUM, step, all); break;
-        default: pool_lines(SN_OP_MINIMUM, step, all);
+        case SN_OP_ADD: pool_lines(apply_ADD, step, all); break;
+        case SN_OP_MAXIMUM: pool_lines(apply_MAX, step, all); break;
+        default: pool_lines(apply_MIN, step, all);
         }
     }
 }

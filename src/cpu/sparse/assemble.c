@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/sizes.h"
 #include "cpu/memory.h"
 
 // The matrix's arrays on the host, while they are filled.
@@ -43,8 +44,7 @@ static bool is_in_order(const int32_t *line_of, int64_t count) {
 static void copy_lines(assembly to, sn_entry_list from) {
     for (int64_t i = 0; i < to.count; i++) sn_offset_set(to.offsets, to.wide, from.lines[i] + 1, i + 1);
     for (int64_t line = 0, end = 0; line < to.lines; line++) {
-        int64_t written = sn_offset_at(to.offsets, to.wide, line + 1);
-        end = written > end ? written : end;
+        end = sn_most(end, sn_offset_at(to.offsets, to.wide, line + 1));
         sn_offset_set(to.offsets, to.wide, line + 1, end);
     }
     memcpy(to.indices, from.indices, (size_t)to.count * sizeof *to.indices);
@@ -120,7 +120,7 @@ enum { BAND_ENTRIES = 1 << 15, MOST_BANDS = 512, FEWEST_FOR_BANDS = 1 << 21 };
 static sn_status sort_by_bands(assembly to, sn_entry_list from) {
     int64_t ends[MOST_BANDS + 1] = {0}, wanted = to.count / BAND_ENTRIES;
     int shift = 0;
-    while ((to.lines - 1) >> shift >= (wanted < MOST_BANDS ? wanted : MOST_BANDS)) shift++;
+    while ((to.lines - 1) >> shift >= sn_least(wanted, MOST_BANDS)) shift++;
     assembly bands = to;
     bands.lines = ((to.lines - 1) >> shift) + 1;
     bands.offsets = ends;
@@ -233,7 +233,7 @@ static sn_status sort_lines(assembly *a) {
         } else {
             if (length > room) {
                 free(items);
-                room = length > 2 * room ? length : 2 * room;
+                room = sn_most(length, 2 * room);
                 items = calloc(2 * (size_t)room, sizeof *items);
                 if (!items) return sn_fail_memory();
             }
